@@ -1,0 +1,39 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+PROTOC = PATH="$(abspath $(BIN)):$$PATH" python -m grpc_tools.protoc -Iprotos protos/pbig/v1/*.proto
+
+.PHONY: run test lint stubs
+
+run: $(VENV)/.product
+	@exec $(BIN)/pbig up $(ARGS)
+
+test: $(VENV)/.tools
+	@sh scripts/install-test-programs.sh
+	$(BIN)/pytest $(ARGS)
+
+lint: $(VENV)/.tools
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	@rm -rf build/stubs && mkdir -p build/stubs
+	@$(PROTOC) $(call outputs,build/stubs)
+	@diff -r -x __init__.py -x __pycache__ build/stubs/pbig/v1 src/pbig/v1 \
+		|| { echo "The stubs don't match the protos: run 'make stubs'." >&2; exit 1; }
+
+stubs: $(VENV)/.tools
+	$(PROTOC) $(call outputs,src)
+
+outputs = --python_out=$(1) --grpc_python_out=$(1) --mypy_out=quiet:$(1) --mypy_grpc_out=quiet:$(1)
+
+$(VENV)/.product: pyproject.toml
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("pbig needs Python 3.11 or newer. Name one with: make PYTHON=python3.12")'
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/python -m pip install --editable .
+	@touch $@
+
+$(VENV)/.tools: $(VENV)/.product
+	$(BIN)/python -m pip install 'pip>=25.1'
+	$(BIN)/python -m pip install --group dev
+	@touch $@

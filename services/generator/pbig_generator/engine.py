@@ -1,0 +1,49 @@
+"""Keeps models loaded, and runs them in batches on one thread."""
+
+import asyncio
+from functools import lru_cache
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pbig.models.catalog import Catalog
+from pbig.models.images import encode_png
+from pbig.models.model import Model
+from pbig.runtime.batching import Batcher
+from pbig.runtime.compute import torch_executor
+from pbig.search.space import Latents
+from pbig_generator.settings import GeneratorSettings
+
+_Task = tuple[str, Literal["pixels", "scores", "gradients"]]
+
+
+class Engine:
+    def __init__(self, catalog: Catalog, settings: GeneratorSettings) -> None:
+        self._model = lru_cache(settings.max_loaded_models)(
+            lambda version: Model(catalog.version(version))
+        )
+        self._batcher: Batcher[_Task, Latents, Any] = Batcher(
+            self._run,
+            torch_executor(1, settings.torch_threads),
+            settings.max_batch,
+            settings.max_backlog,
+        )
+
+    async def generate(self, version: str, latents: Latents) -> list[bytes]:
+        pictures = await self._batcher.submit((version, "pixels"), list(latents))
+        return await asyncio.to_thread(lambda: [encode_png(picture) for picture in pictures])
+
+    async def discriminate(
+        self, version: str, latents: Latents, with_gradient: bool
+    ) -> tuple[NDArray[np.float32], Latents]:
+        task: _Task = (version, "gradients" if with_gradient else "scores")
+        scores, gradients = zip(*await self._batcher.submit(task, list(latents)), strict=True)
+        return np.array(scores), np.array(gradients)
+
+    def _run(self, task: _Task, rows: list[Latents]) -> list[Any]:
+        version, output = task
+        model, latents = self._model(version), np.stack(rows)
+        if output == "pixels":
+            return list(model.generate(latents))
+        return list(zip(*model.discriminate(latents, output == "gradients"), strict=True))

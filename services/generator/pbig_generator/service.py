@@ -1,0 +1,88 @@
+"""The generator's gRPC surface. A request is checked before it can join a batch."""
+
+import asyncio
+from functools import partial
+
+import numpy as np
+import structlog
+
+from pbig.errors import InvalidInputError, PbigError
+from pbig.models.catalog import Catalog
+from pbig.rpc import codec
+from pbig.rpc.server import serve
+from pbig.search.space import Latents
+from pbig.v1 import generator_pb2 as pb
+from pbig.v1 import generator_pb2_grpc
+from pbig_generator.engine import Engine
+from pbig_generator.settings import GeneratorSettings
+
+_log = structlog.get_logger()
+
+
+class GeneratorService(generator_pb2_grpc.GeneratorServiceServicer):
+    def __init__(self, settings: GeneratorSettings) -> None:
+        self._catalog = Catalog(settings.home)
+        self._engine = Engine(self._catalog, settings)
+        self._max_loaded = settings.max_loaded_models
+
+    async def ListModels(
+        self, request: pb.ListModelsRequest, context: object
+    ) -> pb.ListModelsResponse:
+        return pb.ListModelsResponse(
+            models=[
+                pb.Model(
+                    name=name,
+                    version=folder.version,
+                    description=folder.manifest.description,
+                    credit=folder.manifest.credit,
+                    image_size=folder.manifest.image_size,
+                    space=codec.encode_space(folder.space),
+                    has_discriminator=folder.has_discriminator,
+                )
+                for name, folder in (await asyncio.to_thread(self._catalog.current)).items()
+            ]
+        )
+
+    async def Generate(self, request: pb.GenerateRequest, context: object) -> pb.GenerateResponse:
+        images = await self._engine.generate(request.model_version, self._latents(request))
+        return pb.GenerateResponse(images=images)
+
+    async def Discriminate(
+        self, request: pb.DiscriminateRequest, context: object
+    ) -> pb.DiscriminateResponse:
+        scores, gradient = await self._engine.discriminate(
+            request.model_version, self._latents(request), request.with_gradient
+        )
+        return pb.DiscriminateResponse(
+            scores=codec.encode_tensor(scores),
+            gradient=codec.encode_tensor(gradient) if request.with_gradient else None,
+        )
+
+    async def warm_up(self) -> None:
+        for name, folder in list(self._catalog.current().items())[: self._max_loaded]:
+            latents = folder.space.sample(1, np.random.default_rng(0))
+            try:
+                await self._engine.generate(folder.version, latents)
+                if folder.has_discriminator:
+                    await self._engine.discriminate(folder.version, latents, with_gradient=True)
+            except PbigError as error:  # One broken model mustn't keep the others from serving.
+                _log.error("a model can't be loaded", model=name, cause=str(error))
+
+    def _latents(self, request: pb.GenerateRequest | pb.DiscriminateRequest) -> Latents:
+        """The request's latents, with the condition written into their one-hot blocks."""
+        for kind in ("text", "image"):
+            if request.condition.HasField(kind):
+                raise InvalidInputError(f"this model takes no {kind} condition")
+        space = self._catalog.version(request.model_version).space.given(request.condition.labels)
+        latents = codec.decode_tensor(request.latents)
+        return space.snap(space.check(latents, "latents", range(1, codec.MAX_LATENTS + 1)))
+
+
+async def run(settings: GeneratorSettings) -> None:
+    service = GeneratorService(settings)
+    await serve(
+        settings,
+        pb.DESCRIPTOR.services_by_name["GeneratorService"],
+        partial(generator_pb2_grpc.add_GeneratorServiceServicer_to_server, service),
+        service.warm_up,
+    )

@@ -1,0 +1,64 @@
+"""Who may start sessions and make operator calls."""
+
+import ipaddress
+from datetime import UTC, datetime, timedelta
+
+from starlette.requests import Request
+
+from pbig.runtime.network import is_loopback
+from pbig.store.interface import Put, Store
+from pbig_orchestrator.errors import ForbiddenError, UnauthorizedError
+from pbig_orchestrator.settings import OrchestratorSettings
+from pbig_orchestrator.tokens import hash_token, matches, new_token
+
+
+class Access:
+    def __init__(self, settings: OrchestratorSettings, store: Store) -> None:
+        self._local, self._store = settings.local, store
+        self._admin_hash = settings.admin_key and hash_token(settings.admin_key.get_secret_value())
+
+    def require_operator(self, request: Request, token: str | None) -> None:
+        if not self._is_operator(request, token):
+            raise UnauthorizedError("this call needs the admin key as a bearer token")
+
+    async def require_starter(self, request: Request, token: str | None) -> None:
+        if self._is_operator(request, token):
+            return
+        if token is None:
+            raise UnauthorizedError("starting a session here needs a guest link or a key")
+        if await self._store.get(_guest_key(token)) is None:
+            raise UnauthorizedError("this guest link or key is wrong, or has expired")
+
+    async def invite_guests(self, lifetime: timedelta) -> tuple[str, datetime]:
+        """A token that starts sessions until the returned time. Those sessions outlast it."""
+        token = new_token()
+        await self._store.commit(
+            [Put(_guest_key(token), b'{"format":1}', lifetime.total_seconds())]
+        )
+        return token, datetime.now(UTC) + lifetime
+
+    def _is_operator(self, request: Request, token: str | None) -> bool:
+        if token and self._admin_hash and matches(token, self._admin_hash):
+            return True
+        return self._local and request.client is not None and is_loopback(request.client.host)
+
+
+def _guest_key(token: str) -> str:
+    return f"guest:{hash_token(token)}"
+
+
+def check_local_request(host: str, origin: str | None) -> None:
+    """Keeps other web sites from using the trust that the local user has.
+
+    A site can point its own name at this machine, but it can't make an IP address its origin.
+    """
+    name = host[1:].partition("]")[0] if host.startswith("[") else host.partition(":")[0]
+    if name.lower() != "localhost":
+        try:
+            ipaddress.ip_address(name)
+        except ValueError:
+            raise ForbiddenError(
+                f"the Host {host!r} isn't allowed; use localhost or an IP address"
+            ) from None
+    if origin is not None and origin != f"http://{host}":
+        raise ForbiddenError(f"requests from the Origin {origin!r} aren't allowed")

@@ -1,0 +1,1 @@
+"""The HTTP routes. They decode, call the sessions and encode."""

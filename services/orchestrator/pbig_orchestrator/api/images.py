@@ -1,0 +1,33 @@
+"""A session's pictures, at signed URLs that work in an `<img>` on any replica."""
+
+from fastapi import APIRouter, Response
+
+from pbig_orchestrator.api.dependencies import App
+from pbig_orchestrator.errors import ForbiddenError
+from pbig_orchestrator.sessions.state import Picture
+from pbig_orchestrator.tokens import Signer
+
+router = APIRouter(tags=["images"])
+
+
+class PngResponse(Response):
+    media_type = "image/png"
+
+
+def image_url(signer: Signer, id: str, picture: Picture) -> str:
+    path = _path(id, picture)
+    return f"{path}?signature={signer.sign(path)}"
+
+
+def _path(id: str, picture: Picture) -> str:
+    return f"/v1/images/{id}/{picture.event}/{picture.slot}.png"
+
+
+@router.get("/v1/images/{id}/{event}/{slot}.png", response_class=PngResponse)
+async def get_image(id: str, event: int, slot: int, signature: str, app: App) -> Response:
+    picture = Picture(event, slot)
+    if not app.signer.verify(_path(id, picture), signature):
+        raise ForbiddenError("this image URL's signature is wrong")
+    version, latent = await app.repository.picture(id, picture)
+    (image,) = await app.generator.generate(version, latent[None])
+    return PngResponse(image, headers={"Cache-Control": "private, max-age=600"})

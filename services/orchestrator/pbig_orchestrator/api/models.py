@@ -1,0 +1,62 @@
+"""The models on offer, and their sample pictures."""
+
+from typing import Annotated
+
+import numpy as np
+from cachetools import LRUCache
+from fastapi import APIRouter, Path, Request, Response
+from pydantic import BaseModel, Field
+
+from pbig.models.manifest import Attribute
+from pbig_orchestrator.api.dependencies import App
+from pbig_orchestrator.api.images import PngResponse
+
+router = APIRouter(prefix="/v1/models", tags=["models"])
+
+_SAMPLES = 12
+# Anyone may ask for samples, so asking again mustn't cost the generator anything.
+_cache: LRUCache[tuple[str, bytes], bytes] = LRUCache(32 << 20, getsizeof=len)
+
+
+class Model(BaseModel):
+    name: str
+    version: str
+    description: str
+    credit: str
+    image_size: int
+    attributes: tuple[Attribute, ...]
+    samples: list[str] = Field(description="Image URLs. Add `?attribute=value` to fix attributes.")
+
+
+class Models(BaseModel):
+    models: list[Model]
+
+
+@router.get("")
+async def list_models(app: App) -> Models:
+    return Models(
+        models=[
+            Model(
+                name=name,
+                version=model.version,
+                description=model.description,
+                credit=model.credit,
+                image_size=model.image_size,
+                attributes=model.space.attributes,
+                samples=[f"{router.prefix}/{name}/samples/{i}.png" for i in range(_SAMPLES)],
+            )
+            for name, model in (await app.generator.models()).items()
+        ]
+    )
+
+
+@router.get("/{name}/samples/{index}.png", response_class=PngResponse)
+async def get_sample(
+    name: str, index: Annotated[int, Path(ge=0, lt=_SAMPLES)], request: Request, app: App
+) -> Response:
+    model = await app.model(name)
+    latent = model.space.given(request.query_params).sample(1, np.random.default_rng(index))
+    key = (model.version, latent.tobytes())
+    if (image := _cache.get(key)) is None:
+        image = _cache[key] = (await app.generator.generate(model.version, latent))[0]
+    return PngResponse(image, headers={"Cache-Control": "max-age=60"})

@@ -1,0 +1,84 @@
+"""Errors as RFC 9457 problem documents."""
+
+import json
+from collections.abc import Mapping
+from http import HTTPStatus
+from typing import Any
+
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from pydantic import BaseModel, Field
+from starlette.exceptions import HTTPException
+
+from pbig.errors import InvalidInputError, NotFoundError, PbigError, UnavailableError, explain
+from pbig_orchestrator.api.views import View, view
+from pbig_orchestrator.errors import ConflictError, ForbiddenError, UnauthorizedError
+
+_MEDIA_TYPE = "application/problem+json"
+_STATUSES: dict[type[Exception], int] = {
+    UnauthorizedError: 401,
+    ForbiddenError: 403,
+    NotFoundError: 404,
+    ConflictError: 409,
+    InvalidInputError: 422,
+    UnavailableError: 503,
+}
+_HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "1"}}
+
+
+class Problem(BaseModel):
+    type: str = "about:blank"
+    title: str
+    status: int
+    detail: str
+    view: View | None = Field(None, description="With a 409, the session as it now is")
+
+
+def problem(
+    status: int, detail: str, current: View | None = None, headers: Mapping[str, str] | None = None
+) -> Response:
+    body = {
+        "type": "about:blank",
+        "title": HTTPStatus(status).phrase,
+        "status": status,
+        "detail": detail[:1000],
+    }
+    if current:
+        body["view"] = current.model_dump(mode="json")
+    return Response(json.dumps(body), status, headers or _HEADERS.get(status), _MEDIA_TYPE)
+
+
+def report_problems(app: FastAPI) -> None:
+    @app.exception_handler(PbigError)
+    async def ours(request: Request, error: PbigError) -> Response:
+        current = None
+        if isinstance(error, ConflictError):
+            current = view(error.session, app.state.backends.signer)
+        return problem(_STATUSES.get(type(error), 500), str(error), current)
+
+    @app.exception_handler(HTTPException)
+    async def routing(request: Request, error: HTTPException) -> Response:
+        detail = {
+            400: "the body isn't valid JSON",
+            404: f"there is nothing at {request.url.path}",
+            405: f"{request.method} isn't allowed at {request.url.path}",
+        }.get(error.status_code, error.detail)
+        return problem(error.status_code, detail, headers=error.headers)
+
+    @app.exception_handler(RequestValidationError)
+    async def invalid(request: Request, error: RequestValidationError) -> Response:
+        first = error.errors()[0]
+        if first["type"] == "json_invalid":
+            cause = f"{first['ctx']['error']} at character {first['loc'][-1]}"
+            return problem(400, f"the body isn't valid JSON: {cause}")
+        if isinstance(error.body, bytes):
+            return problem(415, "send the body with Content-Type: application/json")
+        return problem(422, explain(error.errors()))
+
+
+def documented_problems() -> dict[int | str, dict[str, Any]]:
+    content = {_MEDIA_TYPE: {"schema": {"$ref": "#/components/schemas/Problem"}}}
+    return {
+        "4XX": {"description": "The request is at fault, and changed nothing", "content": content},
+        "default": {"description": "Repeat a 503 after `Retry-After`", "model": Problem},
+    }

@@ -1,0 +1,138 @@
+"""The session calls."""
+
+from typing import Annotated, Any, Literal
+
+from fastapi import APIRouter, Depends, Response
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, WrapValidator
+from pydantic_core import PydanticCustomError
+
+from pbig.search.history import CHOICES, Choice
+from pbig.search.settings import DEFAULT_STRATEGY
+from pbig_orchestrator.api import views
+from pbig_orchestrator.api.dependencies import App, Token, starter
+from pbig_orchestrator.api.views import Export, View
+from pbig_orchestrator.sessions import rules
+from pbig_orchestrator.sessions.service import Rule
+
+router = APIRouter(prefix="/v1/sessions", tags=["sessions"])
+
+_Name = Annotated[str, Field(max_length=128)]
+_Count = Annotated[int, Field(ge=0, le=2**53)]
+_Condition = Annotated[
+    dict[_Name, _Name | None],
+    Field(description="Attribute name to value. One that is null or absent stays open."),
+]
+
+
+def _one_choice_error(value: object, validate: Any) -> Any:
+    try:
+        return validate(value)
+    except ValidationError:
+        raise PydanticCustomError(
+            "choice", "Input should be an image's index from 0, 'equal' or 'neither'"
+        ) from None
+
+
+class _Body(BaseModel):
+    model_config = ConfigDict(extra="forbid", strict=True)
+
+
+class NewSession(_Body):
+    model: _Name
+    strategy: _Name = DEFAULT_STRATEGY
+    choices: int = Field(2, ge=CHOICES[0], le=CHOICES[-1])
+    condition: _Condition | None = None
+    seed: _Count | None = Field(None, description="The same seed and answers give the same images")
+    practice: bool = Field(False, description="Show a generated target to find")
+
+
+class StartedSession(View):
+    token: str = Field(description="Opens this session. It is sent only here.")
+
+
+class Answer(_Body):
+    query_id: _Name
+    choice: Annotated[Choice, WrapValidator(_one_choice_error)]
+
+
+class AtRevision(_Body):
+    revision: _Count
+
+
+class Best(AtRevision):
+    choice: _Count | None = Field(None, description="Mark this image of the open query")
+    answers: _Count | None = Field(None, description="Mark the estimate after this many answers")
+
+
+class Correction(AtRevision):
+    condition: _Condition
+
+
+class Finish(AtRevision):
+    keep: Literal["estimate", "best"] | None = Field(
+        None, description="By default the best if one was marked, and otherwise the estimate"
+    )
+
+
+async def _change(app: App, id: str, token: str | None, rule: Rule) -> View:
+    return views.view(await app.sessions.change(id, token, rule), app.signer)
+
+
+@router.post("", status_code=201, dependencies=[Depends(starter)])
+async def start_session(body: NewSession, app: App, response: Response) -> StartedSession:
+    session, token = await app.sessions.create(
+        await app.model(body.model),
+        strategy=body.strategy,
+        choices=body.choices,
+        condition=body.condition or {},
+        seed=body.seed,
+        practice=body.practice,
+    )
+    response.headers["Location"] = f"{router.prefix}/{session.id}"
+    return StartedSession(**dict(views.view(session, app.signer)), token=token)
+
+
+@router.get("/{id}")
+async def get_session(id: str, app: App, token: Token) -> View:
+    return await _change(app, id, token, lambda _: None)
+
+
+@router.post("/{id}/answers")
+async def answer(id: str, body: Answer, app: App, token: Token) -> View:
+    """The answer is stored before the reply. Sending it again changes nothing."""
+    return await _change(app, id, token, lambda s: rules.answer(s, body.query_id, body.choice))
+
+
+@router.post("/{id}/undo")
+async def undo(id: str, body: AtRevision, app: App, token: Token) -> View:
+    """Takes back the last answer or change of attributes."""
+    return await _change(app, id, token, lambda s: rules.undo(s, body.revision))
+
+
+@router.post("/{id}/best")
+async def mark_best(id: str, body: Best, app: App, token: Token) -> View:
+    """Marks a picture as the best so far: by default the current estimate."""
+    return await _change(
+        app, id, token, lambda s: rules.mark_best(s, body.revision, body.choice, body.answers)
+    )
+
+
+@router.post("/{id}/condition")
+async def correct_attributes(id: str, body: Correction, app: App, token: Token) -> View:
+    """Replaces the fixed attributes, and keeps the answers."""
+    return await _change(app, id, token, lambda s: rules.correct(s, body.revision, body.condition))
+
+
+@router.post("/{id}/finish")
+async def finish(id: str, body: Finish, app: App, token: Token) -> View:
+    return await _change(app, id, token, lambda s: rules.finish(s, body.revision, body.keep))
+
+
+@router.get("/{id}/export")
+async def export_session(id: str, app: App, token: Token) -> Export:
+    return views.export(await app.sessions.read(id, token))
+
+
+@router.delete("/{id}", status_code=204)
+async def delete_session(id: str, app: App, token: Token) -> None:
+    await app.sessions.erase(id, token)

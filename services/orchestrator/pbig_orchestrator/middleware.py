@@ -1,0 +1,89 @@
+"""What surrounds every request: its id, log line and metric, the guards and the safe headers."""
+
+import time
+from http import HTTPMethod
+
+import structlog
+from prometheus_client import Histogram
+from starlette.datastructures import Headers, MutableHeaders
+from starlette.exceptions import HTTPException
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from pbig.runtime.logs import REQUEST_ID_HEADER, begin_request
+from pbig_orchestrator.access import check_local_request
+from pbig_orchestrator.api.problems import problem
+from pbig_orchestrator.errors import ForbiddenError
+
+MAX_BODY_BYTES = 64 << 10
+
+_log = structlog.get_logger()
+_DURATION = Histogram("pbig_http_seconds", "Time to serve a request", ["method", "route", "status"])
+_SAFE_HEADERS = {
+    "Content-Security-Policy": (
+        "default-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
+    ),
+    "Referrer-Policy": "no-referrer",
+    "X-Content-Type-Options": "nosniff",
+    "Cache-Control": "no-store",
+}
+
+
+class Observe:
+    """Logs and metrics name the route's template, since paths hold ids and signatures."""
+
+    def __init__(self, app: ASGIApp) -> None:
+        self._app = app
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        request_id = begin_request(Headers(scope=scope).get(REQUEST_ID_HEADER))
+        started, status = time.perf_counter(), 0
+
+        async def send_with_headers(message: Message) -> None:
+            nonlocal status
+            if message["type"] == "http.response.start":
+                status, headers = message["status"], MutableHeaders(scope=message)
+                for name, value in (_SAFE_HEADERS | {REQUEST_ID_HEADER: request_id}).items():
+                    headers.setdefault(name, value)
+            await send(message)
+
+        try:
+            await self._app(scope, receive, send_with_headers)
+        except Exception:
+            _log.exception("request failed")
+            if not status:
+                failure = problem(500, f"an internal error; the logs have it as {request_id}")
+                await failure(scope, receive, send_with_headers)
+        seconds = time.perf_counter() - started
+        method = scope["method"] if scope["method"] in HTTPMethod.__members__ else "other"
+        route = getattr(scope.get("route"), "path", None) or "other"
+        _DURATION.labels(method, route, status).observe(seconds)
+        _log.info("request", method=method, route=route, status=status, seconds=round(seconds, 4))
+
+
+class Guard:
+    """Limits the body's size and, where the local user is trusted, checks `Host` and `Origin`."""
+
+    def __init__(self, app: ASGIApp, local: bool) -> None:
+        self._app, self._local = app, local
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        headers, received = Headers(scope=scope), 0
+        too_large = f"the body is larger than the limit of {MAX_BODY_BYTES} bytes"
+
+        async def receive_within_limit() -> Message:
+            nonlocal received
+            message = await receive()
+            received += len(message.get("body", b""))
+            if received > MAX_BODY_BYTES:
+                raise HTTPException(413, too_large)
+            return message
+
+        app = self._app
+        if int(headers.get("content-length", 0)) > MAX_BODY_BYTES:
+            app = problem(413, too_large)
+        if self._local:
+            try:
+                check_local_request(headers.get("host", ""), headers.get("origin"))
+            except ForbiddenError as error:
+                app = problem(403, str(error))
+        await app(scope, receive_within_limit, send)

@@ -1,0 +1,54 @@
+// The HTTP API. Session calls are safe to repeat, so they are repeated until the server answers.
+
+import { notify } from "./dom.js";
+
+const TIMEOUT_MS = 20_000;
+
+export class Problem extends Error {
+  constructor(status, { detail = "the server refused the request", view }) {
+    super(detail);
+    Object.assign(this, { status, view });
+  }
+}
+
+/** Repeats `attempt` until it succeeds, throws a Problem, or `signal` aborts. */
+export async function persist(attempt, signal) {
+  let failures = 0;
+  try {
+    for (;;) {
+      signal.throwIfAborted();
+      try {
+        const result = await attempt();
+        signal.throwIfAborted();
+        return result;
+      } catch (error) {
+        if (error instanceof Problem || signal.aborted) throw error;
+        if (++failures >= 2) notify("Reconnecting… Keep this page open and nothing is lost.", 0);
+        const wait = error.retryAfter || Math.min(0.25 * 2 ** failures, 3);
+        await new Promise((resolve) => setTimeout(resolve, wait * 1000 * (1 + Math.random() / 4)));
+      }
+    }
+  } finally {
+    if (failures >= 2) notify("");
+  }
+}
+
+export function call(method, path, { token, body, signal }) {
+  const headers = {};
+  if (token) headers.Authorization = `Bearer ${token}`;
+  if (body) headers["Content-Type"] = "application/json";
+  return persist(async () => {
+    const reply = await fetch(`v1/${path}`, {
+      method,
+      headers,
+      body: body && JSON.stringify(body),
+      signal: AbortSignal.timeout(TIMEOUT_MS),
+    });
+    if (reply.ok) return reply.status === 204 ? null : reply.json();
+    if (reply.status > 500 || reply.status === 429) {
+      const retryAfter = Number(reply.headers.get("Retry-After"));
+      throw Object.assign(new Error(reply.statusText), { retryAfter });
+    }
+    throw new Problem(reply.status, await reply.json().catch(() => ({})));
+  }, signal);
+}

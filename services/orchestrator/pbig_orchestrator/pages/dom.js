@@ -1,0 +1,48 @@
+// Small helpers for the document. Text is only ever set as text.
+
+export const $ = (selector, root = document) => root.querySelector(selector);
+
+export function element(tag, properties = {}, ...children) {
+  const node = Object.assign(document.createElement(tag), properties);
+  node.append(...children);
+  return node;
+}
+
+export const countAnswers = (count) => `${count} ${count === 1 ? "answer" : "answers"}`;
+
+/** Shows one screen. A change of screen moves the focus to its heading. */
+export function showScreen(id) {
+  const changed = $(`#${id}`).hidden;
+  for (const screen of document.querySelectorAll(".screen")) screen.hidden = screen.id !== id;
+  $("#session-menu").hidden = id !== "search" && id !== "result";
+  if (!changed) return;
+  $("dialog[open]")?.close();
+  scrollTo(0, 0);
+  $(`#${id} h1`).focus({ preventScroll: true });
+}
+
+export function showMessage(title, detail) {
+  $("#message h1").textContent = title;
+  $("#message p").textContent = sentence(detail);
+  showScreen("message");
+}
+
+export const sentence = (text) => text[0].toUpperCase() + text.slice(1).replace(/\.?$/, ".");
+
+let noticeTimer;
+
+/** A short message over the page. `seconds` of 0 leaves it up. */
+export function notify(text, seconds = 4) {
+  clearTimeout(noticeTimer);
+  $("#notice").textContent = text;
+  if (seconds) noticeTimer = setTimeout(() => ($("#notice").textContent = ""), seconds * 1000);
+}
+
+/** Opens a dialog, and resolves to the value of the button that closed it: "" for none. */
+export function ask(dialog) {
+  dialog.returnValue = "";
+  dialog.showModal();
+  return new Promise((resolve) => {
+    dialog.addEventListener("close", () => resolve(dialog.returnValue), { once: true });
+  });
+}

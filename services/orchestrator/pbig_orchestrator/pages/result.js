@@ -1,0 +1,27 @@
+// The screen of a finished search.
+
+import { $, countAnswers, element, showScreen } from "./dom.js";
+import { setPicture, showFilmstrip } from "./pictures.js";
+
+export function showResult(session) {
+  const { view } = session;
+  const name = `pbig-${view.model}-${view.id.slice(0, 6)}`;
+  $("#summary").textContent = `Found with ${countAnswers(view.answers)}.`;
+  setPicture($("#kept"), view.result);
+  setPicture($("#kept-target"), view.target);
+  $("#kept-target").hidden = !view.target;
+  Object.assign($("#get-picture"), { href: view.result.image, download: `${name}.png` });
+
+  const download = (suffix, select) => () =>
+    session.guard(async () => saveJson(`${name}-${suffix}.json`, select(await session.request("GET", "/export"))));
+  $("#get-latent").onclick = download("latent", ({ format, model, model_version, latent }) => ({ format, model, model_version, latent }));
+  $("#get-history").onclick = download("history", (history) => history);
+  showScreen("result");
+  showFilmstrip($("#journey"), [...view.filmstrip, view.estimate]);
+}
+
+function saveJson(download, data) {
+  const href = URL.createObjectURL(new Blob([JSON.stringify(data)], { type: "application/json" }));
+  element("a", { href, download }).click();
+  setTimeout(() => URL.revokeObjectURL(href), 60_000);
+}

@@ -1,0 +1,41 @@
+// What this browser remembers: its recent searches and a guest token.
+
+const KEY = "pbig:1";
+const MOST = 12;
+
+function read() {
+  try {
+    return { searches: [], ...JSON.parse(localStorage.getItem(KEY)) };
+  } catch {
+    return { searches: [] };
+  }
+}
+
+let saved = read();
+
+function write(changes) {
+  saved = { ...saved, ...changes };
+  try {
+    localStorage.setItem(KEY, JSON.stringify(saved));
+  } catch {
+    // Storage is blocked. The resume link in the address bar still works.
+  }
+}
+
+addEventListener("storage", () => (saved = read()));
+
+export const guestToken = () => saved.guest;
+export const saveGuestToken = (guest) => write({ guest });
+
+/** Newest first. */
+export const searches = () => saved.searches;
+export const resumeHash = ({ id, token }) => `#session=${id}.${token}`;
+
+export function forget(id) {
+  write({ searches: searches().filter((search) => search.id !== id) });
+}
+
+export function remember({ id, model, answers, status, estimate, result }, token) {
+  const entry = { id, token, model, answers, status, image: (result ?? estimate).image };
+  write({ searches: [entry, ...searches().filter((search) => search.id !== id)].slice(0, MOST) });
+}

@@ -1,0 +1,112 @@
+// The screen that asks "which is closer?".
+
+import { readCondition, showAttributes } from "./attributes.js";
+import { $, ask, countAnswers, element, showScreen } from "./dom.js";
+import { setPicture, showFilmstrip } from "./pictures.js";
+
+const SHORTCUTS = { arrowdown: "#equal", e: "#equal", arrowup: "#neither", n: "#neither", u: "#undo", b: "#mark" };
+
+export function showSearch(session) {
+  const { view } = session;
+  const { revision } = view;
+  $("dialog[open]:is(#correct-dialog, #earlier-dialog, #finish-dialog)")?.close();
+  showChoices(session);
+  setPicture($("#estimate"), view.estimate);
+  setPicture($("#target"), view.target);
+  setPicture($("#best"), view.best);
+  $("#target").hidden = !view.target;
+  $("#best .vacant").hidden = Boolean(view.best);
+  $("#count").textContent = countAnswers(view.answers);
+  $("#undo").ariaDisabled = String(!view.can_undo);
+  $("#correct").hidden = view.attributes.length === 0;
+  $("#spoken").textContent = `Question ${view.answers + 1}.${view.best ? " A picture is marked as best." : ""}`;
+
+  $("#equal").onclick = answerWith(session, "equal");
+  $("#neither").onclick = answerWith(session, "neither");
+  $("#undo").onclick = () => view.can_undo && session.change("/undo", { revision });
+  $("#mark").onclick = () => session.change("/best", { revision });
+  $("#correct").onclick = () => correctAttributes(session);
+  $("#finish").onclick = () => finish(session);
+  showScreen("search");
+  showFilmstrip($("#filmstrip"), view.filmstrip, (estimate) => openEarlier(session, estimate));
+}
+
+/** The buttons outlast a query, so the focus stays where it was. Only their pictures change. */
+function showChoices(session) {
+  const { images } = session.view.query;
+  const choices = $("#choices");
+  const pair = images.length === 2;
+  $("#question").textContent = `Which is ${pair ? "closer" : "closest"}${session.view.target ? " to the target" : ""}?`;
+  if (choices.children.length !== images.length) {
+    choices.style.setProperty("--columns", Math.ceil(Math.sqrt(images.length)));
+    choices.replaceChildren(...images.map((_, i) => choiceButton(i, pair)));
+  }
+  images.forEach((url, i) => {
+    const button = choices.children[i];
+    $("img", button).replaceWith(Object.assign(session.image(url), { alt: "" }));
+    button.onclick = answerWith(session, i);
+  });
+}
+
+function choiceButton(index, pair) {
+  const name = pair ? `the ${["left", "right"][index]} picture` : `picture ${index + 1}`;
+  const key = element("kbd", {}, pair ? "←→"[index] : String(index + 1));
+  return element(
+    "button",
+    {
+      className: "choice",
+      ariaLabel: `This one: ${name}`,
+      ariaKeyShortcuts: `${index + 1}${pair ? [" ArrowLeft", " ArrowRight"][index] : ""}`,
+    },
+    element("img"),
+    element("span", {}, "This one", key),
+  );
+}
+
+function answerWith(session, choice) {
+  const query_id = session.view.query.id;
+  return async ({ currentTarget: button, detail: clicks }) => {
+    // The second click of a double click would answer a query that the person hasn't seen.
+    if (session.busy || clicks === 2) return;
+    button.classList.add("chosen");
+    await session.change("/answers", { query_id, choice });
+    button.classList.remove("chosen");
+  };
+}
+
+async function correctAttributes(session) {
+  const { attributes, condition, revision } = session.view;
+  const chips = $("#correct-dialog .attributes");
+  showAttributes(chips, attributes, condition);
+  if (await ask($("#correct-dialog"))) session.change("/condition", { revision, condition: readCondition(chips) });
+}
+
+async function openEarlier(session, estimate) {
+  const { revision } = session.view;
+  $("#earlier-title").textContent = `The estimate after ${countAnswers(estimate.answers)}`;
+  setPicture($("#earlier-dialog"), estimate);
+  if (await ask($("#earlier-dialog"))) session.change("/best", { revision, answers: estimate.answers });
+}
+
+async function finish(session) {
+  const { best, estimate, revision } = session.view;
+  const dialog = $("#finish-dialog");
+  const two = Boolean(best) && best.image !== estimate.image;
+  $("#finish-title").textContent = two ? "Finish with which picture?" : "Finish with this picture?";
+  $("[value=best]", dialog).hidden = !two;
+  setPicture($("[value=best]", dialog), best);
+  setPicture($("[value=estimate]", dialog), estimate);
+  const keep = await ask(dialog);
+  if (keep) session.change("/finish", { revision, keep });
+}
+
+addEventListener("keydown", (event) => {
+  if ($("#search").hidden || $("dialog[open]") || event.ctrlKey || event.metaKey || event.altKey) return;
+  const key = event.key.toLowerCase();
+  const choices = $("#choices").children;
+  const index = choices.length === 2 && { arrowleft: 1, arrowright: 2 }[key];
+  const button = choices[(index || Number(key)) - 1] ?? (Object.hasOwn(SHORTCUTS, key) && $(SHORTCUTS[key]));
+  // A held key, Enter included, counts once.
+  if (button || (event.repeat && key === "enter")) event.preventDefault();
+  if (button && !event.repeat) button.click();
+});

@@ -1,0 +1,105 @@
+// One open session: sends its requests one at a time, and draws each view once it has loaded.
+
+import { call, persist, Problem } from "./api.js";
+import { element, notify, sentence, showMessage } from "./dom.js";
+import { forget, remember } from "./saved.js";
+
+export class Session {
+  view;
+  busy = false;
+  #images = new Map();
+  #tabs;
+  #stale = false;
+
+  constructor(id, token, signal, draw) {
+    Object.assign(this, { id, token, signal, draw });
+    this.#tabs = new BroadcastChannel(`pbig:${id}`);
+    this.#tabs.onmessage = () => this.refresh();
+    signal.addEventListener("abort", () => this.#tabs.close());
+    document.addEventListener("visibilitychange", () => document.hidden || this.refresh(), { signal });
+  }
+
+  /** The decoded <img> for a URL in the current view. */
+  image(url) {
+    return this.#images.get(url);
+  }
+
+  request(method, path = "", body = undefined) {
+    return call(method, `sessions/${this.id}${path}`, { token: this.token, body, signal: this.signal });
+  }
+
+  /** Reads the session again, without holding up an answer that is given meanwhile. */
+  async refresh() {
+    this.#stale = this.busy;
+    if (!this.busy) await this.guard(async () => this.#show(await this.request("GET")));
+  }
+
+  /** Resolves to whether the server took the change. */
+  async change(path, body) {
+    if (this.busy) return false;
+    this.busy = true;
+    const taken = await this.guard(async () => {
+      const view = await this.request("POST", path, body);
+      this.#tabs.postMessage("changed");
+      await this.#show(view);
+    });
+    this.busy = false;
+    if (this.#stale) this.refresh();
+    return taken;
+  }
+
+  erase() {
+    return this.guard(async () => {
+      await this.request("DELETE");
+      this.#tabs.postMessage("changed");
+      forget(this.id);
+      history.replaceState(null, "", location.pathname);
+      showMessage("Deleted", "Its answers and pictures are gone from the server");
+    });
+  }
+
+  /** Runs `work`, tells the person about a refusal, and resolves to whether there was none. */
+  async guard(work) {
+    try {
+      await work();
+      return true;
+    } catch (error) {
+      if (this.signal.aborted) return false;
+      if (!(error instanceof Problem)) throw error;
+      if (error.view) {
+        await this.guard(() => this.#show(error.view));
+        notify("This search had moved on in another window. Here is where it stands.");
+      } else if (error.status === 404 || error.status === 401 || !this.view) {
+        if (error.status === 404) forget(this.id);
+        showMessage("This search can’t be opened", error.message);
+      } else {
+        notify(sentence(error.message), 8);
+      }
+      return false;
+    }
+  }
+
+  async #show(view) {
+    const pictures = [view.estimate, view.best, view.target, view.result].filter(Boolean);
+    const urls = [...(view.query?.images ?? []), ...pictures.map(({ image }) => image)];
+    const images = await Promise.all(urls.map((url) => this.image(url) ?? this.#decode(url)));
+    if (this.view && view.revision <= this.view.revision) return;
+    this.view = view;
+    this.#images = new Map(urls.map((url, i) => [url, images[i]]));
+    remember(view, this.token);
+    this.draw(this);
+  }
+
+  #decode(src) {
+    return persist(async () => {
+      const image = element("img", { src, draggable: false });
+      try {
+        await image.decode();
+      } catch (error) {
+        await this.request("GET"); // An <img> can't tell an outage from a deleted session.
+        throw error;
+      }
+      return image;
+    }, this.signal);
+  }
+}

@@ -1,0 +1,76 @@
+// The first screen: choose a model and its attributes.
+
+import { call, Problem } from "./api.js";
+import { readCondition, showAttributes } from "./attributes.js";
+import { $, countAnswers, element, notify, sentence, showScreen } from "./dom.js";
+import { guestToken, remember, resumeHash, searches } from "./saved.js";
+
+export async function showStart(signal) {
+  const { models } = await call("GET", "models", { signal });
+  const form = $("#start-form");
+  const attributes = $("#start-attributes");
+  const chosen = () => models.find(({ name }) => name === form.elements.model.value);
+
+  $("#models").replaceChildren($("#models legend"), ...models.map(modelCard));
+  showAttributes(attributes, chosen().attributes);
+  showRecent();
+  showScreen("start");
+
+  form.onchange = ({ target }) => {
+    if (target.name === "model") showAttributes(attributes, chosen().attributes);
+    const query = String(new URLSearchParams(readCondition(attributes)));
+    form.querySelectorAll(".model:has(:checked) img").forEach((image, i) => {
+      image.src = chosen().samples[i] + (query && `?${query}`);
+    });
+  };
+
+  let starting = false;
+  form.onsubmit = async (event) => {
+    event.preventDefault();
+    if (starting) return;
+    starting = true;
+    const body = {
+      model: chosen().name,
+      condition: readCondition(attributes),
+      practice: $("#practice").checked,
+    };
+    try {
+      const { token, ...view } = await call("POST", "sessions", { token: guestToken(), body, signal });
+      remember(view, token);
+      // Back then leads to the bare address, which resumes this search.
+      history.replaceState(null, "", location.pathname);
+      location.hash = resumeHash({ id: view.id, token });
+    } catch (error) {
+      starting = false;
+      if (error instanceof Problem) notify(sentence(error.message), 8);
+      else if (!signal.aborted) throw error;
+    }
+  };
+}
+
+function modelCard({ name, description, credit, samples }, index) {
+  return element(
+    "label",
+    { className: "model panel" },
+    element("input", { type: "radio", name: "model", value: name, checked: index === 0, ariaLabel: name }),
+    element("span", {}, element("b", {}, name), " ", description),
+    element("span", { className: "samples" }, ...samples.map((src) => element("img", { src, alt: "" }))),
+    element("small", { hidden: !credit }, credit),
+  );
+}
+
+function showRecent() {
+  $("#recent").hidden = searches().length === 0;
+  $("#recent ul").replaceChildren(
+    ...searches().map((search) => {
+      const detail = element("small", {}, `${search.model}, ${countAnswers(search.answers)}`);
+      const link = element(
+        "a",
+        { className: "button", href: resumeHash(search) },
+        element("img", { src: search.image, alt: "" }),
+        element("span", {}, search.status === "finished" ? "Finished" : "Continue", detail),
+      );
+      return element("li", {}, link);
+    }),
+  );
+}

@@ -1,0 +1,1 @@
+"""Sessions: the events of their logs, the state that those add up to, and the rules."""

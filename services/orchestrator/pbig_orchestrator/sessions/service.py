@@ -1,0 +1,119 @@
+"""Creates sessions and moves them on. Any replica can take any session at any point."""
+
+import asyncio
+import json
+import secrets
+from collections.abc import Callable, Mapping
+from weakref import WeakValueDictionary
+
+from prometheus_client import Counter
+
+from pbig.rpc.clients import ModelInfo, RewardClient
+from pbig.search.seeds import Stream
+from pbig.search.selection import select_query
+from pbig.search.settings import parse_settings
+from pbig.v1 import reward_pb2
+from pbig_orchestrator.errors import ConflictError, UnauthorizedError
+from pbig_orchestrator.sessions import events, rules
+from pbig_orchestrator.sessions.repository import Repository
+from pbig_orchestrator.sessions.state import Session
+from pbig_orchestrator.tokens import hash_token, matches, new_token
+
+_EVENTS = Counter("pbig_session_events", "Events appended to session logs", ["type"])
+
+Rule = Callable[[Session], events.Event | None]
+
+
+class Sessions:
+    def __init__(self, repository: Repository, reward: RewardClient) -> None:
+        self._repository, self._reward = repository, reward
+        # Conditional appends make concurrent writers safe. These only spare them repeated steps.
+        self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+
+    async def create(
+        self,
+        model: ModelInfo,
+        *,
+        strategy: str,
+        choices: int,
+        condition: Mapping[str, str | None],
+        seed: int | None,
+        practice: bool,
+    ) -> tuple[Session, str]:
+        """Returns the session and its token. Nothing is stored until its first query exists."""
+        token, space = new_token(), model.space.given(condition)
+        seed = secrets.randbits(53) if seed is None else seed
+        created = events.Created(
+            token_hash=hash_token(token),
+            model=model.name,
+            model_version=model.version,
+            has_discriminator=model.has_discriminator,
+            space=space,
+            strategy=strategy,
+            settings=parse_settings(strategy).model_dump(mode="json"),
+            choices=choices,
+            seed=seed,
+            target=space.sample(1, Stream.TARGET.rng(seed))[0] if practice else None,
+        )
+        session = Session(secrets.token_hex(12), created)
+        session.apply(await self._next_query(session))
+        await self._repository.create(session)
+        _EVENTS.labels(created.type).inc()
+        return session, token
+
+    async def read(self, id: str, token: str | None) -> Session:
+        """The session as it is stored, which may be waiting for its next query."""
+        session = await self._repository.load(id)
+        if token is None:
+            raise UnauthorizedError("this call needs the session's token as a bearer token")
+        if not matches(token, session.created.token_hash):
+            raise UnauthorizedError("this token doesn't open this session")
+        return session
+
+    async def change(self, id: str, token: str | None, rule: Rule) -> Session:
+        """Applies a rule, and returns the session with a query open unless it is finished."""
+        async with self._locks.setdefault(id, asyncio.Lock()):
+            session = await self.read(id, token)
+            try:
+                while (event := rule(session)) and not await self._append(session, event):
+                    session = await self._repository.load(id)
+            except ConflictError as conflict:
+                conflict.session = await self._advance(session)
+                raise
+            return await self._advance(session)
+
+    async def erase(self, id: str, token: str | None) -> None:
+        await self.read(id, token)
+        await self._repository.erase(id)
+        _EVENTS.labels("erased").inc()
+
+    async def _advance(self, session: Session) -> Session:
+        while session.awaits_query:
+            if not await self._append(session, await self._next_query(session)):
+                session = await self._repository.load(session.id)
+        return session
+
+    async def _append(self, session: Session, event: events.Event) -> bool:
+        if stored := await self._repository.append(session, event):
+            _EVENTS.labels(event.type).inc()
+        return stored
+
+    async def _next_query(self, session: Session) -> events.Shown:
+        created = session.created
+        search = reward_pb2.Search(
+            id=session.id,
+            model_version=created.model_version,
+            has_discriminator=created.has_discriminator,
+            strategy=created.strategy,
+            settings=json.dumps(created.settings),
+            seed=created.seed,
+        )
+        estimate = session.frame.shown.estimate if session.frames else None
+        turn = len(session.queries)
+        proposal = await self._reward.step(
+            search, session.space, session.history, estimate, created.choices, turn
+        )
+        latents = select_query(proposal, created.choices, Stream.SELECT.rng(created.seed, turn))
+        return events.Shown(
+            query_id=rules.new_query_id(), estimate=proposal.estimate, latents=list(latents)
+        )

@@ -1,0 +1,106 @@
+"""What a session's log adds up to. No I/O, and no refit."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from pbig.search.history import Choice, Observation
+from pbig.search.space import Latents, SearchSpace
+from pbig_orchestrator.sessions import events
+
+
+class Picture(NamedTuple):
+    """A latent, named by its event's place in the log and its place in that event."""
+
+    event: int
+    slot: int
+
+
+@dataclass(frozen=True)
+class Frame:
+    """One screen that the person saw, and that undo can return to."""
+
+    event: int
+    shown: events.Shown
+    space: SearchSpace
+    answers: int
+
+    @property
+    def estimate(self) -> Picture:
+        return Picture(self.event, 0)
+
+    @property
+    def query(self) -> list[Picture]:
+        return [Picture(self.event, 1 + i) for i in range(len(self.shown.latents))]
+
+
+class Session:
+    def __init__(self, id: str, created: events.Created, rest: Iterable[events.Event] = ()) -> None:
+        self.id = id
+        self.created = created
+        self.log: list[events.Event] = [created]
+        self.space = created.space
+        self.frames: list[Frame] = []
+        # The answers that count: those that weren't undone.
+        self.history: list[Observation] = []
+        # Every query that was ever opened, with its answer if it got one.
+        self.queries: dict[str, Choice | None] = {}
+        self.open_query: str | None = None
+        self.best: Picture | None = None
+        self.result: Picture | None = None
+        for event in rest:
+            self.apply(event)
+
+    @property
+    def revision(self) -> int:
+        return len(self.log)
+
+    @property
+    def finished(self) -> bool:
+        return self.result is not None
+
+    @property
+    def awaits_query(self) -> bool:
+        """True between an answer or correction and the append of the next query."""
+        return self.open_query is None and not self.finished
+
+    @property
+    def can_undo(self) -> bool:
+        return len(self.frames) > 1 and not self.finished
+
+    @property
+    def frame(self) -> Frame:
+        return self.frames[-1]
+
+    def latent(self, picture: Picture) -> Latents:
+        event = self.log[picture.event]
+        assert isinstance(event, events.Created | events.Shown)
+        return event.pictures[picture.slot]
+
+    def apply(self, event: events.Event) -> None:
+        match event:
+            case events.Shown():
+                self.frames.append(Frame(self.revision, event, self.space, len(self.history)))
+                self._open(event.query_id)
+            case events.Answered():
+                best = self.best and self.latent(self.best)
+                latents = np.stack(self.frame.shown.latents)
+                self.history.append(Observation(latents, event.choice, best=best))
+                self.queries[event.query_id], self.open_query = event.choice, None
+            case events.Corrected():
+                self.space, self.open_query = self.space.given(event.condition), None
+            case events.Undone():
+                self.frames.pop()
+                del self.history[self.frame.answers :]
+                self.space = self.frame.space
+                self._open(event.query_id)
+            case events.BestMarked():
+                self.best = Picture(event.event, event.slot)
+            case events.Finished():
+                self.result, self.open_query = Picture(event.event, event.slot), None
+        self.log.append(event)
+
+    def _open(self, query_id: str) -> None:
+        self.queries[query_id], self.open_query = None, query_id

@@ -1,0 +1,43 @@
+"""Bearer tokens, which are stored only as hashes, and signatures for image URLs."""
+
+import hashlib
+import hmac
+import secrets
+from typing import Self
+
+from pbig.store.interface import Put, RecordIs, Store
+
+_SIGNING_KEY = "signing-key:1"
+
+
+def new_token() -> str:
+    return secrets.token_urlsafe(24)
+
+
+def hash_token(token: str) -> str:
+    """Tokens are random and long, so a fast hash without salt is enough."""
+    return hashlib.sha256(token.encode()).hexdigest()
+
+
+def matches(token: str, token_hash: str) -> bool:
+    return hmac.compare_digest(hash_token(token), token_hash)
+
+
+class Signer:
+    def __init__(self, key: bytes) -> None:
+        self._key = key
+
+    @classmethod
+    async def open(cls, store: Store) -> Self:
+        """The first replica makes the deployment's key, and the others read it."""
+        while (key := await store.get(_SIGNING_KEY)) is None:
+            await store.commit(
+                [Put(_SIGNING_KEY, secrets.token_bytes(32))], when=[RecordIs(_SIGNING_KEY, None)]
+            )
+        return cls(key)
+
+    def sign(self, text: str) -> str:
+        return hmac.new(self._key, text.encode(), "sha256").hexdigest()[:32]
+
+    def verify(self, text: str, signature: str) -> bool:
+        return hmac.compare_digest(self.sign(text).encode(), signature.encode())

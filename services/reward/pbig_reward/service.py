@@ -1,0 +1,96 @@
+"""The reward service's gRPC surface."""
+
+import asyncio
+import contextvars
+from functools import partial
+
+from prometheus_client import Counter, Gauge
+
+from pbig.errors import InvalidInputError, UnavailableError
+from pbig.rpc import codec
+from pbig.rpc.channel import CacheMissError
+from pbig.rpc.server import serve
+from pbig.runtime.compute import torch_executor
+from pbig.search.history import CHOICES, Observation
+from pbig.search.settings import STRATEGIES, parse_settings
+from pbig.search.space import SearchSpace
+from pbig.search.strategy import Strategy, create_strategy
+from pbig.v1 import reward_pb2 as pb
+from pbig.v1 import reward_pb2_grpc
+from pbig_reward.cache import StrategyCache
+from pbig_reward.settings import RewardSettings
+
+_STEPS = Counter("pbig_reward_steps", "Steps, by where their state came from", ["state"])
+_BACKLOG = Gauge("pbig_reward_backlog", "Steps that are waiting or running")
+
+
+class RewardService(reward_pb2_grpc.RewardServiceServicer):
+    def __init__(self, settings: RewardSettings) -> None:
+        self._cache = StrategyCache(settings.cache_megabytes << 20, settings.cache_seconds)
+        self._executor = torch_executor(settings.step_workers, settings.torch_threads)
+        self._places = asyncio.Semaphore(settings.max_backlog)
+
+    async def Step(self, request: pb.StepRequest, context: object) -> pb.StepResponse:
+        if self._places.locked():
+            raise UnavailableError("the queue is full")
+        async with self._places:
+            with _BACKLOG.track_inprogress():
+                return await asyncio.get_running_loop().run_in_executor(
+                    self._executor, contextvars.copy_context().run, self._step, request
+                )
+
+    async def warm_up(self) -> None:
+        """A strategy's first step imports much of torch, which no person should wait for."""
+        space = SearchSpace(prior="normal", noise_dim=32)
+        for settings in STRATEGIES.values():
+            strategy = create_strategy(settings(), space, 0)
+            candidates = (await asyncio.to_thread(strategy.propose, space, None, 2, 0)).candidates
+            await asyncio.to_thread(strategy.observe, [Observation(candidates[:2], 0)])
+
+    def _step(self, request: pb.StepRequest) -> pb.StepResponse:
+        space = codec.decode_space(request.space)
+        observations = [codec.decode_observation(item, space) for item in request.observations]
+        estimate = None
+        if request.HasField("estimate"):
+            estimate = codec.decode_latent(request.estimate, space, "estimate")
+        if request.choices not in CHOICES:
+            raise InvalidInputError(f"choices must be from {CHOICES[0]} to {CHOICES[-1]}")
+
+        key = codec.history_key(request.search, request.observations, request.base_key)
+        strategy = self._cache.take(key)
+        if strategy is None:
+            strategy = self._starting_point(request, space)
+            strategy.observe(observations)
+        else:
+            _STEPS.labels("repeated").inc()
+        try:
+            proposal = strategy.propose(space, estimate, request.choices, request.turn)
+        finally:
+            self._cache.put(key, strategy)
+        return pb.StepResponse(
+            estimate=codec.encode_tensor(proposal.estimate[None]),
+            candidates=codec.encode_tensor(proposal.candidates),
+            rewards=codec.encode_tensor(proposal.rewards),
+        )
+
+    def _starting_point(self, request: pb.StepRequest, space: SearchSpace) -> Strategy:
+        search = request.search
+        if not request.base_key:
+            settings = parse_settings(search.strategy, search.settings or "{}")
+            _STEPS.labels("rebuilt" if request.observations else "new").inc()
+            return create_strategy(settings, space, search.seed)
+        strategy = self._cache.take(request.base_key)
+        if strategy is None:
+            raise CacheMissError("this history isn't cached; send all of it")
+        _STEPS.labels("cached").inc()
+        return strategy
+
+
+async def run(settings: RewardSettings) -> None:
+    service = RewardService(settings)
+    await serve(
+        settings,
+        pb.DESCRIPTOR.services_by_name["RewardService"],
+        partial(reward_pb2_grpc.add_RewardServiceServicer_to_server, service),
+        service.warm_up,
+    )

@@ -1,0 +1,1 @@
+"""Preference-based image generation: the library that the services and the CLI share."""

@@ -1,0 +1,28 @@
+"""Errors whose message is written for the person who caused or must fix them."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+
+class PbigError(Exception):
+    """Base of the errors that the CLI, the HTTP API and gRPC report without a traceback."""
+
+
+class InvalidInputError(PbigError):
+    """The input is wrong, and sending it again can't help."""
+
+
+class NotFoundError(PbigError):
+    """The thing that was named doesn't exist."""
+
+
+class UnavailableError(PbigError):
+    """A backend is down or full. The same request may succeed later."""
+
+
+def explain(problems: Iterable[Mapping[str, Any]]) -> str:
+    """Pydantic's errors on one line. It leaves out the values, which may be secrets."""
+    return "; ".join(
+        ": ".join(filter(None, [".".join(map(str, problem["loc"])), problem["msg"]]))
+        for problem in problems
+    )

@@ -1,0 +1,1 @@
+"""The generator interface, the model folder format and the networks behind them."""

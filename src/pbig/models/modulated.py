@@ -1,0 +1,117 @@
+"""The networks that `pbig train` fits: a small conditional GAN, sized for CPU inference.
+
+The generator is a DCGAN whose blocks are scaled and shifted by the noise and labels
+(self-modulation). The discriminator has a projection head for the whole picture and a second head
+for patches.
+"""
+
+from collections.abc import Sequence
+from itertools import pairwise
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+_STYLE_DIM = 128
+_SLOPE = 0.2
+
+
+def one_hot(labels: Tensor, sizes: Sequence[int]) -> Tensor:
+    """Labels [n, attributes] as concatenated one-hot rows [n, sum(sizes)]."""
+    blocks = [F.one_hot(labels[:, i], size) for i, size in enumerate(sizes)]
+    return torch.cat([labels[:, :0], *blocks], dim=1).float()
+
+
+class _UpBlock(nn.Module):
+    def __init__(self, inputs: int, outputs: int) -> None:
+        super().__init__()
+        self.conv = nn.ConvTranspose2d(inputs, outputs, 4, 2, 1, bias=False)
+        self.norm = nn.BatchNorm2d(outputs, affine=False)
+        self.style = nn.Linear(_STYLE_DIM, 2 * outputs)
+        nn.init.zeros_(self.style.weight)
+        nn.init.zeros_(self.style.bias)
+
+    def forward(self, x: Tensor, style: Tensor) -> Tensor:
+        scale, shift = self.style(style)[:, :, None, None].chunk(2, dim=1)
+        return torch.mul(self.norm(self.conv(x)), 1 + scale).add_(shift).relu_()
+
+
+class Generator(nn.Module):
+    """Noise [n, noise_dim] and labels [n, attributes] to images of side 4·2^len(channels)."""
+
+    def __init__(self, noise_dim: int, label_sizes: Sequence[int], channels: Sequence[int]) -> None:
+        super().__init__()
+        self.label_sizes = tuple(label_sizes)
+        self.mapping = nn.Sequential(
+            nn.Linear(noise_dim + sum(label_sizes), 2 * _STYLE_DIM),
+            nn.LeakyReLU(_SLOPE),
+            nn.Linear(2 * _STYLE_DIM, _STYLE_DIM),
+            nn.LayerNorm(_STYLE_DIM),
+            nn.LeakyReLU(_SLOPE),
+        )
+        self.stem = nn.Linear(_STYLE_DIM, 16 * channels[0])
+        self.blocks = nn.ModuleList(_UpBlock(a, b) for a, b in pairwise(channels))
+        # The last doubling is a pixel shuffle: a CPU runs full-size feature maps slowly.
+        self.to_rgb = nn.Conv2d(channels[-1], 12, 3, padding=1)
+
+    def forward(self, noise: Tensor, labels: Tensor) -> Tensor:
+        # A bare one-hot would be drowned out by the noise, whose norm is √noise_dim.
+        style = self.mapping(torch.cat([noise, 3 * one_hot(labels, self.label_sizes)], dim=1))
+        x = self.stem(style).relu().unflatten(1, (4, 4, -1)).permute(0, 3, 1, 2)
+        for block in self.blocks:
+            x = block(x, style)
+        # Overshooting tanh's range lets flat white be reached without saturating it.
+        return F.pixel_shuffle(1.1 * self.to_rgb(x).tanh(), 2)
+
+
+def _down_blocks(channels: Sequence[int]) -> list[nn.Module]:
+    return [
+        nn.Sequential(nn.Conv2d(a, b, 4, 2, 1), nn.LeakyReLU(_SLOPE, inplace=True))
+        for a, b in pairwise([3, *reversed(channels)])
+    ]
+
+
+class Discriminator(nn.Module):
+    """Images and labels to a realism score [n]. No score depends on its batch mates."""
+
+    def __init__(self, label_sizes: Sequence[int], channels: Sequence[int]) -> None:
+        super().__init__()
+        self.label_sizes = tuple(label_sizes)
+        blocks = _down_blocks(channels)
+        self.fine = nn.Sequential(*blocks[:-2])
+        self.coarse = nn.Sequential(*blocks[-2:])
+        self.patch_head = nn.Conv2d(channels[2], 1, 1)
+        self.image_head = nn.Linear(16 * channels[0], 1 + sum(label_sizes))
+
+    def heads(self, images: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
+        """The logit of each picture [n] and of each of its patches [n, 256]."""
+        fine = self.fine(images)
+        logits = self.image_head(self.coarse(fine).flatten(1))
+        projection = (logits[:, 1:] * one_hot(labels, self.label_sizes)).sum(1)
+        return logits[:, 0] + projection, self.patch_head(fine).flatten(1)
+
+    def forward(self, images: Tensor, labels: Tensor) -> Tensor:
+        whole, patches = self.heads(images, labels)
+        return whole + patches.mean(1)
+
+
+class Encoder(nn.Module):
+    """Images and labels to the mean and log variance of their noise. Used in training only."""
+
+    def __init__(self, noise_dim: int, label_sizes: Sequence[int]) -> None:
+        super().__init__()
+        self.label_sizes = tuple(label_sizes)
+        self.trunk = nn.Sequential(
+            *_down_blocks((128, 64, 32, 16)), nn.Flatten(), nn.BatchNorm1d(16 * 128)
+        )
+        self.head = nn.Sequential(
+            nn.Linear(16 * 128 + sum(label_sizes), 256),
+            nn.LeakyReLU(_SLOPE),
+            nn.Linear(256, 2 * noise_dim),
+        )
+
+    def forward(self, images: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
+        features = self.trunk(F.adaptive_avg_pool2d(images, 64))
+        hidden = torch.cat([features, 3 * one_hot(labels, self.label_sizes)], dim=1)
+        mean, log_variance = self.head(hidden).chunk(2, dim=1)
+        return mean, log_variance

@@ -1,0 +1,1 @@
+"""gRPC plumbing around the stubs in `pbig.v1`: the codec, clients and server."""

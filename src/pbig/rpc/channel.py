@@ -1,0 +1,62 @@
+"""Client channels, and what their failures mean to a caller."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import grpc
+
+from pbig.errors import InvalidInputError, NotFoundError, PbigError, UnavailableError
+
+DEADLINE_SECONDS = 15.0
+MAX_MESSAGE_BYTES = 64 << 20
+
+# Every method is safe to repeat, so a call that reached a stopping replica is sent again.
+_SERVICE_CONFIG = {
+    "loadBalancingConfig": [{"round_robin": {}}],
+    "methodConfig": [
+        {
+            "name": [{}],
+            "retryPolicy": {
+                "maxAttempts": 3,
+                "initialBackoff": "0.05s",
+                "maxBackoff": "0.2s",
+                "backoffMultiplier": 2,
+                "retryableStatusCodes": ["UNAVAILABLE"],
+            },
+        }
+    ],
+}
+CHANNEL_OPTIONS = (
+    ("grpc.service_config", json.dumps(_SERVICE_CONFIG)),
+    ("grpc.max_receive_message_length", MAX_MESSAGE_BYTES),
+    ("grpc.initial_reconnect_backoff_ms", 100),
+    ("grpc.max_reconnect_backoff_ms", 500),
+    # The services talk to each other directly, whatever `https_proxy` says.
+    ("grpc.enable_http_proxy", 0),
+)
+
+
+class CacheMissError(PbigError):
+    """The reward service doesn't hold the history that a step continues."""
+
+
+STATUS_CODES: dict[type[Exception], grpc.StatusCode] = {
+    InvalidInputError: grpc.StatusCode.INVALID_ARGUMENT,
+    NotFoundError: grpc.StatusCode.NOT_FOUND,
+    CacheMissError: grpc.StatusCode.FAILED_PRECONDITION,
+    UnavailableError: grpc.StatusCode.RESOURCE_EXHAUSTED,
+}
+
+
+@contextmanager
+def calling(service: str) -> Iterator[None]:
+    """Callers send only what they have checked, so any failure but a miss is the backend's."""
+    try:
+        yield
+    except grpc.RpcError as error:
+        if error.code() == STATUS_CODES[CacheMissError]:
+            raise CacheMissError(error.details()) from error
+        raise UnavailableError(
+            f"the {service} service is unavailable ({error.code().name})"
+        ) from error

@@ -1,0 +1,105 @@
+"""Runs a gRPC service with health, reflection, metrics, logs and a graceful stop."""
+
+import asyncio
+import signal
+import time
+from collections.abc import Awaitable, Callable
+from typing import Any
+
+import grpc
+import structlog
+from google.protobuf.descriptor import ServiceDescriptor
+from grpc_health.v1 import health, health_pb2, health_pb2_grpc
+from grpc_reflection.v1alpha import reflection
+from prometheus_client import Histogram
+
+from pbig.errors import PbigError
+from pbig.rpc.channel import MAX_MESSAGE_BYTES, STATUS_CODES
+from pbig.runtime.logs import REQUEST_ID_HEADER, begin_request
+from pbig.runtime.network import listen, serve_metrics
+from pbig.runtime.settings import ServerSettings
+
+_log = structlog.get_logger()
+_DURATION = Histogram("pbig_grpc_seconds", "Time to serve a gRPC call", ["method", "code"])
+
+_OPTIONS = (
+    # gRPC's default lets two servers share a port without a word.
+    ("grpc.so_reuseport", 0),
+    ("grpc.max_receive_message_length", MAX_MESSAGE_BYTES),
+    # Clients look for new replicas only when they reconnect.
+    ("grpc.max_connection_age_ms", 60_000),
+)
+
+
+class _Observer(grpc.aio.ServerInterceptor):
+    """Times and logs each of our calls, and turns our errors into status codes."""
+
+    async def intercept_service(
+        self,
+        continuation: Callable[[grpc.HandlerCallDetails], Awaitable[Any]],
+        handler_call_details: grpc.HandlerCallDetails,
+    ) -> Any:
+        handler, method = await continuation(handler_call_details), handler_call_details.method
+        if handler is None or not method.startswith("/pbig."):
+            return handler
+
+        async def observed(request: Any, context: grpc.aio.ServicerContext[Any, Any]) -> Any:
+            begin_request(dict(handler_call_details.invocation_metadata).get(REQUEST_ID_HEADER))
+            started, code = time.perf_counter(), grpc.StatusCode.CANCELLED
+            try:
+                response = await handler.unary_unary(request, context)
+                code = grpc.StatusCode.OK
+                return response
+            except Exception as error:
+                code = STATUS_CODES.get(type(error), grpc.StatusCode.INTERNAL)
+                if code == grpc.StatusCode.INTERNAL:
+                    _log.exception("call failed", method=method)
+                # Details travel in a header, whose size is limited.
+                await context.abort(code, str(error)[:500] if isinstance(error, PbigError) else "")
+            finally:
+                seconds = time.perf_counter() - started
+                _DURATION.labels(method, code.name).observe(seconds)
+                _log.info("call", method=method, code=code.name, seconds=round(seconds, 4))
+
+        return grpc.unary_unary_rpc_method_handler(
+            observed, handler.request_deserializer, handler.response_serializer
+        )
+
+
+async def serve(
+    settings: ServerSettings,
+    service: ServiceDescriptor,
+    register: Callable[[grpc.aio.Server], None],
+    warm_up: Callable[[], Awaitable[None]],
+) -> None:
+    """Reports SERVING once warm, and returns after SIGTERM or SIGINT."""
+    stopping = asyncio.Event()
+    for number in (signal.SIGTERM, signal.SIGINT):
+        asyncio.get_running_loop().add_signal_handler(number, stopping.set)
+
+    server = grpc.aio.server(interceptors=[_Observer()], options=_OPTIONS)
+    register(server)
+    status = health.aio.HealthServicer()
+    health_pb2_grpc.add_HealthServicer_to_server(status, server)
+    reflection.enable_server_reflection(
+        [service.full_name, health.SERVICE_NAME, reflection.SERVICE_NAME], server
+    )
+    listen(settings.host, settings.port).close()  # gRPC's own error doesn't name the cause.
+    server.add_insecure_port(settings.address)
+    serve_metrics(settings)
+
+    async def report(value: int) -> None:
+        for name in ("", service.full_name):
+            await status.set(name, value)
+
+    await report(health_pb2.HealthCheckResponse.NOT_SERVING)
+    await server.start()
+    try:
+        await warm_up()
+        await report(health_pb2.HealthCheckResponse.SERVING)
+        _log.info("serving", address=settings.address)
+        await stopping.wait()
+    finally:
+        await status.enter_graceful_shutdown()
+        await server.stop(settings.grace_seconds)
+    _log.info("stopped")

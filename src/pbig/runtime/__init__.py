@@ -1,0 +1,1 @@
+"""What every process needs: settings, logs, files, batching and serving."""

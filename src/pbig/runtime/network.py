@@ -1,0 +1,43 @@
+"""Listening sockets and addresses."""
+
+import errno
+import ipaddress
+import socket
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from prometheus_client import start_http_server
+
+from pbig.errors import PbigError
+from pbig.runtime.settings import ServerSettings
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
+
+
+@contextmanager
+def _binding(host: str, port: int, setting: str) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        cause = "the port is already in use" if error.errno == errno.EADDRINUSE else error.strerror
+        raise PbigError(f"can't listen on {host}:{port}: {cause}. Change {setting}") from error
+
+
+def listen(host: str, port: int) -> socket.socket:
+    with _binding(host, port, "--port"):
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        listener = socket.create_server((host, port), family=family, backlog=2048)
+    # Connections inherit this. Without it a small reply waits 40 ms for a delayed ACK.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
+
+
+def serve_metrics(settings: ServerSettings) -> None:
+    host = settings.metrics_host or settings.host
+    with _binding(host, settings.metrics_port, "--metrics-port"):
+        start_http_server(settings.metrics_port, host)

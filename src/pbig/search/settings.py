@@ -1,0 +1,56 @@
+"""The settings of each strategy. A session pins all of them when it is created."""
+
+from typing import Annotated
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from pbig.errors import InvalidInputError, explain
+
+_Share = Annotated[float, Field(ge=0, le=1)]
+_Size = Annotated[float, Field(ge=0, le=100)]
+
+
+class PbigSettings(BaseModel):
+    """The paper's method. Defaults marked "paper" are its own; it leaves the others open."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    members: int = Field(4, ge=2, le=16)
+    hidden: tuple[Annotated[int, Field(ge=1, le=512)], ...] = Field(
+        (300, 300, 300), min_length=1, max_length=6
+    )  # paper
+    dropout: float = Field(0.1, ge=0, lt=1)
+    learning_rate: float = Field(2e-4, gt=0, le=1)  # paper
+    batch_size: int = Field(20, ge=1, le=256)  # paper
+    steps_per_answer: int = Field(4, ge=1, le=64)
+    # The most steps that one call takes, however many answers it brings.
+    refit_steps: int = Field(100, ge=1, le=1000)
+    # What a pair's replay weight is multiplied by at each later answer.
+    replay_decay: float = Field(0.995, gt=0, le=1)
+
+    candidates: int = Field(16, ge=9, le=256)
+    sigma: _Size = 0.5  # paper
+    epsilon_decay: _Share = 0.98
+    # The chance that a neighbour of the estimate draws an open attribute again.
+    attribute_switch: _Share = 0.2
+    # The length of an attribute's one-hot block as the reward networks see it.
+    attribute_scale: _Size = 3.0
+
+    ascent_steps: int = Field(4, ge=1, le=64)
+    # The length of one ascent step, as a share of a typical latent's length.
+    ascent_rate: _Size = 0.1
+
+
+STRATEGIES: dict[str, type[PbigSettings]] = {"pbig": PbigSettings}
+DEFAULT_STRATEGY = "pbig"
+
+
+def parse_settings(strategy: str, text: str = "{}") -> PbigSettings:
+    if strategy not in STRATEGIES:
+        raise InvalidInputError(
+            f"unknown strategy {strategy!r}; choose from: {', '.join(STRATEGIES)}"
+        )
+    try:
+        return STRATEGIES[strategy].model_validate_json(text)
+    except ValidationError as error:
+        raise InvalidInputError(f"strategy settings: {explain(error.errors())}") from error

@@ -1,0 +1,132 @@
+"""Where a search may go: a model's prior, and the attributes that are left open."""
+
+from collections.abc import Iterator, Mapping
+from typing import Literal, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import BaseModel, ConfigDict, PositiveInt
+
+from pbig.errors import InvalidInputError
+from pbig.models.manifest import Attribute
+
+Latents = NDArray[np.float32]
+
+# From this many dimensions up, nearly all of a normal's mass lies close to radius √d.
+_THIN_SHELL = 16
+MAX_MAGNITUDE = 100.0
+
+
+class SearchSpace(BaseModel):
+    """A latent is `noise_dim` values from the prior, then a one-hot block for each attribute.
+
+    Fixed attributes keep their block, so a latent always determines its picture, and answers stay
+    meaningful when a person corrects an attribute.
+    """
+
+    model_config = ConfigDict(frozen=True)
+
+    prior: Literal["normal", "uniform"]
+    noise_dim: PositiveInt
+    attributes: tuple[Attribute, ...] = ()
+    condition: dict[str, str] = {}
+
+    @property
+    def dim(self) -> int:
+        return self.noise_dim + sum(len(attribute.values) for attribute in self.attributes)
+
+    def blocks(self) -> Iterator[tuple[Attribute, slice]]:
+        start = self.noise_dim
+        for attribute in self.attributes:
+            yield attribute, slice(start, start := start + len(attribute.values))
+
+    def given(self, condition: Mapping[str, str | None]) -> Self:
+        """The space with these attributes fixed, and all others open."""
+        known = {attribute.name: attribute.values for attribute in self.attributes}
+        for name, value in condition.items():
+            if name not in known:
+                raise InvalidInputError(
+                    f"unknown attribute {name!r}; this model has: {', '.join(known) or 'none'}"
+                )
+            if value is not None and value not in known[name]:
+                raise InvalidInputError(
+                    f"unknown value {value!r} of attribute {name!r}; "
+                    f"choose from: {', '.join(known[name])}"
+                )
+        fixed = {name: value for name, value in condition.items() if value is not None}
+        return self.model_copy(update={"condition": fixed})
+
+    def check(self, latents: Latents, name: str, rows: range) -> Latents:
+        """Returns `latents` if they are a finite [rows, dim] array of moderate values."""
+        if latents.ndim != 2 or latents.shape[1] != self.dim or len(latents) not in rows:
+            raise InvalidInputError(
+                f"{name} must have shape [n, {self.dim}] with n from {rows[0]} to {rows[-1]}, "
+                f"not {list(latents.shape)}"
+            )
+        if not (np.abs(latents) <= MAX_MAGNITUDE).all():
+            raise InvalidInputError(
+                f"{name} must hold no NaN, and no value beyond ±{MAX_MAGNITUDE:g}"
+            )
+        return latents
+
+    def labels(self, latents: Latents) -> NDArray[np.int64]:
+        """Each latent's value index for each attribute: [n, attributes]."""
+        labels = np.empty((len(latents), len(self.attributes)), np.int64)
+        for i, (attribute, block) in enumerate(self.blocks()):
+            fixed = self.condition.get(attribute.name)
+            labels[:, i] = (
+                latents[:, block].argmax(1) if fixed is None else attribute.values.index(fixed)
+            )
+        return labels
+
+    def sample(self, count: int, rng: np.random.Generator) -> Latents:
+        """Draws from the prior. Open attributes take each of their values equally often."""
+        latents = rng.standard_normal((count, self.dim), np.float32)
+        if self.prior == "uniform":
+            latents[:, : self.noise_dim] = rng.uniform(-1, 1, (count, self.noise_dim))
+        return self.snap(latents)
+
+    def around(
+        self, centre: Latents, count: int, sigma: float, switch: float, rng: np.random.Generator
+    ) -> Latents:
+        """Neighbours of one latent.
+
+        `sigma` is in units of the prior's deviation. Each open attribute is drawn again with
+        probability `switch`.
+        """
+        latents = self.sample(count, rng)
+        noise = slice(self.noise_dim)
+        offsets = rng.standard_normal((count, self.noise_dim))
+        latents[:, noise] = centre[noise] + sigma * self.deviation * offsets
+        for _, block in self.blocks():
+            latents[rng.random(count) >= switch, block] = centre[block]
+        return self.project(latents)
+
+    @property
+    def deviation(self) -> float:
+        return 1.0 if self.prior == "normal" else 3**-0.5
+
+    def project(self, latents: Latents) -> Latents:
+        """Moves latents into the prior's typical set, where the generator draws well."""
+        latents = latents.copy()
+        noise = latents[:, : self.noise_dim]
+        radius = np.linalg.norm(noise, axis=1, keepdims=True).clip(1e-12)
+        typical = self.deviation * self.noise_dim**0.5
+        if self.noise_dim >= _THIN_SHELL:
+            noise *= typical / radius
+        elif self.prior == "normal":
+            noise *= np.minimum(1, (typical + 1.5) / radius)
+        if self.prior == "uniform":
+            noise.clip(-1, 1, out=noise)
+        return self.snap(latents)
+
+    def snap(self, latents: Latents) -> Latents:
+        """Makes each attribute's block one-hot, in place, at its fixed or its largest value."""
+        for (attribute, block), label in zip(self.blocks(), self.labels(latents).T, strict=True):
+            latents[:, block] = np.eye(len(attribute.values))[label]
+        return latents
+
+
+def rounded(latents: Latents) -> Latents:
+    """Latents as a session stores them. Round before rendering, so that the log is exact."""
+    return latents.astype(np.float16).astype(np.float32)

@@ -1,0 +1,87 @@
+"""What a store offers: logs, records, indexes and counters, each with keys of its own.
+
+A lease is a record with a lifetime, taken on the condition that it is absent.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+
+@dataclass(frozen=True)
+class LogLength:
+    """Holds if the log has exactly this many entries. A log that doesn't exist has none."""
+
+    key: str
+    length: int
+
+
+@dataclass(frozen=True)
+class RecordIs:
+    """Holds if the record has this value. None means that it is absent or has expired."""
+
+    key: str
+    value: bytes | None
+
+
+@dataclass(frozen=True)
+class Append:
+    key: str
+    entry: bytes
+
+
+@dataclass(frozen=True)
+class DeleteLog:
+    key: str
+
+
+@dataclass(frozen=True)
+class Put:
+    key: str
+    value: bytes
+    seconds: float | None = None  # Its lifetime. None keeps it.
+
+
+@dataclass(frozen=True)
+class DeleteRecord:
+    key: str
+
+
+@dataclass(frozen=True)
+class IndexAdd:
+    key: str
+    member: str
+
+
+@dataclass(frozen=True)
+class IndexRemove:
+    key: str
+    member: str
+
+
+Condition = LogLength | RecordIs
+Write = Append | DeleteLog | Put | DeleteRecord | IndexAdd | IndexRemove
+
+
+class Store(Protocol):
+    """Every method raises `UnavailableError` if the backend can't be reached.
+
+    A commit that raised may still have been applied, so callers make their writes conditional.
+    """
+
+    async def commit(self, writes: Sequence[Write], when: Sequence[Condition] = ()) -> bool:
+        """Applies all writes durably if every condition holds, and otherwise none."""
+
+    async def read_log(self, key: str, start: int = 0, limit: int | None = None) -> list[bytes]: ...
+
+    async def get(self, key: str) -> bytes | None: ...
+
+    async def page(self, key: str, after: str = "", limit: int = 100) -> list[str]:
+        """An index's members beyond `after`, in the order of their UTF-8 bytes."""
+
+    async def increment(self, key: str, seconds: float) -> int:
+        """Adds one to a counter, which expires `seconds` after its first increment."""
+
+    async def check(self) -> None: ...
+
+    async def close(self) -> None: ...

@@ -1,0 +1,141 @@
+"""The embedded store: one SQLite file, synced at every commit."""
+
+import asyncio
+import sqlite3
+import time
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any, Self, TypeVar, assert_never
+
+from pbig.errors import PbigError, UnavailableError
+from pbig.store import interface as op
+
+_FORMAT = 1
+_SET_UP = f"""
+    PRAGMA journal_mode = WAL;
+    PRAGMA synchronous = FULL;
+    PRAGMA secure_delete = ON;
+    BEGIN IMMEDIATE;
+    CREATE TABLE IF NOT EXISTS logs (
+        key TEXT, position INTEGER, entry BLOB NOT NULL, PRIMARY KEY (key, position));
+    CREATE TABLE IF NOT EXISTS records (key TEXT PRIMARY KEY, value BLOB NOT NULL, expires REAL);
+    CREATE TABLE IF NOT EXISTS indexes (key TEXT, member TEXT, PRIMARY KEY (key, member));
+    CREATE TABLE IF NOT EXISTS counters (key TEXT PRIMARY KEY, count INTEGER, expires REAL);
+    CREATE INDEX IF NOT EXISTS records_expiry ON records (expires) WHERE expires IS NOT NULL;
+    CREATE INDEX IF NOT EXISTS counters_expiry ON counters (expires);
+    PRAGMA user_version = {_FORMAT};
+    COMMIT;
+"""
+
+_T = TypeVar("_T")
+
+
+class SqliteStore:
+    """One thread owns the connection. Other processes may open the same file."""
+
+    def __init__(self, connection: sqlite3.Connection) -> None:
+        self._db = connection
+        self._thread = ThreadPoolExecutor(1, "sqlite")
+
+    @classmethod
+    def open(cls, path: Path) -> Self:
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.touch(0o600)
+            db = sqlite3.connect(path, timeout=10, isolation_level=None, check_same_thread=False)
+            if db.execute("PRAGMA user_version").fetchone()[0] > _FORMAT:
+                raise PbigError(f"{path} was written by a newer pbig")
+            db.executescript(_SET_UP)
+        except (OSError, sqlite3.Error) as error:
+            raise PbigError(f"can't open the store {path}: {error}") from error
+        return cls(db)
+
+    async def commit(self, writes: Sequence[op.Write], when: Sequence[op.Condition] = ()) -> bool:
+        return await self._run(self._commit, writes, when)
+
+    async def read_log(self, key: str, start: int = 0, limit: int | None = None) -> list[bytes]:
+        sql = "SELECT entry FROM logs WHERE key = ? AND position >= ? ORDER BY position LIMIT ?"
+        return await self._run(self._column, sql, key, start, -1 if limit is None else limit)
+
+    async def get(self, key: str) -> bytes | None:
+        return await self._run(self._get, key)
+
+    async def page(self, key: str, after: str = "", limit: int = 100) -> list[str]:
+        sql = "SELECT member FROM indexes WHERE key = ? AND member > ? ORDER BY member LIMIT ?"
+        return await self._run(self._column, sql, key, after, limit)
+
+    async def increment(self, key: str, seconds: float) -> int:
+        return await self._run(self._increment, key, seconds)
+
+    async def check(self) -> None:
+        await self.get("")
+
+    async def close(self) -> None:
+        await self._run(self._db.close)
+        self._thread.shutdown()
+
+    async def _run(self, function: Callable[..., _T], *arguments: Any) -> _T:
+        try:
+            loop = asyncio.get_running_loop()
+            return await loop.run_in_executor(self._thread, function, *arguments)
+        except sqlite3.OperationalError as error:
+            raise UnavailableError(f"the store is unavailable ({error})") from error
+
+    def _column(self, sql: str, *parameters: object) -> list[Any]:
+        return [value for (value,) in self._db.execute(sql, parameters)]
+
+    def _get(self, key: str) -> bytes | None:
+        sql = "SELECT value FROM records WHERE key = ? AND (expires IS NULL OR expires > ?)"
+        return next(iter(self._column(sql, key, time.time())), None)
+
+    def _length(self, key: str) -> int:
+        sql = "SELECT coalesce(max(position) + 1, 0) FROM logs WHERE key = ?"
+        return int(self._column(sql, key)[0])
+
+    def _commit(self, writes: Sequence[op.Write], when: Sequence[op.Condition]) -> bool:
+        with self._db:
+            self._db.execute("BEGIN IMMEDIATE")
+            if not all(map(self._holds, when)):
+                return False
+            self._db.execute("DELETE FROM records WHERE expires <= ?", (time.time(),))
+            for write in writes:
+                self._db.execute(*self._statement(write))
+        if any(isinstance(write, op.DeleteLog) for write in writes):
+            # The write-ahead log would otherwise keep a copy of what was erased.
+            self._db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+        return True
+
+    def _holds(self, condition: op.Condition) -> bool:
+        if isinstance(condition, op.LogLength):
+            return self._length(condition.key) == condition.length
+        return self._get(condition.key) == condition.value
+
+    def _statement(self, write: op.Write) -> tuple[str, tuple[object, ...]]:
+        match write:
+            case op.Append(key, entry):
+                return "INSERT INTO logs VALUES (?, ?, ?)", (key, self._length(key), entry)
+            case op.DeleteLog(key):
+                return "DELETE FROM logs WHERE key = ?", (key,)
+            case op.Put(key, value, seconds):
+                expires = None if seconds is None else time.time() + seconds
+                return "REPLACE INTO records VALUES (?, ?, ?)", (key, value, expires)
+            case op.DeleteRecord(key):
+                return "DELETE FROM records WHERE key = ?", (key,)
+            case op.IndexAdd(key, member):
+                return "REPLACE INTO indexes VALUES (?, ?)", (key, member)
+            case op.IndexRemove(key, member):
+                return "DELETE FROM indexes WHERE key = ? AND member = ?", (key, member)
+            case _:
+                assert_never(write)
+
+    def _increment(self, key: str, seconds: float) -> int:
+        with self._db:
+            self._db.execute("BEGIN IMMEDIATE")
+            now = time.time()
+            self._db.execute("DELETE FROM counters WHERE expires <= ?", (now,))
+            self._db.execute(
+                "INSERT OR IGNORE INTO counters VALUES (?, 0, ?)", (key, now + seconds)
+            )
+            self._db.execute("UPDATE counters SET count = count + 1 WHERE key = ?", (key,))
+            return int(self._column("SELECT count FROM counters WHERE key = ?", key)[0])

@@ -1,0 +1,3 @@
+from pbig_cli.main import main
+
+main()

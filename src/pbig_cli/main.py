@@ -1,0 +1,28 @@
+"""The command tree. Commands import torch only when they run, so that the others start at once."""
+
+import sys
+
+import typer
+
+from pbig.errors import PbigError
+from pbig_cli import models, serve, train, up
+
+app = typer.Typer(
+    help="Find the picture that a person has in mind.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+app.command()(up.up)
+app.command()(serve.serve)
+app.add_typer(models.app, name="models")
+app.command()(models.sample)
+app.command()(train.train)
+
+
+def main() -> None:
+    try:
+        app(prog_name="pbig")
+    except (PbigError, OSError) as error:
+        sys.exit(f"error: {error}")

@@ -1,0 +1,134 @@
+"""What every store must do."""
+
+import asyncio
+
+import pytest
+
+from pbig.store import interface as op
+from pbig.store.redis import RedisStore
+from pbig.store.sqlite import SqliteStore
+from tests.support.processes import Redis
+
+
+@pytest.fixture(scope="module")
+def own_redis(tmp_path_factory):
+    with Redis(tmp_path_factory.mktemp("redis")) as server:
+        yield server
+
+
+@pytest.fixture(params=["sqlite", "redis"])
+async def connect(request, tmp_path, own_redis):
+    """Opens further connections to one empty store."""
+    own_redis.client.flushall()
+    opened = []
+
+    async def connect():
+        if request.param == "redis":
+            opened.append(await RedisStore.open(own_redis.url))
+        else:
+            opened.append(SqliteStore.open(tmp_path / "store.sqlite3"))
+        return opened[-1]
+
+    yield connect
+    for store in opened:
+        await store.close()
+
+
+@pytest.fixture
+async def store(connect):
+    return await connect()
+
+
+async def test_a_log_keeps_order_and_bytes(store):
+    entries = [b"", b"\x00\xff", b"third"]
+    assert await store.commit([op.Append("log", entry) for entry in entries])
+    assert await store.read_log("log") == entries
+    assert await store.read_log("log", 1) == entries[1:]
+    assert await store.read_log("log", 1, 1) == entries[1:2]
+    assert await store.read_log("log", 0, 0) == []
+    assert await store.read_log("log", 3) == []
+    assert await store.read_log("other") == []
+
+
+@pytest.mark.parametrize(
+    ("condition", "holds"),
+    [
+        (op.LogLength("log", 1), True),
+        (op.LogLength("log", 0), False),
+        (op.LogLength("log", 2), False),
+        (op.LogLength("absent", 0), True),
+        (op.RecordIs("record", b"\x00a"), True),
+        (op.RecordIs("record", b"\x00b"), False),
+        (op.RecordIs("record", None), False),
+        (op.RecordIs("absent", None), True),
+        (op.RecordIs("absent", b""), False),
+        (op.RecordIs("empty", b""), True),
+        (op.RecordIs("empty", None), False),
+    ],
+)
+async def test_a_commit_is_all_or_nothing(store, condition, holds):
+    await store.commit([op.Append("log", b"a"), op.Put("record", b"\x00a"), op.Put("empty", b"")])
+    writes = [op.Append("log", b"b"), op.Put("new", b"c"), op.IndexAdd("index", "d")]
+    assert await store.commit(writes, when=[op.LogLength("log", 1), condition]) is holds
+    found = (await store.read_log("log", 1), await store.get("new"), await store.page("index"))
+    assert found == (([b"b"], b"c", ["d"]) if holds else ([], None, []))
+
+
+async def test_one_of_many_racing_writers_wins(connect):
+    stores = [await connect() for _ in range(4)]
+    outcomes = await asyncio.gather(
+        *(
+            stores[i % 4].commit([op.Append("log", b"%d" % i)], when=[op.LogLength("log", 0)])
+            for i in range(200)
+        )
+    )
+    assert sum(outcomes) == 1
+    assert await stores[0].read_log("log") == [b"%d" % outcomes.index(True)]
+
+
+async def test_each_kind_has_its_own_keys_and_deletion(store):
+    await store.commit([op.Append("k", b"log"), op.Put("k", b"record"), op.IndexAdd("k", "m")])
+    assert await store.increment("k", 60) == 1
+    await store.commit([op.DeleteLog("k")])
+    assert (await store.read_log("k"), await store.get("k")) == ([], b"record")
+    await store.commit([op.DeleteRecord("k")])
+    assert (await store.get("k"), await store.page("k")) == (None, ["m"])
+    await store.commit([op.IndexRemove("k", "m"), op.IndexRemove("k", "never there")])
+    assert await store.page("k") == []
+
+
+async def test_pages_cover_an_index_once_in_byte_order(store):
+    members = ["10", "9", "Z", "a", "a b", "é", "日本"]
+    await store.commit([op.IndexAdd("index", member) for member in [*reversed(members), "a"]])
+    pages, after = [], ""
+    while page := await store.page("index", after, limit=3):
+        pages.append(page)
+        after = page[-1]
+    assert pages == [members[:3], members[3:6], members[6:]]
+
+
+async def test_a_lease_has_one_holder_until_it_expires(store):
+    def take(holder, seconds):
+        return store.commit([op.Put("lease", holder, seconds)], when=[op.RecordIs("lease", None)])
+
+    assert await take(b"first", 60)
+    assert not await take(b"second", 60)
+    assert await store.commit([op.Put("lease", b"first", 0.01)], [op.RecordIs("lease", b"first")])
+    await asyncio.sleep(0.03)
+    assert await store.get("lease") is None
+    assert await take(b"second", 60)
+
+
+async def test_a_put_without_a_lifetime_clears_the_old_one(store):
+    await store.commit([op.Put("k", b"a", 0.01), op.Put("k", b"b")])
+    await asyncio.sleep(0.03)
+    assert await store.get("k") == b"b"
+
+
+async def test_a_counter_expires_from_its_first_increment(store):
+    counts = await asyncio.gather(*(store.increment("long", 60) for _ in range(10)))
+    assert sorted(counts) == list(range(1, 11))
+    await store.increment("short", 0.01)
+    await store.increment("long", 0.01)
+    await asyncio.sleep(0.03)
+    assert (await store.increment("short", 60), await store.increment("long", 60)) == (1, 12)

@@ -1,0 +1,164 @@
+"""Starts the product's processes and Redis on loopback, and stops them again."""
+
+import os
+import shutil
+import socket
+import subprocess
+import sys
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import httpx
+import psutil
+import redis
+
+PBIG = (sys.executable, "-m", "pbig_cli")
+CHECKOUT = Path(__file__).parents[2]
+_handed_out = set()
+
+
+def free_port():
+    while True:
+        with socket.create_server(("127.0.0.1", 0)) as listener:
+            port = listener.getsockname()[1]
+        if port not in _handed_out:
+            _handed_out.add(port)
+            return port
+
+
+def eventually(condition, seconds=120):
+    """Polls until `condition()` is true. A refused connection counts as not yet."""
+    deadline = time.monotonic() + seconds
+    while True:
+        with suppress(httpx.TransportError, redis.ConnectionError):
+            if result := condition():
+                return result
+        assert time.monotonic() < deadline, "the condition never held"
+        time.sleep(0.05)
+
+
+def is_gone(process):
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
+def environment(**settings):
+    inherited = {k: v for k, v in os.environ.items() if not k.startswith("PBIG_")}
+    return inherited | {f"PBIG_{name.upper()}": str(value) for name, value in settings.items()}
+
+
+def run_pbig(home, *arguments, **settings):
+    return subprocess.run(
+        [*PBIG, *map(str, arguments)],
+        env=environment(home=home, **settings),
+        cwd=home,
+        capture_output=True,
+        text=True,
+        timeout=300,
+    )
+
+
+class Process:
+    def __init__(self, command, folder, name, **settings):
+        folder.mkdir(parents=True, exist_ok=True)
+        self._command, self.folder = list(map(str, command)), folder
+        self._environment = environment(home=folder, **settings)
+        self._log = folder / f"{name}.log"
+        self.start()
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.stop()
+
+    def start(self):
+        with self._log.open("a") as log:
+            self.popen = subprocess.Popen(
+                self._command, env=self._environment, cwd=self.folder, stdout=log, stderr=log
+            )
+        return self
+
+    @property
+    def output(self):
+        return self._log.read_text()
+
+    @property
+    def children(self):
+        return psutil.Process(self.popen.pid).children(recursive=True)
+
+    def wait_until(self, condition):
+        def alive_and_true():
+            assert self.popen.poll() is None, self.output
+            return condition()
+
+        eventually(alive_and_true)
+        return self
+
+    def kill(self):
+        self.popen.kill()
+        self.popen.wait()
+
+    def stop(self):
+        self.popen.terminate()
+        try:
+            return self.popen.wait(30)
+        finally:
+            self.kill()
+
+
+class Redis(Process):
+    def __init__(self, folder, *options):
+        assert shutil.which("redis-server"), "the tests need redis-server: run `make test`"
+        port = free_port()
+        self.url = f"redis://127.0.0.1:{port}/0"
+        self.client = redis.Redis.from_url(self.url)
+        durable = ("--appendonly", "yes", "--appendfsync", "always", "--save", "")
+        command = ("redis-server", "--bind", "127.0.0.1", "--port", port, *durable, *options)
+        super().__init__(command, folder, "redis")
+
+    def start(self):
+        return super().start().wait_until(self.client.ping)
+
+
+class Service(Process):
+    """One `pbig serve`."""
+
+    def __init__(self, name, folder, program=PBIG, **settings):
+        port, self._metrics_port = free_port(), free_port()
+        self.target, self.url = f"127.0.0.1:{port}", f"http://127.0.0.1:{port}"
+        settings |= {"port": port, "metrics_port": self._metrics_port}
+        super().__init__([*program, "serve", name], folder, f"{name}-{port}", **settings)
+
+    def start(self):
+        self._starts = getattr(self, "_starts", 0) + 1
+        return super().start()
+
+    def ready(self):
+        return self.wait_until(lambda: self.output.count('"event": "serving"') >= self._starts)
+
+    def metric(self, series):
+        lines = httpx.get(f"http://127.0.0.1:{self._metrics_port}/metrics").text.splitlines()
+        return sum(float(line.split()[-1]) for line in lines if line.startswith(series))
+
+
+class Up(Process):
+    """One `pbig up`."""
+
+    def __init__(self, folder, *options, program=PBIG):
+        self.port = free_port()
+        self.url = f"http://127.0.0.1:{self.port}"
+        command = [*program, "up", "--no-browser", "--port", self.port, *options]
+        super().__init__(command, folder, "up")
+
+    def ready(self):
+        return self.wait_until(
+            lambda: "is ready" in self.output and httpx.get(f"{self.url}/readyz").is_success
+        )
+
+    def child(self, service):
+        (child,) = [c for c in self.children if not is_gone(c) and service in c.cmdline()]
+        return child
