@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from pathlib import Path
 
+import torch
 from safetensors import safe_open
 from safetensors.torch import save_file
 from torch import Tensor, nn
@@ -45,6 +46,11 @@ def load_checkpoint(
             index, field = key.split("/")
             state.setdefault(int(index), {})[field] = value
         optimizer.load_state_dict(optimizer.state_dict() | {"state": state})
+        # A fused optimizer walks raw memory, so its state must be laid out as the parameter is.
+        for parameter, fields in optimizer.state.items():
+            for field, value in fields.items():
+                if value.shape == parameter.shape:
+                    fields[field] = torch.empty_like(parameter).copy_(value)
     return int(metadata["step"])
 
 
