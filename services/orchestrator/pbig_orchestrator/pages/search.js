@@ -65,9 +65,9 @@ function choiceButton(index, pair) {
 
 function answerWith(session, choice) {
   const query_id = session.view.query.id;
-  return async ({ currentTarget: button, detail: clicks }) => {
+  return async ({ currentTarget: button, detail: clicks, pointerType }) => {
     // The second click of a double click would answer a query that the person hasn't seen.
-    if (session.busy || clicks === 2) return;
+    if (session.busy || (clicks === 2 && pointerType !== "touch")) return;
     button.classList.add("chosen");
     await session.change("/answers", { query_id, choice });
     button.classList.remove("chosen");
