@@ -5,7 +5,7 @@ import sys
 import typer
 
 from pbig.errors import PbigError
-from pbig_cli import models, serve, train, up
+from pbig_cli import bench, jobs, models, serve, train, up
 
 app = typer.Typer(
     help="Find the picture that a person has in mind.",
@@ -16,9 +16,13 @@ app = typer.Typer(
 )
 app.command()(up.up)
 app.command()(serve.serve)
+models.app.command()(jobs.warm_starts)
+models.app.command()(jobs.rollback)
 app.add_typer(models.app, name="models")
 app.command()(models.sample)
 app.command()(train.train)
+app.command()(bench.bench)
+app.add_typer(jobs.app, name="jobs")
 
 
 def main() -> None:

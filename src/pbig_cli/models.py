@@ -1,7 +1,8 @@
 """`pbig models` and `pbig sample`."""
 
 from pathlib import Path
-from typing import Annotated
+from tempfile import TemporaryDirectory
+from typing import Annotated, Literal
 
 import numpy as np
 import typer
@@ -10,34 +11,63 @@ from rich.console import Console
 from rich.table import Table
 
 from pbig.errors import InvalidInputError, explain
-from pbig.models.catalog import Catalog
+from pbig.models.catalog import Catalog, check_name
 from pbig.models.folder import read_folder
 from pbig.models.images import encode_png
 from pbig.runtime.settings import Settings, load_settings
+from pbig_cli.options import parse_pairs
 
-app = typer.Typer(help="Add and list models.", no_args_is_help=True, rich_markup_mode=None)
+app = typer.Typer(
+    help="Add and list models, and manage their warm starts.",
+    no_args_is_help=True,
+    rich_markup_mode=None,
+)
 
 
 def open_catalog() -> Catalog:
     return Catalog(load_settings(Settings).home)
 
 
-def parse_pairs(pairs: list[str] | None, option: str) -> dict[str, str]:
-    if any("=" not in pair for pair in pairs or []):
-        raise InvalidInputError(f"{option} takes NAME=VALUE")
-    return dict(pair.split("=", 1) for pair in pairs or [])
-
-
 @app.command()
 def add(
-    name: str, source: Annotated[Path, typer.Argument(help="A model folder.", exists=True)]
+    name: str,
+    source: Annotated[
+        Path, typer.Argument(help="A model folder, or a DCGAN's state dict.", exists=True)
+    ],
+    key: Annotated[
+        str | None, typer.Option(help="Which generator, if the file has several.")
+    ] = None,
+    discriminator: Annotated[
+        Path | None, typer.Option(help="The DCGAN's discriminator, if apart.", exists=True)
+    ] = None,
+    prior: Annotated[
+        Literal["normal", "uniform"], typer.Option(help="The DCGAN's prior.")
+    ] = "normal",
+    description: Annotated[str, typer.Option(help="One line for the page.")] = "",
+    credit: Annotated[str, typer.Option(help="Whose work it is, and the licence.")] = "",
 ) -> None:
     """Check a model and offer it under NAME. Sessions on an earlier version go on."""
+    from pbig.models.importing import import_dcgan
     from pbig.models.model import Model
 
-    folder = read_folder(source)
-    Model(folder)
-    open_catalog().add(name, folder)
+    check_name(name)
+    if source.is_dir() and (key or discriminator or description or credit or prior != "normal"):
+        raise InvalidInputError("a model folder takes no options: its model.json says it all")
+    with TemporaryDirectory() as scratch:
+        if not source.is_dir():
+            import_dcgan(
+                Path(scratch),
+                name,
+                source,
+                key=key,
+                discriminator_source=discriminator,
+                prior=prior,
+                description=description,
+                credit=credit,
+            )
+        folder = read_folder(source if source.is_dir() else Path(scratch))
+        Model(folder)
+        open_catalog().add(name, folder)
     print(f"Added {name}, version {folder.version}.")
 
 

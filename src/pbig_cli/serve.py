@@ -1,6 +1,5 @@
 """`pbig serve`: one service in the foreground."""
 
-import asyncio
 import importlib
 import os
 import signal
@@ -22,6 +21,7 @@ class Service(StrEnum):
     ORCHESTRATOR = "orchestrator"
     GENERATOR = "generator"
     REWARD = "reward"
+    WORKER = "worker"
 
 
 def serve(
@@ -39,7 +39,7 @@ def serve(
     kind = getattr(module, f"{service.title()}Settings")
     settings = load_settings(kind, host=host, port=port, metrics_port=metrics_port)
     configure_logs(service, settings.log_level)
-    asyncio.run(module.run(settings))
+    module.run(settings)
 
 
 def _stop_with_supervisor() -> None:

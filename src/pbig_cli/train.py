@@ -19,8 +19,8 @@ def train(
     ],
     name: Annotated[str, typer.Option(help="The new model's name.")],
     size: Annotated[int, typer.Option(help="The pictures' side: 32, 64 or 128.")] = 128,
-    steps: Annotated[int, typer.Option(min=1, help="Steps in all, warm-up included.")] = 16_000,
-    warmup_steps: Annotated[int, typer.Option(min=0, help="Steps as an autoencoder.")] = 2000,
+    steps: Annotated[int, typer.Option(min=1, help="Steps in all, warm-up included.")] = 14_000,
+    warmup_steps: Annotated[int, typer.Option(min=0, help="Steps as an autoencoder.")] = 1500,
     seed: Annotated[int, typer.Option(min=0)] = 0,
     out: Annotated[
         Path | None, typer.Option(help="The run's folder.  [default: runs/NAME]")
@@ -32,6 +32,7 @@ def train(
     """Train a model and add it. Run the same command again to resume."""
     import torch
 
+    from pbig.runtime.compute import best_device
     from pbig.training.dataset import load_dataset
     from pbig.training.gan import IMAGE_SIZES, GanSettings
     from pbig.training.run import Provenance, TrainingRun
@@ -42,7 +43,7 @@ def train(
     if threads:
         torch.set_num_threads(threads)
     out = out or Path("runs", name)
-    device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    device = best_device()
     settings = GanSettings(warmup_steps=warmup_steps, seed=seed)
     run = TrainingRun(out, load_dataset(source, size), settings, device)
     print(f"Training on {device} from step {run.step}. Sample sheets go to {out / 'samples'}.")

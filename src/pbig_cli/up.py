@@ -1,6 +1,5 @@
 """`pbig up`: the whole product on this machine."""
 
-import json
 import os
 import secrets
 import signal
@@ -8,7 +7,6 @@ import socket
 import sys
 import threading
 import time
-import urllib.request
 import webbrowser
 from contextlib import ExitStack
 from datetime import datetime
@@ -18,9 +16,10 @@ import psutil
 import segno
 import typer
 
-from pbig.errors import PbigError
+from pbig.errors import PbigError, UnavailableError
 from pbig.runtime.network import listen
 from pbig.runtime.settings import load_settings
+from pbig_cli.server import Server
 from pbig_cli.supervisor import Supervisor
 from pbig_orchestrator.settings import OrchestratorSettings
 
@@ -46,6 +45,7 @@ def up(
     host = "0.0.0.0" if share else _LOOPBACK
     listen(host, settings.port).close()
     url = f"http://{_LOOPBACK}:{settings.port}"
+    server = Server(url)
 
     stopping = threading.Event()
     for number in (signal.SIGINT, signal.SIGTERM):
@@ -53,14 +53,14 @@ def up(
     with Supervisor() as supervisor:
         _start_services(supervisor, settings, host)
         deadline = time.monotonic() + _START_SECONDS
-        while not _is_ready(url):
+        while not _is_ready(server):
             supervisor.require_alive()
             if time.monotonic() > deadline:
                 raise PbigError(f"the services weren't ready within {_START_SECONDS} s")
             if stopping.wait(0.1):
                 return
         if share:
-            _print_guest_link(url, settings.port, share_hours)
+            _print_guest_link(server, settings.port, share_hours)
         where = "Redis" if settings.redis_url else settings.home
         print(f"pbig is ready at {url}\nSessions are kept in {where}. Ctrl-C stops it.", flush=True)
         if browser and _has_screen():
@@ -70,7 +70,7 @@ def up(
 
 
 def _start_services(supervisor: Supervisor, settings: OrchestratorSettings, host: str) -> None:
-    generator, reward, *metrics = _free_ports(5)
+    generator, reward, *metrics = _free_ports(6)
     shared: dict[str, Any] = {
         "home": settings.home,
         "host": _LOOPBACK,
@@ -91,6 +91,7 @@ def _start_services(supervisor: Supervisor, settings: OrchestratorSettings, host
     )
     supervisor.start("reward", **shared, port=reward, metrics_port=metrics[1])
     supervisor.start("generator", **shared, port=generator, metrics_port=metrics[2])
+    supervisor.start("worker", **shared, metrics_port=metrics[3])
 
 
 def _free_ports(count: int) -> list[int]:
@@ -98,18 +99,10 @@ def _free_ports(count: int) -> list[int]:
         return [stack.enter_context(listen(_LOOPBACK, 0)).getsockname()[1] for _ in range(count)]
 
 
-def _call(url: str, body: object = None) -> Any:
-    data = None if body is None else json.dumps(body).encode()
-    request = urllib.request.Request(url, data, {"Content-Type": "application/json"})
-    without_proxy = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-    with without_proxy.open(request, timeout=5) as reply:
-        return json.load(reply)
-
-
-def _is_ready(url: str) -> bool:
+def _is_ready(server: Server) -> bool:
     try:
-        _call(f"{url}/readyz")
-    except OSError:
+        server.call("GET", "/readyz")
+    except UnavailableError:
         return False
     return True
 
@@ -120,8 +113,8 @@ def _has_screen() -> bool:
     return sys.platform != "linux" or any(os.environ.get(name) for name in names)
 
 
-def _print_guest_link(url: str, port: int, hours: float) -> None:
-    link = _call(f"{url}/v1/guest-links", {"hours": hours})
+def _print_guest_link(server: Server, port: int, hours: float) -> None:
+    link = server.call("POST", "/v1/guest-links", {"hours": hours})
     links = [f"http://{address}:{port}{link['path']}" for address in _network_addresses()]
     if not links:
         raise PbigError("--share needs a network, and this machine isn't on one")

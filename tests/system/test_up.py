@@ -34,7 +34,7 @@ def test_it_stays_on_loopback_and_no_process_outlives_it(tmp_path, number, code)
 
 def test_a_kill_during_the_start_leaves_nothing(tmp_path):
     with Up(tmp_path) as up:
-        children = up.wait_until(lambda: len(up.children) >= 3).children
+        children = up.wait_until(lambda: len(up.children) >= 4).children
         up.kill()
         eventually(lambda: all(map(is_gone, children)), 30)
 

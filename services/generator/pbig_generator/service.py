@@ -38,6 +38,7 @@ class GeneratorService(generator_pb2_grpc.GeneratorServiceServicer):
                     image_size=folder.manifest.image_size,
                     space=codec.encode_space(folder.space),
                     has_discriminator=folder.has_discriminator,
+                    warm_start=self._catalog.shipped.get(folder.version, ""),
                 )
                 for name, folder in (await asyncio.to_thread(self._catalog.current)).items()
             ]
@@ -78,11 +79,13 @@ class GeneratorService(generator_pb2_grpc.GeneratorServiceServicer):
         return space.snap(space.check(latents, "latents", range(1, codec.MAX_LATENTS + 1)))
 
 
-async def run(settings: GeneratorSettings) -> None:
+def run(settings: GeneratorSettings) -> None:
     service = GeneratorService(settings)
-    await serve(
-        settings,
-        pb.DESCRIPTOR.services_by_name["GeneratorService"],
-        partial(generator_pb2_grpc.add_GeneratorServiceServicer_to_server, service),
-        service.warm_up,
+    asyncio.run(
+        serve(
+            settings,
+            pb.DESCRIPTOR.services_by_name["GeneratorService"],
+            partial(generator_pb2_grpc.add_GeneratorServiceServicer_to_server, service),
+            service.warm_up,
+        )
     )

@@ -1,14 +1,19 @@
 """Everything that the routes work with, opened and closed together."""
 
+import asyncio
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
 
 from pbig.errors import NotFoundError
+from pbig.jobs.board import Board
+from pbig.jobs.broker import celery_app
+from pbig.jobs.warm_starts import WarmStarts, read_warm_starts
 from pbig.rpc.clients import GeneratorClient, ModelInfo, RewardClient
 from pbig.store.connect import open_store
 from pbig.store.interface import Store
 from pbig_orchestrator.access import Access
+from pbig_orchestrator.reconciler import Reconciler
 from pbig_orchestrator.sessions.repository import Repository
 from pbig_orchestrator.sessions.service import Sessions
 from pbig_orchestrator.settings import OrchestratorSettings
@@ -24,12 +29,17 @@ class Backends:
     sessions: Sessions
     signer: Signer
     access: Access
+    board: Board
+    reconciler: Reconciler
 
     async def model(self, name: str) -> ModelInfo:
         models = await self.generator.models()
         if name not in models:
             raise NotFoundError(f"unknown model {name!r}; choose from: {', '.join(models)}")
         return models[name]
+
+    async def warm_starts(self, model: ModelInfo) -> WarmStarts:
+        return await read_warm_starts(self.store, model.version, model.warm_start)
 
 
 @asynccontextmanager
@@ -40,7 +50,9 @@ async def open_backends(settings: OrchestratorSettings) -> AsyncIterator[Backend
         reward = RewardClient(settings.reward_target)
         for backend in (store, generator, reward):
             stack.push_async_callback(backend.close)
-        repository = Repository(store)
+        repository, board = Repository(store), Board(store)
+        reconciler = Reconciler(board, celery_app(settings), settings.reconcile_seconds)
+        stack.callback(asyncio.create_task(reconciler.run()).cancel)
         yield Backends(
             store,
             generator,
@@ -49,4 +61,6 @@ async def open_backends(settings: OrchestratorSettings) -> AsyncIterator[Backend
             Sessions(repository, reward),
             await Signer.open(store),
             Access(settings, store),
+            board,
+            reconciler,
         )

@@ -1,5 +1,6 @@
 """Puts the HTTP application together, and serves it."""
 
+import asyncio
 import signal
 from importlib.metadata import version
 from pathlib import Path
@@ -11,7 +12,7 @@ from fastapi.responses import FileResponse
 from fastapi.staticfiles import StaticFiles
 
 from pbig.runtime.network import listen, serve_metrics
-from pbig_orchestrator.api import images, models, operations, sessions
+from pbig_orchestrator.api import images, jobs, models, operations, sessions
 from pbig_orchestrator.api.problems import documented_problems, report_problems
 from pbig_orchestrator.backends import Backends, open_backends
 from pbig_orchestrator.middleware import Guard, Observe
@@ -24,7 +25,7 @@ def create_app(backends: Backends, local: bool) -> FastAPI:
     # FastAPI's documentation pages load scripts from a CDN.
     app = FastAPI(title="pbig", version=version("pbig"), docs_url=None, redoc_url=None)
     app.state.backends = backends
-    for module in (sessions, images, models, operations):
+    for module in (sessions, images, models, jobs, operations):
         app.include_router(module.router, responses=documented_problems())
 
     @app.get("/", include_in_schema=False)
@@ -38,7 +39,11 @@ def create_app(backends: Backends, local: bool) -> FastAPI:
     return app
 
 
-async def run(settings: OrchestratorSettings) -> None:
+def run(settings: OrchestratorSettings) -> None:
+    asyncio.run(_serve(settings))
+
+
+async def _serve(settings: OrchestratorSettings) -> None:
     """Returns after SIGTERM or SIGINT, once the requests under way have had their replies."""
     with listen(settings.host, settings.port) as listener:
         async with open_backends(settings) as backends:

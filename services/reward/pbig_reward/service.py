@@ -7,6 +7,7 @@ from functools import partial
 from prometheus_client import Counter, Gauge
 
 from pbig.errors import InvalidInputError, UnavailableError
+from pbig.models.catalog import Catalog
 from pbig.rpc import codec
 from pbig.rpc.channel import CacheMissError
 from pbig.rpc.server import serve
@@ -15,9 +16,11 @@ from pbig.search.history import CHOICES, Observation
 from pbig.search.settings import STRATEGIES, parse_settings
 from pbig.search.space import SearchSpace
 from pbig.search.strategy import Strategy, create_strategy
+from pbig.search.warm_start import decode_warm_start
 from pbig.v1 import reward_pb2 as pb
 from pbig.v1 import reward_pb2_grpc
 from pbig_reward.cache import StrategyCache
+from pbig_reward.critic import RemoteDiscriminator
 from pbig_reward.settings import RewardSettings
 
 _STEPS = Counter("pbig_reward_steps", "Steps, by where their state came from", ["state"])
@@ -28,6 +31,8 @@ class RewardService(reward_pb2_grpc.RewardServiceServicer):
     def __init__(self, settings: RewardSettings) -> None:
         self._cache = StrategyCache(settings.cache_megabytes << 20, settings.cache_seconds)
         self._executor = torch_executor(settings.step_workers, settings.torch_threads)
+        self._catalog = Catalog(settings.home)
+        self._discriminator = RemoteDiscriminator(settings.generator_target)
         self._places = asyncio.Semaphore(settings.max_backlog)
 
     async def Step(self, request: pb.StepRequest, context: object) -> pb.StepResponse:
@@ -63,8 +68,11 @@ class RewardService(reward_pb2_grpc.RewardServiceServicer):
             strategy.observe(observations)
         else:
             _STEPS.labels("repeated").inc()
+        critic = None
+        if request.search.has_discriminator:
+            critic = partial(self._discriminator.gradient, request.search.model_version)
         try:
-            proposal = strategy.propose(space, estimate, request.choices, request.turn)
+            proposal = strategy.propose(space, estimate, request.choices, request.turn, critic)
         finally:
             self._cache.put(key, strategy)
         return pb.StepResponse(
@@ -78,7 +86,11 @@ class RewardService(reward_pb2_grpc.RewardServiceServicer):
         if not request.base_key:
             settings = parse_settings(search.strategy, search.settings or "{}")
             _STEPS.labels("rebuilt" if request.observations else "new").inc()
-            return create_strategy(settings, space, search.seed)
+            warm_start = None
+            if search.warm_start:
+                file = self._catalog.warm_start(search.warm_start)
+                warm_start = decode_warm_start(file, search.model_version)
+            return create_strategy(settings, space, search.seed, warm_start)
         strategy = self._cache.take(request.base_key)
         if strategy is None:
             raise CacheMissError("this history isn't cached; send all of it")
@@ -86,11 +98,13 @@ class RewardService(reward_pb2_grpc.RewardServiceServicer):
         return strategy
 
 
-async def run(settings: RewardSettings) -> None:
+def run(settings: RewardSettings) -> None:
     service = RewardService(settings)
-    await serve(
-        settings,
-        pb.DESCRIPTOR.services_by_name["RewardService"],
-        partial(reward_pb2_grpc.add_RewardServiceServicer_to_server, service),
-        service.warm_up,
+    asyncio.run(
+        serve(
+            settings,
+            pb.DESCRIPTOR.services_by_name["RewardService"],
+            partial(reward_pb2_grpc.add_RewardServiceServicer_to_server, service),
+            service.warm_up,
+        )
     )

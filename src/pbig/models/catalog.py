@@ -1,11 +1,13 @@
 """The models of one installation: immutable versions, and the names that point at them.
 
-    artifacts/models/<version>/    a model folder; never changed or removed
-    models/<name>.json             the version that new sessions get
+    artifacts/models/<version>/             a model folder; never changed or removed
+    artifacts/warm-starts/<id>.safetensors  a warm start; never changed or removed
+    models/<name>.json                      the version that new sessions get
 
 A bundled model answers to its name until a model of that name is added.
 """
 
+import hashlib
 import re
 from pathlib import Path
 from typing import Literal
@@ -17,6 +19,7 @@ from pbig.models.folder import FILES, ModelFolder, read_folder
 from pbig.models.manifest import NAME_PATTERN
 from pbig.runtime.files import publish_folder, write_atomically
 
+_ID = re.compile("[0-9a-f]{32}")
 BUNDLED = Path(__file__).parent / "bundled"
 
 
@@ -37,8 +40,14 @@ class Catalog:
         self._names = home / "models"
         self._versions = home / "artifacts" / "models"
         self._folders: dict[str, ModelFolder] = {}
+        self._warm_starts = home / "artifacts" / "warm-starts"
         self._bundled = {
             path.name: self._store(read_folder(path)) for path in BUNDLED.iterdir() if path.is_dir()
+        }
+        # Model version to the warm start that comes with it.
+        self.shipped = {
+            self._bundled[path.parent.name]: self.add_warm_start(path.read_bytes())
+            for path in BUNDLED.glob("*/warm-start.safetensors")
         }
 
     def current(self) -> dict[str, ModelFolder]:
@@ -57,7 +66,7 @@ class Catalog:
 
     def version(self, version: str) -> ModelFolder:
         if version not in self._folders:
-            if not re.fullmatch("[0-9a-f]{32}", version) or not (self._versions / version).is_dir():
+            if not _ID.fullmatch(version) or not (self._versions / version).is_dir():
                 raise NotFoundError(f"unknown model version {version[:64]!r}")
             self._folders[version] = read_folder(self._versions / version)
         return self._folders[version]
@@ -67,6 +76,18 @@ class Catalog:
         check_name(name)
         pointer = _Pointer(version=self._store(folder))
         write_atomically(self._names / f"{name}.json", pointer.model_dump_json().encode())
+
+    def add_warm_start(self, file: bytes) -> str:
+        id = hashlib.sha256(file).hexdigest()[:32]
+        if not (path := self._warm_starts / f"{id}.safetensors").exists():
+            write_atomically(path, file)
+        return id
+
+    def warm_start(self, id: str) -> bytes:
+        path = self._warm_starts / f"{id}.safetensors"
+        if not _ID.fullmatch(id) or not path.exists():
+            raise NotFoundError(f"unknown warm start {id[:64]!r}")
+        return path.read_bytes()
 
     def _store(self, folder: ModelFolder) -> str:
         files = [folder.path / name for name in FILES if (folder.path / name).exists()]

@@ -26,12 +26,20 @@ class ModulatedArchitecture(_Frozen):
     discriminator_channels: tuple[PositiveInt, ...]
 
 
+class DcganArchitecture(_Frozen):
+    """The networks of `pbig.models.dcgan`. Channels run from the 4×4 map to the image's own."""
+
+    kind: Literal["dcgan"] = "dcgan"
+    generator_channels: tuple[PositiveInt, ...] = Field(min_length=2)
+    discriminator_channels: tuple[PositiveInt, ...] | None = None
+
+
 class Manifest(_Frozen):
     format: Literal[1] = 1
     name: Annotated[str, Field(pattern=NAME_PATTERN)]
     description: str = ""
     credit: str = ""
-    architecture: ModulatedArchitecture
+    architecture: ModulatedArchitecture | DcganArchitecture = Field(discriminator="kind")
     prior: Literal["normal", "uniform"] = "normal"
     noise_dim: PositiveInt
     image_size: PositiveInt

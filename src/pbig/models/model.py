@@ -13,9 +13,9 @@ from pbig.search.space import Latents
 
 
 def to_pixels(images: Tensor) -> Pixels:
-    """Images [n, 3, height, width] in [-1, 1] as bytes [n, height, width, 3]."""
+    """Images [n, 1 or 3, height, width] in [-1, 1] as bytes [n, height, width, 3]."""
     levels = (127.5 * images + 127.5).round_().clamp_(0, 255).to(torch.uint8)
-    return levels.permute(0, 2, 3, 1).contiguous().cpu().numpy()
+    return levels.expand(-1, 3, -1, -1).permute(0, 2, 3, 1).contiguous().cpu().numpy()
 
 
 class Model:
@@ -45,6 +45,9 @@ class Model:
                 0
             ].numpy()
         return scores.detach().numpy(), gradient
+
+    def gradient(self, latents: Latents) -> Latents:
+        return self.discriminate(latents, with_gradient=True)[1]
 
     def _split(self, latents: Latents) -> tuple[Tensor, Tensor]:
         noise = torch.tensor(latents[:, : self.space.noise_dim])

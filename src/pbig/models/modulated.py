@@ -1,8 +1,7 @@
 """The networks that `pbig train` fits: a small conditional GAN, sized for CPU inference.
 
 The generator is a DCGAN whose blocks are scaled and shifted by the noise and labels
-(self-modulation). The discriminator has a projection head for the whole picture and a second head
-for patches.
+(self-modulation). The discriminator takes the labels by projection.
 """
 
 from collections.abc import Sequence
@@ -77,22 +76,12 @@ class Discriminator(nn.Module):
     def __init__(self, label_sizes: Sequence[int], channels: Sequence[int]) -> None:
         super().__init__()
         self.label_sizes = tuple(label_sizes)
-        blocks = _down_blocks(channels)
-        self.fine = nn.Sequential(*blocks[:-2])
-        self.coarse = nn.Sequential(*blocks[-2:])
-        self.patch_head = nn.Conv2d(channels[2], 1, 1)
-        self.image_head = nn.Linear(16 * channels[0], 1 + sum(label_sizes))
-
-    def heads(self, images: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
-        """The logit of each picture [n] and of each of its patches [n, 256]."""
-        fine = self.fine(images)
-        logits = self.image_head(self.coarse(fine).flatten(1))
-        projection = (logits[:, 1:] * one_hot(labels, self.label_sizes)).sum(1)
-        return logits[:, 0] + projection, self.patch_head(fine).flatten(1)
+        self.trunk = nn.Sequential(*_down_blocks(channels), nn.Flatten())
+        self.head = nn.Linear(16 * channels[0], 1 + sum(label_sizes))
 
     def forward(self, images: Tensor, labels: Tensor) -> Tensor:
-        whole, patches = self.heads(images, labels)
-        return whole + patches.mean(1)
+        logits: Tensor = self.head(self.trunk(images))
+        return logits[:, 0] + (logits[:, 1:] * one_hot(labels, self.label_sizes)).sum(1)
 
 
 class Encoder(nn.Module):

@@ -8,7 +8,7 @@ from safetensors.torch import load_file, save
 from torch import nn
 
 from pbig.errors import InvalidInputError
-from pbig.models import modulated
+from pbig.models import dcgan, modulated
 from pbig.models.folder import CARD, DISCRIMINATOR, GENERATOR, MANIFEST, ModelFolder
 from pbig.models.manifest import Manifest
 
@@ -16,14 +16,10 @@ from pbig.models.manifest import Manifest
 def write_folder(
     path: Path, manifest: Manifest, generator: nn.Module, discriminator: nn.Module | None, card: str
 ) -> None:
-    """Stores floats at half precision, which halves the size and changes no visible pixel."""
     path.mkdir(parents=True, exist_ok=True)
     for name, network in ((GENERATOR, generator), (DISCRIMINATOR, discriminator)):
         if network is not None:
-            tensors = {
-                key: (value.half() if value.is_floating_point() else value).contiguous()
-                for key, value in network.state_dict().items()
-            }
+            tensors = {key: value.contiguous() for key, value in network.state_dict().items()}
             (path / name).write_bytes(save(tensors))
     (path / CARD).write_text(card, "utf-8")
     (path / MANIFEST).write_bytes(manifest.model_dump_json(indent=2).encode() + b"\n")
@@ -31,15 +27,27 @@ def write_folder(
 
 def read_networks(folder: ModelFolder) -> tuple[nn.Module, nn.Module | None]:
     """The generator and, if there is one, the discriminator. Both take (input, labels)."""
-    manifest, architecture = folder.manifest, folder.manifest.architecture
-    sizes = [len(attribute.values) for attribute in manifest.attributes]
-    generator = modulated.Generator(manifest.noise_dim, sizes, architecture.generator_channels)
+    generator, discriminator = _build(folder.manifest)
     _load(generator, folder.path / GENERATOR)
-    if not folder.has_discriminator:
+    if discriminator is None or not folder.has_discriminator:
         return generator, None
-    discriminator = modulated.Discriminator(sizes, architecture.discriminator_channels)
     _load(discriminator, folder.path / DISCRIMINATOR)
     return generator, discriminator
+
+
+def _build(manifest: Manifest) -> tuple[nn.Module, nn.Module | None]:
+    architecture = manifest.architecture
+    if architecture.kind == "dcgan":
+        channels = architecture.discriminator_channels
+        return (
+            dcgan.Generator(manifest.noise_dim, architecture.generator_channels),
+            dcgan.Discriminator(channels) if channels else None,
+        )
+    sizes = [len(attribute.values) for attribute in manifest.attributes]
+    return (
+        modulated.Generator(manifest.noise_dim, sizes, architecture.generator_channels),
+        modulated.Discriminator(sizes, architecture.discriminator_channels),
+    )
 
 
 def _load(network: nn.Module, path: Path) -> None:

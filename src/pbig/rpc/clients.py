@@ -25,6 +25,7 @@ class ModelInfo:
     image_size: int
     space: SearchSpace
     has_discriminator: bool
+    warm_start: str | None  # The one that ships with it.
 
 
 class _Client:
@@ -65,6 +66,7 @@ class GeneratorClient(_Client):
                 model.image_size,
                 codec.decode_space(model.space),
                 model.has_discriminator,
+                model.warm_start or None,
             )
             for model in reply.models
         }

@@ -1,8 +1,12 @@
-"""The threads that run torch, away from the event loop."""
+"""Where torch runs: its device, and its threads away from the event loop."""
 
 from concurrent.futures import ThreadPoolExecutor
 
 import torch
+
+
+def best_device() -> torch.device:
+    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
 
 
 def torch_executor(workers: int, threads_each: int) -> ThreadPoolExecutor:

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from prometheus_client import start_http_server
 
 from pbig.errors import PbigError
-from pbig.runtime.settings import ServerSettings
+from pbig.runtime.settings import ProcessSettings
 
 
 def is_loopback(host: str) -> bool:
@@ -37,7 +37,7 @@ def listen(host: str, port: int) -> socket.socket:
     return listener
 
 
-def serve_metrics(settings: ServerSettings) -> None:
+def serve_metrics(settings: ProcessSettings) -> None:
     host = settings.metrics_host or settings.host
     with _binding(host, settings.metrics_port, "--metrics-port"):
         start_http_server(settings.metrics_port, host)

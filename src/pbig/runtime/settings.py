@@ -19,12 +19,15 @@ class Settings(BaseSettings):
     home: Annotated[Path, AfterValidator(Path.expanduser)] = user_data_path("pbig")
 
 
-class ServerSettings(Settings):
+class ProcessSettings(Settings):
     host: str = "127.0.0.1"
-    port: Port
     metrics_port: Port
     metrics_host: str | None = None  # By default, `host`.
     log_level: _Level = "info"
+
+
+class ServerSettings(ProcessSettings):
+    port: Port
     grace_seconds: float = Field(10, ge=0)
 
     @property

@@ -47,3 +47,20 @@ def preference_loss(pair_rewards: Tensor, labels: Tensor) -> Tensor:
     Rewards and labels are [..., 2], and the result is [...].
     """
     return -(labels * pair_rewards.log_softmax(-1)).sum(-1)
+
+
+def batch_loss(
+    parameters: Parameters,
+    pairs: Tensor,
+    labels: Tensor,
+    dropout: float = 0.0,
+    rng: np.random.Generator | None = None,
+) -> Tensor:
+    """L_R on pairs [members, n, 2, inputs]: each member's mean loss, summed over the members."""
+    pair_rewards = rewards(parameters, pairs.flatten(1, 2), dropout, rng).view_as(labels)
+    return preference_loss(pair_rewards, labels).mean(1).sum()
+
+
+def shape_of(parameters: Parameters) -> tuple[int, list[int]]:
+    """The `members` and `sizes` that `initialise` would take to make these."""
+    return len(parameters[0]), [weight.shape[1] for weight in parameters[::2]]

@@ -1,5 +1,6 @@
 """What a strategy learns from, and what it gives back."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
@@ -11,6 +12,8 @@ from pbig.search.space import Latents
 CHOICES = range(2, 10)
 
 Choice = int | Literal["equal", "neither"]
+# The gradient of the discriminator's score: latents [n, dim] to [n, dim].
+Critic = Callable[[Latents], Latents]
 
 
 @dataclass(frozen=True, eq=False)

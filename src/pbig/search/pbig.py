@@ -2,8 +2,9 @@
 
 Departures from the paper:
 - Latents are projected into the prior's typical set, since a generator draws badly outside it.
-- Ascent steps have a fixed length, so one rate suits every model.
+- The ascent adds unit gradients, since a discriminator's logits have no common scale.
 - Open attributes are part of the latent. They are discrete, so the ascent tries each value.
+- A best mark lapses, since a person who stops marking doesn't mean that nothing was better since.
 """
 
 from collections.abc import Sequence
@@ -12,8 +13,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from pbig.errors import InvalidInputError
 from pbig.search import ensemble
-from pbig.search.history import Observation, Proposal
+from pbig.search.history import Critic, Observation, Proposal
 from pbig.search.replay import Replay, labelled_pairs
 from pbig.search.seeds import Stream
 from pbig.search.settings import PbigSettings
@@ -22,69 +24,111 @@ from pbig.search.space import Latents, SearchSpace, rounded
 _REFERENCE_SIZE = 64
 
 
+def feature_scale(settings: PbigSettings, space: SearchSpace) -> Tensor:
+    """What a latent is multiplied by before the reward networks see it."""
+    scale = torch.full((space.dim,), settings.attribute_scale)
+    scale[: space.noise_dim] = 1 / space.deviation
+    return scale
+
+
 class PbigStrategy:
-    def __init__(self, settings: PbigSettings, space: SearchSpace, seed: int) -> None:
+    def __init__(
+        self,
+        settings: PbigSettings,
+        space: SearchSpace,
+        seed: int,
+        warm_start: ensemble.Parameters | None = None,
+    ) -> None:
         self._settings, self._seed = settings, seed
         rng = Stream.INITIALISE.rng(seed)
-        parameters = ensemble.initialise(settings.members, [space.dim, *settings.hidden], rng)
-        self._parameters = [parameter.requires_grad_() for parameter in parameters]
+        self._reference = space.given({}).sample(_REFERENCE_SIZE, rng)
+        sizes = [space.dim, *settings.hidden]
+        if warm_start and ensemble.shape_of(warm_start) != (settings.members, sizes):
+            raise InvalidInputError("the warm start is for other members or hidden layers")
+        start = warm_start or ensemble.initialise(settings.members, sizes, rng)
+        self._parameters = [parameter.clone().requires_grad_() for parameter in start]
         self._optimizer = torch.optim.Adam(
             self._parameters, settings.learning_rate, betas=(0.5, 0.999), fused=True
         )
+        self._scale = feature_scale(settings, space)
         self._replay = Replay(settings.replay_decay)
+        self._winners: dict[bytes, Latents] = {}
         self._answers = 0
-        self._scale = torch.full((space.dim,), settings.attribute_scale)
-        self._scale[: space.noise_dim] = 1 / space.deviation
-        self._reference = space.given({}).sample(_REFERENCE_SIZE, rng)
+        self._best, self._best_since = b"", 0
 
     @property
     def nbytes(self) -> int:
         with_adam = 3 * sum(parameter.nbytes for parameter in self._parameters)
-        return with_adam + len(self._replay) * (2 * self._scale.nbytes + 256)
+        return with_adam + len(self._replay) * (4 * self._scale.nbytes + 256)
 
     def observe(self, observations: Sequence[Observation]) -> None:
         for observation in observations:
-            self._answers += 1
-            for pair, labels in labelled_pairs(observation):
-                self._replay.add(pair, labels, observation.weight, self._answers)
+            self._remember(observation)
         steps = min(len(observations) * self._settings.steps_per_answer, self._settings.refit_steps)
         if steps and self._replay:
             self._fit(steps, Stream.LEARN.rng(self._seed, self._answers))
 
     def propose(
-        self, space: SearchSpace, estimate: Latents | None, choices: int, turn: int
+        self,
+        space: SearchSpace,
+        estimate: Latents | None,
+        choices: int,
+        turn: int,
+        critic: Critic | None = None,
     ) -> Proposal:
         rng = Stream.PROPOSE.rng(self._seed, turn)
         reward = _NormalisedReward(self._parameters, self._scale, self._reference)
-        start = space.sample(1, rng) if estimate is None else estimate[None]
-        latent = space.project(start)
+        latent = space.project(space.sample(1, rng) if estimate is None else estimate[None])
         if self._replay:
-            latent = self._ascend(latent, space, reward)
+            latent = self._ascend(latent, space, reward, critic)
         latent = rounded(latent)
-        candidates = self._candidates(latent[0], space, rng)
+        candidates = self._candidates(latent[0], space, choices, rng)
         return Proposal(latent[0], candidates, reward(torch.from_numpy(candidates)).numpy())
+
+    def _remember(self, observation: Observation) -> None:
+        self._answers += 1
+        pairs, winner, best = labelled_pairs(observation), observation.winner, observation.best
+        if best is not None and best.tobytes() != self._best:
+            self._best, self._best_since = best.tobytes(), self._answers
+        if winner is not None:
+            self._winners[winner.tobytes()] = winner
+            # Best-sample tracking: a winner that wasn't marked as best loses to the one that was.
+            fresh = self._answers - self._best_since < self._settings.best_patience
+            if best is not None and fresh and winner.tobytes() != self._best:
+                pairs.append((np.stack([best, winner]), (1.0, 0.0)))
+        for pair, labels in pairs:
+            self._replay.add(pair, labels, observation.weight, self._answers)
 
     def _fit(self, steps: int, rng: np.random.Generator) -> None:
         """Minimises equation 5. Each member draws its own batches."""
         settings = self._settings
         pairs, labels = self._replay.sample((steps, settings.members, settings.batch_size), rng)
         for batch, batch_labels in zip(*map(torch.from_numpy, (pairs, labels)), strict=True):
-            features = batch.flatten(1, 2) * self._scale
-            rewards = ensemble.rewards(self._parameters, features, settings.dropout, rng)
-            loss = ensemble.preference_loss(rewards.view_as(batch_labels), batch_labels)
-            torch.autograd.backward(loss.mean(1).sum())
+            loss = ensemble.batch_loss(
+                self._parameters, batch * self._scale, batch_labels, settings.dropout, rng
+            )
+            loss.backward()
             self._optimizer.step()
             self._optimizer.zero_grad()
 
-    def _ascend(self, latent: Latents, space: SearchSpace, reward: "_NormalisedReward") -> Latents:
-        """Minimises equation 6 over one latent [1, dim]."""
-        length = self._settings.ascent_rate * space.deviation * space.noise_dim**0.5
-        for _ in range(self._settings.ascent_steps):
+    def _ascend(
+        self,
+        latent: Latents,
+        space: SearchSpace,
+        reward: "_NormalisedReward",
+        critic: Critic | None,
+    ) -> Latents:
+        """Minimises equation 6, or with a critic equation 8, over one latent [1, dim]."""
+        settings = self._settings
+        length = settings.ascent_rate * space.deviation * space.noise_dim**0.5
+        realism = np.zeros_like(latent)
+        if critic and settings.discriminator_weight:  # One call for all steps: it may be remote.
+            realism += settings.discriminator_weight * _direction(critic(latent), space)
+        for _ in range(settings.ascent_steps):
             point = torch.from_numpy(latent).requires_grad_()
             (gradient,) = torch.autograd.grad(reward(point).mean(), point)
-            gradient[:, space.noise_dim :] = 0
             latent = space.project(
-                latent + length * torch.nn.functional.normalize(gradient).numpy()
+                latent + length * (_direction(gradient.numpy(), space) + realism)
             )
         for attribute, block in space.blocks():
             if attribute.name not in space.condition:
@@ -94,13 +138,27 @@ class PbigStrategy:
         return latent
 
     def _candidates(
-        self, estimate: Latents, space: SearchSpace, rng: np.random.Generator
+        self, estimate: Latents, space: SearchSpace, choices: int, rng: np.random.Generator
     ) -> Latents:
-        """Equation 9: from the prior with probability ε, and otherwise near the estimate."""
         settings, count = self._settings, self._settings.candidates
+        if settings.random_queries:
+            return space.sample(choices, rng)
+        if settings.rematch_every and self._answers % settings.rematch_every == 0:
+            recent = list(self._winners.values())[-settings.rematch_window :]
+            winners = [winner for winner in recent if space.admits(winner)]
+            if len(winners) >= 2 * choices:
+                return rng.permutation(winners)[:choices]
+        # Equation 9: from the prior with probability ε, and otherwise near the estimate.
         near = space.around(estimate, count, settings.sigma, settings.attribute_switch, rng)
         explore = rng.random((count, 1)) < settings.epsilon_decay**self._answers
         return np.where(explore, space.sample(count, rng), near)
+
+
+def _direction(gradient: Latents, space: SearchSpace) -> Latents:
+    """The gradient's part in the noise, at length 1."""
+    part = np.where(np.arange(space.dim) < space.noise_dim, gradient, np.float32(0))
+    direction: Latents = part / max(float(np.linalg.norm(part)), 1e-12)
+    return direction
 
 
 class _NormalisedReward:

@@ -11,6 +11,14 @@ class Stream(IntEnum):
     PROPOSE = 3
     SELECT = 4
     TARGET = 5
+    TRIAL = 6
+    PERSON = 7
+    CALIBRATE = 8
+    BASELINE = 9
+    META_DATA = 10
+    META_STEP = 11
+    HELD_OUT = 12
+    ATTRIBUTES = 13
 
     def rng(self, seed: int, turn: int = 0) -> np.random.Generator:
         return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(self, turn)))

@@ -1,6 +1,6 @@
 """The settings of each strategy. A session pins all of them when it is created."""
 
-from typing import Annotated
+from typing import Annotated, Final
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
@@ -26,11 +26,11 @@ class PbigSettings(BaseModel):
     # The most steps that one call takes, however many answers it brings.
     refit_steps: int = Field(100, ge=1, le=1000)
     # What a pair's replay weight is multiplied by at each later answer.
-    replay_decay: float = Field(0.995, gt=0, le=1)
+    replay_decay: float = Field(0.985, gt=0, le=1)
 
     candidates: int = Field(16, ge=9, le=256)
     sigma: _Size = 0.5  # paper
-    epsilon_decay: _Share = 0.98
+    epsilon_decay: _Share = 0.94
     # The chance that a neighbour of the estimate draws an open attribute again.
     attribute_switch: _Share = 0.2
     # The length of an attribute's one-hot block as the reward networks see it.
@@ -38,11 +38,22 @@ class PbigSettings(BaseModel):
 
     ascent_steps: int = Field(4, ge=1, le=64)
     # The length of one ascent step, as a share of a typical latent's length.
-    ascent_rate: _Size = 0.1
+    ascent_rate: _Size = 0.2
+    # Equation 8: the discriminator's pull on the estimate, as a share of the reward's.
+    discriminator_weight: _Size = 0.1
+
+    # Pairs a winner with the picture marked as best for this many answers after the mark.
+    best_patience: int = Field(30, ge=0)
+    # Every so many answers, asks about earlier winners. 0 never does.
+    rematch_every: int = Field(10, ge=0)
+    # A rematch draws from this many of the latest winners.
+    rematch_window: int = Field(18, ge=4)
+    # Shows samples of the prior, with no regard to the estimate or to disagreement.
+    random_queries: bool = False
 
 
 STRATEGIES: dict[str, type[PbigSettings]] = {"pbig": PbigSettings}
-DEFAULT_STRATEGY = "pbig"
+DEFAULT_STRATEGY: Final = "pbig"
 
 
 def parse_settings(strategy: str, text: str = "{}") -> PbigSettings:

@@ -56,6 +56,15 @@ class SearchSpace(BaseModel):
         fixed = {name: value for name, value in condition.items() if value is not None}
         return self.model_copy(update={"condition": fixed})
 
+    def like(self, latent: Latents) -> Self:
+        """The space with every attribute fixed as it is in this latent."""
+        labels = zip(self.attributes, self.labels(latent[None])[0], strict=True)
+        return self.given({attribute.name: attribute.values[i] for attribute, i in labels})
+
+    def admits(self, latent: Latents) -> bool:
+        """Whether a latent has the attributes that are fixed."""
+        return bool((self.snap(latent[None].copy()) == latent).all())
+
     def check(self, latents: Latents, name: str, rows: range) -> Latents:
         """Returns `latents` if they are a finite [rows, dim] array of moderate values."""
         if latents.ndim != 2 or latents.shape[1] != self.dim or len(latents) not in rows:

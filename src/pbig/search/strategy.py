@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from typing import Protocol
 
-from pbig.search.history import Observation, Proposal
+from pbig.search.ensemble import Parameters
+from pbig.search.history import Critic, Observation, Proposal
 from pbig.search.pbig import PbigStrategy
 from pbig.search.settings import PbigSettings
 from pbig.search.space import Latents, SearchSpace
@@ -24,10 +25,17 @@ class Strategy(Protocol):
         """Learns from further answers, with a bounded number of training steps."""
 
     def propose(
-        self, space: SearchSpace, estimate: Latents | None, choices: int, turn: int
+        self,
+        space: SearchSpace,
+        estimate: Latents | None,
+        choices: int,
+        turn: int,
+        critic: Critic | None = None,
     ) -> Proposal:
         """The next estimate and scored candidates. Changes nothing."""
 
 
-def create_strategy(settings: PbigSettings, space: SearchSpace, seed: int) -> Strategy:
-    return PbigStrategy(settings, space, seed)
+def create_strategy(
+    settings: PbigSettings, space: SearchSpace, seed: int, warm_start: Parameters | None = None
+) -> Strategy:
+    return PbigStrategy(settings, space, seed, warm_start)

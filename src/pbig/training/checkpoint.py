@@ -5,11 +5,12 @@ from pathlib import Path
 
 import torch
 from safetensors import safe_open
-from safetensors.torch import save_file
+from safetensors.torch import save
 from torch import Tensor, nn
 from torch.optim import Optimizer
 
 from pbig.errors import InvalidInputError
+from pbig.runtime.files import write_atomically
 
 _FORMAT = "1"
 
@@ -22,10 +23,8 @@ def save_checkpoint(
     for name, optimizer in optimizers.items():
         for index, state in optimizer.state_dict()["state"].items():
             tensors |= {f"{name}/{index}/{key}": value for key, value in state.items()}
-    partial = path.with_suffix(".partial")
     metadata = {"format": _FORMAT, "step": str(step), "run": run}
-    save_file({key: value.contiguous() for key, value in tensors.items()}, partial, metadata)
-    partial.replace(path)
+    write_atomically(path, save({k: v.contiguous() for k, v in tensors.items()}, metadata))
 
 
 def load_checkpoint(

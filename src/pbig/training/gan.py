@@ -2,8 +2,9 @@
 
 The generator starts as the decoder of a variational autoencoder, which learns the layout and every
 mode of the data far sooner than a GAN does. Adversarial steps (hinge loss, spectral norm, shift
-augmentation) then sharpen it, while half of each batch still reconstructs real pictures so that no
-mode is dropped. The published weights are a moving average.
+augmentation) then sharpen its reconstructions. Samples of the prior stay out of those steps: with
+no picture to match, they grow smudges that a small discriminator misses. The published weights are
+a moving average.
 """
 
 import copy
@@ -28,12 +29,12 @@ _DISCRIMINATOR_CHANNELS = (192, 128, 64, 48, 16)
 @dataclass(frozen=True)
 class GanSettings:
     noise_dim: int = 32
-    warmup_steps: int = 2000
+    warmup_steps: int = 1500
     batch_size: int = 16
     seed: int = 0
-    kl_weight: float = 1.2e-3
-    reconstruction_weight: float = 10.0
-    average_decay: float = 0.997
+    kl_weight: float = 1e-3
+    reconstruction_weight: float = 12.0
+    average_decay: float = 0.998
 
 
 def architecture_for(image_size: int) -> ModulatedArchitecture:
@@ -64,7 +65,7 @@ class GanTrainer:
         self._autoencoder = [*self._generator.parameters(), *self._encoder.parameters()]
         self.optimizers = {
             "warmup": torch.optim.Adam(self._autoencoder, 1e-3, fused=True),
-            "generator": torch.optim.Adam(self._autoencoder, 3e-4, (0.5, 0.99), fused=True),
+            "generator": torch.optim.Adam(self._autoencoder, 5e-4, (0.5, 0.99), fused=True),
             "critic": torch.optim.Adam(self._critic.parameters(), 6e-4, (0.0, 0.99), fused=True),
         }
 
@@ -115,25 +116,18 @@ class GanTrainer:
         return {"error": error, "kl": kl}
 
     def _adversarial_step(self, images: Tensor, labels: Tensor) -> dict[str, Tensor]:
-        half = len(images) // 2
-        encoded, kl = self._encode(images, labels)
-        noise = torch.cat([encoded[:half], torch.randn_like(encoded[half:])])
+        noise, kl = self._encode(images, labels)
         fakes = self._generator(noise, labels)
-        error = F.l1_loss(fakes[:half], images[:half])
+        error = F.l1_loss(fakes, images)
 
         # Both players learn from the same pass of the discriminator over the fakes.
         with parametrize.cached():
-            fake_heads = self._critic.heads(_shift(fakes), labels)
-            real_heads = self._critic.heads(_shift(images), labels)
-        hinge = torch.stack(
-            [F.relu(1 + head).mean() for head in fake_heads]
-            + [F.relu(1 - head).mean() for head in real_heads]
-        ).sum()
-        fooling = -torch.stack([head.mean() for head in fake_heads]).sum()
+            fake, real = (self._critic(batch, labels) for batch in _shift(fakes, images))
+        hinge = F.relu(1 + fake).mean() + F.relu(1 - real).mean()
         likeness = self._settings.reconstruction_weight * (error + self._settings.kl_weight * kl)
 
         self.modules.zero_grad()
-        torch.autograd.backward(fooling + likeness, inputs=self._autoencoder, retain_graph=True)
+        torch.autograd.backward(likeness - fake.mean(), inputs=self._autoencoder, retain_graph=True)
         torch.autograd.backward(hinge, inputs=list(self._critic.parameters()))
         self.optimizers["generator"].step()
         self.optimizers["critic"].step()
@@ -154,8 +148,11 @@ def _sampling_odds(dataset: Dataset) -> np.ndarray:
     return odds
 
 
-def _shift(images: Tensor) -> Tensor:
-    """Moves the batch by up to a sixteenth of its side, so that it can't be learned by heart."""
-    reach = images.shape[-1] // 16
+def _shift(*batches: Tensor) -> list[Tensor]:
+    """Moves all by up to a sixteenth of their side, so that they can't be learned by heart."""
+    reach = batches[0].shape[-1] // 16
     x, y = torch.randint(-reach, reach + 1, (2,)).tolist()
-    return F.pad(images, (x, -x, y, -y), value=1).contiguous(memory_format=torch.channels_last)
+    return [
+        F.pad(batch, (x, -x, y, -y), value=1).contiguous(memory_format=torch.channels_last)
+        for batch in batches
+    ]

@@ -1,5 +1,6 @@
 """One training run on disk: it resumes, writes sample sheets and ends as a model folder."""
 
+import copy
 import hashlib
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -9,6 +10,7 @@ import numpy as np
 import torch
 
 from pbig.errors import PbigError
+from pbig.models.card import model_card
 from pbig.models.images import contact_sheet, encode_png
 from pbig.models.manifest import Manifest
 from pbig.models.model import to_pixels
@@ -72,10 +74,18 @@ class TrainingRun:
             image_size=self._dataset.images.shape[1],
             attributes=self._dataset.attributes,
         )
+        origin = (
+            f"Trained on {len(self._dataset.images):,} pictures:\n\n```sh\n{about.command}\n```"
+        )
         adversarial = self.step > self._settings.warmup_steps
-        discriminator = self._trainer.discriminator() if adversarial else None
-        card = _card(manifest, about.command, len(self._dataset.images))
-        write_folder(self._folder / "model", manifest, self._trainer.generator, discriminator, card)
+        # Half precision halves the size, and changes no pixel visibly.
+        write_folder(
+            self._folder / "model",
+            manifest,
+            copy.deepcopy(self._trainer.generator).half(),
+            copy.deepcopy(self._trainer.discriminator()).half() if adversarial else None,
+            model_card(manifest, origin),
+        )
         return self._folder / "model"
 
     def _save(self) -> None:
@@ -91,20 +101,3 @@ class TrainingRun:
         pixels = to_pixels(trainer.generator(noise.to(self._device), labels.to(self._device)))
         sheet = encode_png(contact_sheet(pixels, _SHEET_COLUMNS))
         (self._folder / "samples" / f"{self.step:07}.png").write_bytes(sheet)
-
-
-def _card(manifest: Manifest, command: str, pictures: int) -> str:
-    facts = [
-        f"Images: {manifest.image_size}×{manifest.image_size}",
-        f"Noise: {manifest.noise_dim} values, {manifest.prior} prior",
-        *(f"Attribute `{a.name}`: {', '.join(a.values)}" for a in manifest.attributes),
-        f"Trained on: {pictures:,} pictures",
-    ]
-    sections = [
-        f"# {manifest.name}",
-        manifest.description,
-        "\n".join(f"- {fact}" for fact in facts),
-        f"## Training\n\n```sh\n{command}\n```",
-        manifest.credit and f"## Credit\n\n{manifest.credit}",
-    ]
-    return "\n\n".join(filter(None, sections)) + "\n"

@@ -30,6 +30,7 @@ class Model(_message.Message):
     IMAGE_SIZE_FIELD_NUMBER: _builtins.int
     SPACE_FIELD_NUMBER: _builtins.int
     HAS_DISCRIMINATOR_FIELD_NUMBER: _builtins.int
+    WARM_START_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     version: _builtins.str
     """A hash of the manifest and weights."""
@@ -37,6 +38,8 @@ class Model(_message.Message):
     credit: _builtins.str
     image_size: _builtins.int
     has_discriminator: _builtins.bool
+    warm_start: _builtins.str
+    """The id of the warm start that ships with the model. Empty for none."""
     @_builtins.property
     def space(self) -> _common_pb2.SearchSpace: ...
     def __init__(
@@ -49,10 +52,11 @@ class Model(_message.Message):
         image_size: _builtins.int = ...,
         space: _common_pb2.SearchSpace | None = ...,
         has_discriminator: _builtins.bool = ...,
+        warm_start: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["space", b"space"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["credit", b"credit", "description", b"description", "has_discriminator", b"has_discriminator", "image_size", b"image_size", "name", b"name", "space", b"space", "version", b"version"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["credit", b"credit", "description", b"description", "has_discriminator", b"has_discriminator", "image_size", b"image_size", "name", b"name", "space", b"space", "version", b"version", "warm_start", b"warm_start"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

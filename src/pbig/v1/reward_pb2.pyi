@@ -49,6 +49,7 @@ class Search(_message.Message):
     STRATEGY_FIELD_NUMBER: _builtins.int
     SETTINGS_FIELD_NUMBER: _builtins.int
     SEED_FIELD_NUMBER: _builtins.int
+    WARM_START_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     model_version: _builtins.str
     has_discriminator: _builtins.bool
@@ -56,6 +57,8 @@ class Search(_message.Message):
     settings: _builtins.str
     """The strategy's settings, as a JSON object."""
     seed: _builtins.int
+    warm_start: _builtins.str
+    """The id of the warm start to begin from. Empty for none."""
     def __init__(
         self,
         *,
@@ -65,10 +68,11 @@ class Search(_message.Message):
         strategy: _builtins.str = ...,
         settings: _builtins.str = ...,
         seed: _builtins.int = ...,
+        warm_start: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["has_discriminator", b"has_discriminator", "id", b"id", "model_version", b"model_version", "seed", b"seed", "settings", b"settings", "strategy", b"strategy"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["has_discriminator", b"has_discriminator", "id", b"id", "model_version", b"model_version", "seed", b"seed", "settings", b"settings", "strategy", b"strategy", "warm_start", b"warm_start"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

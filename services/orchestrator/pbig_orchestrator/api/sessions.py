@@ -80,8 +80,10 @@ async def _change(app: App, id: str, token: str | None, rule: Rule) -> View:
 
 @router.post("", status_code=201, dependencies=[Depends(starter)])
 async def start_session(body: NewSession, app: App, response: Response) -> StartedSession:
+    model = await app.model(body.model)
     session, token = await app.sessions.create(
-        await app.model(body.model),
+        model,
+        warm_start=(await app.warm_starts(model)).current,
         strategy=body.strategy,
         choices=body.choices,
         condition=body.condition or {},

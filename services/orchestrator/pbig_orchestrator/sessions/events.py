@@ -53,6 +53,7 @@ class Created(_Event):
     space: SearchSpace
     strategy: str
     settings: dict[str, Any]
+    warm_start: str | None
     choices: int
     seed: int
     target: Latent | None = None

@@ -34,6 +34,7 @@ class Sessions:
         self,
         model: ModelInfo,
         *,
+        warm_start: str | None,
         strategy: str,
         choices: int,
         condition: Mapping[str, str | None],
@@ -51,6 +52,7 @@ class Sessions:
             space=space,
             strategy=strategy,
             settings=parse_settings(strategy).model_dump(mode="json"),
+            warm_start=warm_start,
             choices=choices,
             seed=seed,
             target=space.sample(1, Stream.TARGET.rng(seed))[0] if practice else None,
@@ -107,6 +109,7 @@ class Sessions:
             strategy=created.strategy,
             settings=json.dumps(created.settings),
             seed=created.seed,
+            warm_start=created.warm_start or "",
         )
         estimate = session.frame.shown.estimate if session.frames else None
         turn = len(session.queries)

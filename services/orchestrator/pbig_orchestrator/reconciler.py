@@ -1,0 +1,54 @@
+"""Makes the broker follow the job records. Every replica runs it, and a repeat is harmless."""
+
+import asyncio
+from contextlib import suppress
+from datetime import timedelta
+
+import structlog
+from celery import Celery
+from prometheus_client import Gauge
+
+from pbig.jobs.board import Board
+from pbig.jobs.broker import RUN_JOB
+from pbig.jobs.records import Job, now
+
+_log = structlog.get_logger()
+_JOBS = Gauge("pbig_jobs", "Jobs that haven't ended", ["status"])
+_FIRST_REMINDER = timedelta(seconds=10)
+
+
+class Reconciler:
+    def __init__(self, board: Board, broker: Celery | None, seconds: float) -> None:
+        self._board, self._broker, self._seconds = board, broker, seconds
+        self._woken = asyncio.Event()
+
+    def wake(self) -> None:
+        self._woken.set()
+
+    async def run(self) -> None:
+        while True:
+            self._woken.clear()
+            try:
+                await self.reconcile()
+            except Exception as error:  # The store or the broker is down. The records wait.
+                _log.warning("can't reconcile jobs", cause=type(error).__name__)
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._woken.wait(), self._seconds)
+
+    async def reconcile(self) -> None:
+        jobs = [job async for job in self._board.jobs(only_open=True)]
+        for status in ("queued", "running"):
+            _JOBS.labels(status).set(sum(job.status == status for job in jobs))
+        for job in jobs:
+            if job.status == "running":
+                job = await self._board.recover(job.id) or job
+            if self._broker and job.status == "queued" and _is_due(job):
+                await asyncio.to_thread(self._broker.send_task, RUN_JOB, [job.id])
+                await self._board.note_announced(job.id)
+
+
+def _is_due(job: Job) -> bool:
+    """A message can be lost. Reminders come ever more rarely, so a long queue isn't flooded."""
+    if job.announced_at is None:
+        return True
+    return now() - job.announced_at > max(_FIRST_REMINDER, job.announced_at - job.queued_at)

@@ -1,0 +1,1 @@
+"""The worker: runs jobs that Celery brings, or with no broker, those that it finds."""

@@ -1,0 +1,133 @@
+"""One attempt at a job: claims it, holds its lease while it runs, and records how it ended."""
+
+import asyncio
+import shutil
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any, TypeVar
+
+import structlog
+from prometheus_client import Counter
+
+from pbig.errors import NotFoundError, PbigError, UnavailableError
+from pbig.jobs.board import Board
+from pbig.jobs.records import Job, MamlJob, TrialJob
+from pbig.jobs.warm_starts import Published, read_warm_starts
+from pbig.models.catalog import Catalog
+from pbig.runtime.logs import begin_request
+from pbig.store.interface import Store
+from pbig_worker import tasks
+from pbig_worker.settings import WorkerSettings
+
+_log = structlog.get_logger()
+_ATTEMPTS = Counter("pbig_job_attempts", "Attempts at jobs, by how they ended", ["kind", "outcome"])
+
+_T = TypeVar("_T")
+
+
+class _InterruptedError(Exception):
+    """The job was cancelled or given away, or this worker is stopping."""
+
+
+async def run_job(
+    id: str, store: Store, settings: WorkerSettings, stopping: threading.Event
+) -> None:
+    board = Board(store)
+    with suppress(NotFoundError):
+        if job := await board.claim(id, settings.lease_seconds):
+            begin_request(job.id)
+            _log.info("job started", kind=job.spec.kind, attempt=job.attempt)
+            outcome = await _Attempt(job, store, settings, stopping).run()
+            _ATTEMPTS.labels(job.spec.kind, outcome).inc()
+            _log.info("job ended", outcome=outcome)
+    await _sweep(board, settings)
+
+
+async def _sweep(board: Board, settings: WorkerSettings) -> None:
+    """Removes the checkpoints of jobs that have ended."""
+    folders = list((settings.home / "jobs").glob("*"))
+    still_open = {job.id async for job in board.jobs(only_open=True)}
+    for folder in folders:
+        if folder.name not in still_open:
+            shutil.rmtree(folder, ignore_errors=True)
+
+
+class _Attempt:
+    def __init__(
+        self, job: Job, store: Store, settings: WorkerSettings, stopping: threading.Event
+    ) -> None:
+        self._job, self._store, self._settings, self._stopping = job, store, settings, stopping
+        self._board, self._held = Board(store), True
+        self._progress, self._message = job.progress, "starting"
+
+    async def run(self) -> str:
+        spec = self._job.spec
+        try:
+            await (self._maml(spec) if isinstance(spec, MamlJob) else self._trial(spec))
+        except _InterruptedError:
+            await self._board.release(self._job)
+            return "interrupted"
+        except Exception as error:
+            if not isinstance(error, PbigError):
+                _log.exception("job failed")
+            reason = str(error) if isinstance(error, PbigError) else repr(error)
+            await self._board.settle(self._job, {"status": "failed", "message": reason[:1000]})
+            return "failed"
+        return "succeeded"
+
+    async def _trial(self, spec: TrialJob) -> None:
+        result = await self._work(tasks.trial, spec)
+        await self._board.settle(self._job, _success("", result))
+
+    async def _maml(self, spec: MamlJob) -> None:
+        """If the current warm start changes meanwhile, the new one is compared with that."""
+        catalog, version = Catalog(self._settings.home), spec.model_version
+        folder = self._settings.home / "jobs" / self._job.id
+        while True:
+            known = await read_warm_starts(self._store, version, catalog.shipped.get(version))
+            contest = await self._work(tasks.maml, spec, known.current, folder)
+            id, writes = None, []
+            if contest.distance < contest.current_distance:
+                id = catalog.add_warm_start(contest.file)
+                writes = [known.holding([*known.entries, Published(id=id, job=self._job.id)])]
+            result = {
+                "warm_start": id,
+                "distance": contest.distance,
+                "compared_with": known.current,
+                "its_distance": contest.current_distance,
+                "resumed_at_step": contest.resumed_at,
+            }
+            message = (
+                f"{f'published {id}' if id else 'not published'}: simulated held-out distance "
+                f"{contest.distance:.3f}, against {contest.current_distance:.3f}"
+            )
+            changes = _success(message, result)
+            if await self._board.settle(self._job, changes, writes, [known.unchanged]):
+                return
+
+    async def _work(self, task: Callable[..., _T], *arguments: object) -> _T:
+        """Runs a task on a thread, and renews the lease until it is done."""
+        await self._renew()
+        running = asyncio.ensure_future(
+            asyncio.to_thread(task, *arguments, self._settings, self._report)
+        )
+        period = min(1.0, self._settings.lease_seconds / 4)
+        while (await asyncio.wait([running], timeout=period))[1]:
+            await self._renew()
+        return running.result()
+
+    async def _renew(self) -> None:
+        with suppress(UnavailableError):  # The store may be back before the lease runs out.
+            self._held = await self._board.renew(
+                self._job, self._settings.lease_seconds, self._progress, self._message
+            )
+
+    def _report(self, progress: float, message: str) -> None:
+        if not self._held or self._stopping.is_set():
+            raise _InterruptedError
+        self._progress, self._message = max(self._progress, progress), message
+
+
+def _success(message: str, result: dict[str, Any]) -> dict[str, Any]:
+    return {"status": "succeeded", "progress": 1.0, "message": message, "result": result}

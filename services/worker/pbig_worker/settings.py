@@ -1,0 +1,13 @@
+"""The worker's settings."""
+
+from pydantic import Field
+
+from pbig.evaluation.settings import JudgeSettings
+from pbig.jobs.broker import BrokerSettings
+from pbig.runtime.settings import Port, ProcessSettings
+
+
+class WorkerSettings(ProcessSettings, BrokerSettings, JudgeSettings):
+    metrics_port: Port = 7257
+    # How long after a worker's death its job is given to another.
+    lease_seconds: float = Field(30, ge=1)

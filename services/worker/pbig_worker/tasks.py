@@ -1,0 +1,48 @@
+"""What each kind of job does. These are plain functions, which know nothing of Celery."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from pbig.evaluation.judges import load_judge
+from pbig.evaluation.trial import play
+from pbig.jobs.records import MamlJob, TrialJob
+from pbig.models.catalog import Catalog
+from pbig.models.model import Model
+from pbig.runtime.compute import best_device
+from pbig.search.settings import PbigSettings
+from pbig.search.warm_start import decode_warm_start
+from pbig.training.meta_run import MetaRun, Report
+from pbig_worker.settings import WorkerSettings
+
+
+def trial(spec: TrialJob, settings: WorkerSettings, report: Report) -> dict[str, Any]:
+    def on_answer(count: int) -> None:
+        report(count / spec.answers, f"answer {count}")
+
+    return play(spec, settings, on_answer).model_dump()
+
+
+@dataclass(frozen=True)
+class Contest:
+    """A new warm start beside the current one. Lower distances are better."""
+
+    file: bytes
+    distance: float
+    current_distance: float
+    resumed_at: int
+
+
+def maml(
+    spec: MamlJob, current: str | None, folder: Path, settings: WorkerSettings, report: Report
+) -> Contest:
+    torch.set_num_threads(1)
+    catalog, version, device = Catalog(settings.home), spec.model_version, best_device()
+    judge = load_judge(spec.person.judge, spec.person.judge_size, settings.judge_weights, device)
+    run = MetaRun(folder, Model(catalog.version(version)), judge, spec, report)
+    file = run.learn(PbigSettings(), device)
+    distance = run.score("new", decode_warm_start(file, version), 0.7)
+    rival = decode_warm_start(catalog.warm_start(current), version) if current else None
+    return Contest(file, distance, run.score(current, rival, 0.85), run.resumed_at)

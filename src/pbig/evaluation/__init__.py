@@ -1,0 +1,1 @@
+"""Simulated people, the searches that they play, and reports on those."""

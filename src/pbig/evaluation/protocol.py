@@ -1,0 +1,62 @@
+"""What defines a simulated search, and what it yields. Plain data, with no torch."""
+
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from pbig.search.history import CHOICES
+from pbig.search.settings import DEFAULT_STRATEGY, PbigSettings
+
+JudgeName = Literal["vgg16", "vgg19", "colour", "edges"]
+Seed = Annotated[int, Field(ge=0, le=2**53)]
+ArtifactId = Annotated[str, Field(pattern="^[0-9a-f]{32}$")]
+
+
+class Spec(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+
+class PersonSpec(Spec):
+    """A simulated person. Distances are relative: two random pictures are 1 apart."""
+
+    judge: JudgeName = "vgg16"
+    judge_size: int | None = Field(
+        None, ge=32, le=512, description="The side that images are scaled to. By default their own."
+    )
+    tie: float = Field(0.04, ge=0, le=10, description="Closer distances than this are 'equal'")
+    neither: float = Field(0.95, ge=0, le=100, description="Farther images than this are 'neither'")
+    mistakes: float = Field(0.05, ge=0, le=1, description="The share of random answers")
+
+
+# The paper's own thresholds. Its tie band is 0.06 to 0.09 in these units, by data set.
+PAPER_THRESHOLDS = {"tie": 0.075, "neither": 0.9}
+
+
+class TrialSpec(Spec):
+    """One search for one target. The result is a function of these fields alone."""
+
+    model_version: ArtifactId
+    person: PersonSpec
+    scales: tuple[Annotated[float, Field(gt=0)], ...] = Field(
+        max_length=16, description="Each of the judge's terms, averaged over random pairs"
+    )
+    seed: Seed
+    target: int = Field(ge=0, le=1_000_000)
+    answers: int = Field(ge=1, le=10_000)
+    choices: int = Field(2, ge=CHOICES[0], le=CHOICES[-1])
+    strategy: Literal["pbig"] = DEFAULT_STRATEGY
+    settings: PbigSettings = PbigSettings()
+    warm_start: ArtifactId | None = None
+    told_attributes: bool = Field(False, description="Fix the target's attributes from the start")
+
+    @property
+    def checkpoints(self) -> list[int]:
+        """The numbers of answers after which the estimate is scored."""
+        early = range(0, min(self.answers, 50), 5)
+        return sorted({*early, *range(0, self.answers, 10), self.answers})
+
+
+class TrialResult(Spec):
+    distances: list[float]  # At each checkpoint, from the target to the estimate
+    estimates: list[list[float]]
+    verdicts: dict[str, int]  # How many answers were "chosen", "equal" and "neither"

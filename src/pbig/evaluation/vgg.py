@@ -1,0 +1,65 @@
+"""The paper's judge: VGG activations for content, and their Gram matrices for style."""
+
+from pathlib import Path
+
+import torch
+import torch.nn.functional as F
+from huggingface_hub import hf_hub_download
+from torch import Tensor
+
+from pbig.errors import InvalidInputError, UnavailableError
+from pbig.models.state_dicts import read_state_dict
+
+_CONVOLUTIONS = {"vgg16": (2, 2, 3, 3, 3), "vgg19": (2, 2, 4, 4, 4)}
+_IMAGENET = torch.tensor([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]])[:, :, None, None]
+
+
+class Vgg:
+    """Reads weights in torchvision's layout, which timm shares."""
+
+    def __init__(self, name: str, weights: Path | None, device: torch.device) -> None:
+        path = weights or _download(f"timm/{name}.tv_in1k")
+        state = read_state_dict(path, "features.0.weight")
+        self._mean, self._deviation = _IMAGENET.to(device)
+        self._stages: list[list[tuple[Tensor, Tensor]]] = []
+        index = 0
+        for count in _CONVOLUTIONS[name]:
+            layers = [f"features.{index + 2 * i}" for i in range(count)]
+            if missing := [layer for layer in layers if f"{layer}.weight" not in state]:
+                raise InvalidInputError(f"{path} isn't a {name}: it has no {missing[0]}.weight")
+            self._stages.append(
+                [
+                    (_prepare(state[f"{layer}.weight"], device), state[f"{layer}.bias"].to(device))
+                    for layer in layers
+                ]
+            )
+            index += 2 * count + 1
+
+    def __call__(self, images: Tensor) -> list[Tensor]:
+        """The last activations of stages 3 and 5, and the Gram matrices of stages 2 and 3."""
+        x, outputs = (images - self._mean) / self._deviation, []
+        for number, stage in enumerate(self._stages):
+            x = F.max_pool2d(x, 2) if number else x
+            for weight, bias in stage:
+                x = F.conv2d(x, weight, bias, padding=1).relu_()
+            outputs.append(x)
+        return [outputs[2], outputs[4], _gram(outputs[1]), _gram(outputs[2])]
+
+
+def _prepare(weight: Tensor, device: torch.device) -> Tensor:
+    return weight.to(device, torch.float32, memory_format=torch.channels_last)
+
+
+def _gram(activations: Tensor) -> Tensor:
+    flat = activations.flatten(2)
+    return flat @ flat.mT / flat.shape[2]
+
+
+def _download(repository: str) -> Path:
+    try:
+        return Path(hf_hub_download(repository, "model.safetensors"))
+    except Exception as error:
+        raise UnavailableError(
+            f"can't download {repository} ({type(error).__name__}). "
+            "Set PBIG_JUDGE_WEIGHTS to a local copy, or choose another judge"
+        ) from error

@@ -1,0 +1,59 @@
+"""A job's record, which is the truth about it. A broker's message only says where to look."""
+
+import secrets
+import time
+from datetime import UTC, datetime
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from pbig.evaluation.protocol import ArtifactId, TrialSpec
+from pbig.training.recipe import MamlRecipe
+
+Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]
+
+
+class MamlJob(MamlRecipe):
+    """Learns a warm start, and publishes it if it beats the current one."""
+
+    kind: Literal["maml"] = "maml"
+    model_version: ArtifactId
+
+
+class TrialJob(TrialSpec):
+    """One simulated search of a benchmark."""
+
+    kind: Literal["trial"] = "trial"
+
+
+JobSpec = Annotated[MamlJob | TrialJob, Field(discriminator="kind")]
+
+
+def now() -> datetime:
+    return datetime.now(UTC)
+
+
+def _new_id() -> str:
+    """Ids sort by age."""
+    return f"{time.time_ns() // 1000:014x}{secrets.token_hex(3)}"
+
+
+class Job(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    format: Literal[1] = 1
+    id: str = Field(default_factory=_new_id)
+    spec: JobSpec
+    status: Status = "queued"
+    attempt: int = Field(0, description="How many times a worker has taken it")
+    lost: int = Field(0, description="How many of those workers vanished")
+    progress: float = Field(0, description="From 0 to 1")
+    message: str = Field("", description="What it is doing, how it ended, or why it failed")
+    result: dict[str, Any] | None = None
+    created_at: datetime = Field(default_factory=now)
+    queued_at: datetime = Field(default_factory=now)
+    announced_at: datetime | None = Field(None, description="When the broker was last told")
+
+    @property
+    def ended(self) -> bool:
+        return self.status not in ("queued", "running")

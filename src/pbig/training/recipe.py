@@ -1,0 +1,26 @@
+"""The parameters of a MAML run. Plain data, with no torch."""
+
+from pydantic import Field
+
+from pbig.evaluation.protocol import PersonSpec, Seed, Spec
+
+
+class MamlRecipe(Spec):
+    person: PersonSpec = PersonSpec()
+    seed: Seed = 0
+
+    galleries: int = Field(32, ge=1, le=1024, description="Sets of 128 pictures to simulate with")
+    session_answers: int = Field(128, ge=8, le=1024, description="Answers in a simulated session")
+
+    steps: int = Field(800, ge=1, le=1_000_000, description="Outer steps")
+    tasks_per_step: int = Field(2, ge=1, le=64)
+    inner_steps: int = Field(1, ge=1, le=16)
+    batch_size: int = Field(64, ge=1, le=512, description="Pairs in a support or query batch")
+    inner_rate: float = Field(1.0, gt=0, le=1000, description="α of equation 7")
+    outer_rate: float = Field(3e-3, gt=0, le=1000, description="β of equation 7, for Adam")
+    second_order: bool = True
+    reversed_share: float = Field(0.4, ge=0, le=0.5, description="Tasks with preferences reversed")
+    jitter: float = Field(0.3, ge=0, le=1, description="Noise on latents, in prior deviations")
+
+    held_out_targets: int = Field(12, ge=1, le=1000)
+    held_out_answers: int = Field(60, ge=1, le=1000)

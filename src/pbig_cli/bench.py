@@ -1,0 +1,74 @@
+"""`pbig bench`: its options. `bench_run` does the work."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+from pydantic import ValidationError
+
+from pbig.errors import InvalidInputError, explain
+from pbig.evaluation.protocol import PAPER_THRESHOLDS, JudgeName, PersonSpec
+from pbig.search.settings import DEFAULT_STRATEGY, parse_settings
+from pbig_cli.options import parse_fields
+from pbig_cli.server import Server, UrlOption
+
+
+def bench(
+    model: str,
+    out: Annotated[Path | None, typer.Option(help="[default: runs/bench-MODEL]")] = None,
+    targets: Annotated[int, typer.Option(min=1, max=10_000)] = 16,
+    answers: Annotated[int, typer.Option(min=1, max=10_000)] = 300,
+    choices: Annotated[int, typer.Option(min=2, max=9, help="Images in a query.")] = 2,
+    seed: Annotated[int, typer.Option(min=0, max=2**53, help="Decides the targets.")] = 0,
+    strategy: str = DEFAULT_STRATEGY,
+    settings: Annotated[
+        list[str] | None,
+        typer.Option("--set", metavar="NAME=VALUE", help="A setting of the strategy."),
+    ] = None,
+    warm_start: Annotated[
+        str, typer.Option(help="current, none, an id or a file. See docs/benchmarks.md.")
+    ] = "current",
+    judge: Annotated[JudgeName, typer.Option(help="How the simulated person sees.")] = "vgg16",
+    judge_weights: Annotated[Path | None, typer.Option(help="A local VGG.")] = None,
+    person: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME=VALUE", help="tie, neither, mistakes or judge_size."),
+    ] = None,
+    paper_thresholds: Annotated[
+        bool, typer.Option("--paper-thresholds", help="Use the paper's tie and neither.")
+    ] = False,
+    suite: Annotated[
+        Literal["paper"] | None, typer.Option(help="Also run the paper's ablations.")
+    ] = None,
+    arms: Annotated[
+        list[str] | None, typer.Option("--arm", help="Run only these arms of the suite.")
+    ] = None,
+    threshold: Annotated[float, typer.Option(min=0, help="The distance that ANS counts to.")] = 0.7,
+    neighbours: Annotated[
+        int, typer.Option(min=0, help="Samples for the nearest-neighbour baseline.")
+    ] = 10_000,
+    training_set: Annotated[
+        Path | None, typer.Option(help="Take that baseline from this folder or zip.", exists=True)
+    ] = None,
+    workers: Annotated[
+        bool, typer.Option("--workers", help="Run the targets as jobs of a running pbig.")
+    ] = False,
+    url: UrlOption = None,
+) -> None:
+    """Measure a strategy with a simulated person. Run the same command again to resume."""
+    thresholds = PAPER_THRESHOLDS if paper_thresholds else {}
+    try:
+        who = PersonSpec(**{"judge": judge} | thresholds | parse_fields(person, "--person"))
+        how = type(parse_settings(strategy))(**parse_fields(settings, "--set"))
+    except ValidationError as error:
+        raise InvalidInputError(explain(error.errors())) from error
+    if arms and not suite:
+        raise InvalidInputError("--arm needs --suite")
+
+    from pbig_cli.bench_run import BenchRun
+
+    run = BenchRun(model, who, judge_weights, out or Path("runs", f"bench-{model}"))
+    chosen = run.arms(how, warm_start, suite is not None, arms or [])
+    benchmark = run.plan(chosen, seed=seed, targets=targets, answers=answers, choices=choices)
+    run.search(benchmark, Server(url) if workers else None)
+    run.report(benchmark, training_set or neighbours, threshold)

@@ -1,0 +1,145 @@
+"""The stages of `pbig bench`, with their progress bars."""
+
+import asyncio
+import hashlib
+from pathlib import Path
+from typing import Any
+
+import torch
+from rich.console import Console
+from rich.table import Table
+
+from pbig.errors import InvalidInputError
+from pbig.evaluation.baselines import Baselines
+from pbig.evaluation.benchmark import Benchmark
+from pbig.evaluation.judges import load_judge
+from pbig.evaluation.plan import Arm, Plan, paper_arms
+from pbig.evaluation.protocol import PersonSpec
+from pbig.evaluation.report import draw_curves, render_report
+from pbig.evaluation.results import Results
+from pbig.evaluation.settings import JudgeSettings
+from pbig.evaluation.trial import calibrate
+from pbig.jobs.warm_starts import read_warm_starts
+from pbig.models.catalog import Catalog
+from pbig.models.model import Model
+from pbig.runtime.compute import best_device
+from pbig.runtime.settings import load_settings
+from pbig.search.settings import PbigSettings
+from pbig.search.warm_start import decode_warm_start
+from pbig.store.connect import StoreSettings, open_store
+from pbig.training.dataset import load_dataset
+from pbig.training.meta_run import MetaRun
+from pbig.training.recipe import MamlRecipe
+from pbig_cli.progress import progress_bar
+from pbig_cli.server import Server
+from pbig_cli.trial_runners import run_here, run_on_workers
+
+
+class BenchRun:
+    def __init__(self, name: str, person: PersonSpec, weights: Path | None, out: Path) -> None:
+        torch.set_num_threads(1)
+        self._name, self._person, self._out = name, person, out
+        self._settings = load_settings(JudgeSettings, judge_weights=weights)
+        self._catalog = Catalog(self._settings.home)
+        self._model = Model(self._catalog.named(name))
+        self._version = self._model.folder.version
+        self._judge = load_judge(person.judge, person.judge_size, self._settings.judge_weights)
+
+    def arms(
+        self, settings: PbigSettings, warm_start: str, suite: bool, only: list[str]
+    ) -> list[Arm]:
+        full = Arm(name="full", settings=settings, warm_start=self._warm_start(warm_start))
+        if not suite:
+            return [full]
+        model = self._model
+        traits = model.folder.has_discriminator, bool(model.space.attributes)
+        known = [arm.name for arm in paper_arms(full, *traits)]
+        if unknown := set(only) - set(known):
+            raise InvalidInputError(f"no arm {unknown.pop()!r}; choose from: {', '.join(known)}")
+        if full.warm_start is None and warm_start == "current":
+            full = full.model_copy(update={"warm_start": self._learn_warm_start(settings)})
+        return [arm for arm in paper_arms(full, *traits) if arm.name in (only or known)]
+
+    def plan(self, arms: list[Arm], **protocol: Any) -> Benchmark:
+        plan = Plan(
+            model=self._name,
+            model_version=self._version,
+            person=self._person,
+            scales=calibrate(self._model, self._judge),
+            arms=tuple(arms),
+            **protocol,
+        )
+        return Benchmark(self._out, plan)
+
+    def search(self, benchmark: Benchmark, server: Server | None) -> None:
+        plan, pending = benchmark.plan, benchmark.pending()
+        total = len(plan.arms) * plan.targets * plan.answers
+        with progress_bar() as bar:
+            done = total - len(pending) * plan.answers
+            task = bar.add_task("Simulated answers", total=total, completed=done)
+            if server:
+                run_on_workers(pending, server, benchmark.save, lambda n: bar.advance(task, n))
+            else:
+                run_here(pending, self._settings, benchmark.save, lambda n: bar.advance(task, n))
+
+    def report(self, benchmark: Benchmark, source: int | Path, threshold: float) -> None:
+        size = self._model.folder.manifest.image_size
+        neighbours = source if isinstance(source, int) else load_dataset(source, size).images
+        baselines = Baselines(benchmark.plan, self._model, self._judge)
+        with progress_bar() as bar:
+            total = neighbours if isinstance(neighbours, int) else len(neighbours)
+            task = bar.add_task("Nearest neighbours", total=total)
+            results = benchmark.results(
+                baselines, neighbours, threshold, lambda n: bar.advance(task, n)
+            )
+        page = render_report(results, benchmark.trials()[results.arms[0].name], self._model)
+        (self._out / "results.json").write_text(results.model_dump_json() + "\n", "utf-8")
+        (self._out / "report.html").write_text(page, "utf-8")
+        (self._out / "curves.png").write_bytes(draw_curves(results, "png"))
+        _print_figures(results)
+        print(f"The report is {self._out / 'report.html'}, beside results.json.")
+
+    def _warm_start(self, choice: str) -> str | None:
+        if choice in ("none", "current"):
+            return None if choice == "none" else asyncio.run(self._current_warm_start())
+        file = (
+            Path(choice).read_bytes()
+            if Path(choice).is_file()
+            else self._catalog.warm_start(choice)
+        )
+        decode_warm_start(file, self._version)
+        return self._catalog.add_warm_start(file)
+
+    async def _current_warm_start(self) -> str | None:
+        store = await open_store(load_settings(StoreSettings))
+        try:
+            shipped = self._catalog.shipped.get(self._version)
+            return (await read_warm_starts(store, self._version, shipped)).current
+        finally:
+            await store.close()
+
+    def _learn_warm_start(self, settings: PbigSettings) -> str:
+        """For the benchmark alone: no session gets it."""
+        recipe = MamlRecipe(person=self._person)
+        network = settings.model_dump_json(include={"members", "hidden", "attribute_scale"})
+        identity = hashlib.sha256((self._version + recipe.model_dump_json() + network).encode())
+        folder = self._out / f"maml-{identity.hexdigest()[:12]}"
+        with progress_bar() as bar:
+            task = bar.add_task("MAML", total=70)
+
+            def report(progress: float, message: str) -> None:
+                bar.update(task, completed=100 * progress, description=f"MAML: {message}")
+
+            run = MetaRun(folder, self._model, self._judge, recipe, report)
+            return self._catalog.add_warm_start(run.learn(settings, best_device()))
+
+
+def _print_figures(results: Results) -> None:
+    title = f"Simulated answers, {results.plan.person.judge} judge, 95% intervals"
+    table = Table("Arm", "ASD", f"ANS to {results.threshold}", "Never", title=title, box=None)
+    for arm in results.arms:
+        table.add_row(arm.name, arm.asd.text(), arm.ans.text(".0f"), str(arm.never))
+    if results.nearest_neighbour:
+        table.add_row("nearest neighbour", results.nearest_neighbour.text())
+    table.add_row("attributes only", results.attributes_only.text())
+    Console(markup=False).print(table)
