@@ -137,6 +137,18 @@ def test_a_held_key_or_double_click_counts_once(open_page):
     assert sent == [0, 1, 1, "neither"]
 
 
+def test_the_star_answers_and_marks_the_winner_as_best(open_page):
+    page = start(open_page())
+    right = query_images(page)[1]
+    button(page, "Closer, and the best so far: the right picture").click()
+    expect_answers(page, 1)
+    expect(page.locator("#best img")).to_have_js_property("src", right)
+    left = query_images(page)[0]
+    page.keyboard.press("Shift+ArrowLeft")
+    expect_answers(page, 2)
+    expect(page.locator("#best img")).to_have_js_property("src", left)
+
+
 def test_reload_back_and_other_tabs_resume(open_page):
     page = start(open_page())
     button(page, LEFT).click()

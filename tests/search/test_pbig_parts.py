@@ -57,6 +57,8 @@ def test_the_best_beats_later_winners_until_its_mark_lapses():
     ]
     assert set(tracked._replay._labels) == {(1, 0)}
     assert len(strategy(wins(10, best=best), best_patience=0)._replay) == 10
+    practised = [*wins(1, best=PAIRS[39, 0]), *wins(20, best=best)]
+    assert len(strategy(practised, best_patience=4)._replay) == 21 + 1 + 7
 
 
 @pytest.mark.parametrize(("answers", "every", "rematch"), [(20, 10, 1), (21, 10, 0), (20, 0, 0)])

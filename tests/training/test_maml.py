@@ -85,7 +85,7 @@ def test_meta_training_learns_which_direction_people_care_about(device):
     for sign in (1, -1) * 16:  # Half want the first coordinate high, and half want it low.
         pairs = space.sample(160, rng).reshape(80, 2, -1)
         sessions.append([Observation(pair, int((sign * pair[:, 0]).argmax())) for pair in pairs])
-    recipe = MamlRecipe(steps=300, batch_size=8, inner_rate=0.3, outer_rate=0.02)
+    recipe = MamlRecipe(steps=300, batch_size=8, inner_rate=0.3, outer_rate=0.02, jitter=0)
     trainer = MamlTrainer(sessions, space, SMALL, recipe, torch.device(device))
     losses = [trainer.step(step) for step in range(recipe.steps)]
     assert np.mean(losses[-30:]) < 0.5 * np.mean(losses[:10])

@@ -4,7 +4,8 @@ Departures from the paper:
 - Latents are projected into the prior's typical set, since a generator draws badly outside it.
 - The ascent adds unit gradients, since a discriminator's logits have no common scale.
 - Open attributes are part of the latent. They are discrete, so the ascent tries each value.
-- A best mark lapses, since a person who stops marking doesn't mean that nothing was better since.
+- A best mark lapses, and sooner for a person who rarely marks. Their silence doesn't mean that
+  nothing has been better since.
 """
 
 from collections.abc import Sequence
@@ -54,7 +55,7 @@ class PbigStrategy:
         self._replay = Replay(settings.replay_decay)
         self._winners: dict[bytes, Latents] = {}
         self._answers = 0
-        self._best, self._best_since = b"", 0
+        self._best, self._best_since, self._marks = b"", 0, 0
 
     @property
     def nbytes(self) -> int:
@@ -90,10 +91,11 @@ class PbigStrategy:
         pairs, winner, best = labelled_pairs(observation), observation.winner, observation.best
         if best is not None and best.tobytes() != self._best:
             self._best, self._best_since = best.tobytes(), self._answers
+            self._marks += 1
         if winner is not None:
             self._winners[winner.tobytes()] = winner
             # Best-sample tracking: a winner that wasn't marked as best loses to the one that was.
-            fresh = self._answers - self._best_since < self._settings.best_patience
+            fresh = self._answers - self._best_since < self._settings.best_patience * self._marks
             if best is not None and fresh and winner.tobytes() != self._best:
                 pairs.append((np.stack([best, winner]), (1.0, 0.0)))
         for pair, labels in pairs:

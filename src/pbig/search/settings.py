@@ -42,8 +42,8 @@ class PbigSettings(BaseModel):
     # Equation 8: the discriminator's pull on the estimate, as a share of the reward's.
     discriminator_weight: _Size = 0.1
 
-    # Pairs a winner with the picture marked as best for this many answers after the mark.
-    best_patience: int = Field(30, ge=0)
+    # Winners lose to the best for this many answers after its mark, times the marks made so far.
+    best_patience: int = Field(3, ge=0)
     # Every so many answers, asks about earlier winners. 0 never does.
     rematch_every: int = Field(10, ge=0)
     # A rematch draws from this many of the latest winners.

@@ -39,19 +39,20 @@ function showChoices(session) {
   $("#question").textContent = `Which is ${pair ? "closer" : "closest"}${session.view.target ? " to the target" : ""}?`;
   if (choices.children.length !== images.length) {
     choices.style.setProperty("--columns", Math.ceil(Math.sqrt(images.length)));
-    choices.replaceChildren(...images.map((_, i) => choiceButton(i, pair)));
+    choices.replaceChildren(...images.map((_, i) => choiceButtons(i, pair)));
   }
   images.forEach((url, i) => {
-    const button = choices.children[i];
+    const [button, star] = choices.children[i].children;
     $("img", button).replaceWith(Object.assign(session.image(url), { alt: "" }));
     button.onclick = answerWith(session, i);
+    star.onclick = answerWith(session, i, { best: true });
   });
 }
 
-function choiceButton(index, pair) {
+function choiceButtons(index, pair) {
   const name = pair ? `the ${["left", "right"][index]} picture` : `picture ${index + 1}`;
   const key = element("kbd", {}, pair ? "←→"[index] : String(index + 1));
-  return element(
+  const choose = element(
     "button",
     {
       className: "choice",
@@ -61,15 +62,19 @@ function choiceButton(index, pair) {
     element("img"),
     element("span", {}, "This one", key),
   );
+  const title = "Closer, and the best so far";
+  return element("div", {}, choose, element("button", { className: "star", title, ariaLabel: `${title}: ${name}` }, "☆"));
 }
 
-function answerWith(session, choice) {
-  const query_id = session.view.query.id;
+function answerWith(session, choice, { best = false } = {}) {
+  const { revision, query } = session.view;
   return async ({ currentTarget: button, detail: clicks, pointerType }) => {
     // The second click of a double click would answer a query that the person hasn't seen.
     if (session.busy || (clicks === 2 && pointerType !== "touch")) return;
     button.classList.add("chosen");
-    await session.change("/answers", { query_id, choice });
+    if (!best || (await session.change("/best", { revision, choice }))) {
+      await session.change("/answers", { query_id: query.id, choice });
+    }
     button.classList.remove("chosen");
   };
 }
@@ -103,7 +108,7 @@ async function finish(session) {
 addEventListener("keydown", (event) => {
   if ($("#search").hidden || $("dialog[open]") || event.ctrlKey || event.metaKey || event.altKey) return;
   const key = event.key.toLowerCase();
-  const choices = $("#choices").children;
+  const choices = document.querySelectorAll(`#choices .${event.shiftKey && key.startsWith("arrow") ? "star" : "choice"}`);
   const index = choices.length === 2 && { arrowleft: 1, arrowright: 2 }[key];
   const button = choices[(index || Number(key)) - 1] ?? (Object.hasOwn(SHORTCUTS, key) && $(SHORTCUTS[key]));
   // A held key, Enter included, counts once.
