@@ -91,7 +91,8 @@ def _start_services(supervisor: Supervisor, settings: OrchestratorSettings, host
     )
     supervisor.start("reward", **shared, port=reward, metrics_port=metrics[1])
     supervisor.start("generator", **shared, port=generator, metrics_port=metrics[2])
-    supervisor.start("worker", **shared, metrics_port=metrics[3])
+    # People who wait for an image come before a job.
+    supervisor.start("worker", **shared, metrics_port=metrics[3], niceness=5)
 
 
 def _free_ports(count: int) -> list[int]:

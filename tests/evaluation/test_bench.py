@@ -99,6 +99,7 @@ def test_a_run_resumes_and_workers_give_the_same_results(home, orchestrator, red
     assert "human" not in report
 
     with Service("worker", home, redis_url=redis_server.url) as worker:
+        worker.ready()
         assert bench("there", 3, "--workers", "--url", orchestrator.url) == here
         assert worker.metric('pbig_job_attempts_total{kind="trial"') == 3
     assert not [

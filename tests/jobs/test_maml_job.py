@@ -38,7 +38,7 @@ class Admin:
             job = self.job(id)
             return (condition(job) or job["status"] not in ("queued", "running")) and job
 
-        return eventually(reached, 300)
+        return eventually(reached, 180)
 
     def warm_starts(self):
         return self.http.get("/v1/models/faces/warm-starts").json()

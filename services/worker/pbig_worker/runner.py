@@ -12,7 +12,7 @@ from prometheus_client import Counter
 
 from pbig.errors import NotFoundError, PbigError, UnavailableError
 from pbig.jobs.board import Board
-from pbig.jobs.records import Job, MamlJob, TrialJob
+from pbig.jobs.records import Job, MamlJob, TrialJob, now
 from pbig.jobs.warm_starts import Published, read_warm_starts
 from pbig.models.catalog import Catalog
 from pbig.runtime.logs import begin_request
@@ -90,7 +90,8 @@ class _Attempt:
             id, writes = None, []
             if contest.distance < contest.current_distance:
                 id = catalog.add_warm_start(contest.file)
-                writes = [known.holding([*known.entries, Published(id=id, job=self._job.id)])]
+                entry = Published(id=id, job=self._job.id, at=now())
+                writes = [known.holding([*known.entries, entry])]
             result = {
                 "warm_start": id,
                 "distance": contest.distance,

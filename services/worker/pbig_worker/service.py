@@ -21,8 +21,8 @@ _POLL_SECONDS = 0.5
 
 
 def run(settings: WorkerSettings) -> None:
-    if hasattr(os, "nice"):
-        os.nice(10)  # People who wait for an image come first.
+    if settings.niceness:
+        os.nice(settings.niceness)
     serve_metrics(settings)
     stopping = threading.Event()
     if app := celery_app(settings):
@@ -48,7 +48,10 @@ def _consume(app: Celery, settings: WorkerSettings, stopping: threading.Event) -
         finally:
             await store.close()
 
-    app.task(name=RUN_JOB)(lambda id: asyncio.run(attempt(id)))
+    @app.task(name=RUN_JOB)
+    def task(id: str) -> None:
+        asyncio.run(attempt(id))
+
     # A listener for `setup_logging` keeps Celery from replacing our logs.
     signals.setup_logging.connect(lambda **_: None, weak=False)
     signals.worker_ready.connect(lambda **_: _log.info("serving"), weak=False)

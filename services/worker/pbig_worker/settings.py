@@ -9,5 +9,6 @@ from pbig.runtime.settings import Port, ProcessSettings
 
 class WorkerSettings(ProcessSettings, BrokerSettings, JudgeSettings):
     metrics_port: Port = 7257
+    niceness: int = Field(0, ge=0, le=19)
     # How long after a worker's death its job is given to another.
     lease_seconds: float = Field(30, ge=1)

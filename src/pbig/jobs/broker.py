@@ -17,8 +17,11 @@ def celery_app(settings: BrokerSettings) -> Celery | None:
     url = settings.broker_url or settings.redis_url
     if url is None:
         return None
-    app = Celery("pbig", broker=url.get_secret_value(), set_as_current=False)
+    app = Celery("pbig", set_as_current=False)
     app.conf.update(
+        # These two win over a CELERY_BROKER_URL that is meant for another program.
+        broker_read_url=url.get_secret_value(),
+        broker_write_url=url.get_secret_value(),
         task_default_queue="pbig-jobs",
         task_serializer="json",
         accept_content=["json"],

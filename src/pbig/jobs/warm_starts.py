@@ -7,14 +7,13 @@ from typing import Literal
 from pydantic import BaseModel, Field
 
 from pbig.errors import InvalidInputError, NotFoundError
-from pbig.jobs.records import now
 from pbig.store import interface as op
 
 
 class Published(BaseModel):
     id: str
-    job: str | None = Field(description="Null for the one that ships with the model")
-    at: datetime = Field(default_factory=now)
+    job: str | None = Field(None, description="Null for the one that ships with the model")
+    at: datetime | None = None
     rolled_back: bool = False
 
 
@@ -43,7 +42,7 @@ async def read_warm_starts(store: op.Store, version: str, shipped: str | None) -
     stored = await store.get(key)
     entries = _Record.model_validate_json(stored).entries if stored else []
     if shipped and all(entry.id != shipped for entry in entries):
-        entries.insert(0, Published(id=shipped, job=None))
+        entries.insert(0, Published(id=shipped))
     return WarmStarts(entries, op.RecordIs(key, stored))
 
 
