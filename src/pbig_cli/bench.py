@@ -1,5 +1,6 @@
 """`pbig bench`: its options. `bench_run` does the work."""
 
+import os
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -11,6 +12,8 @@ from pbig.evaluation.protocol import PAPER_THRESHOLDS, JudgeName, PersonSpec
 from pbig.search.settings import DEFAULT_STRATEGY, parse_settings
 from pbig_cli.options import parse_fields
 from pbig_cli.server import Server, UrlOption
+
+_THREADS = min(os.cpu_count() or 1, 4)
 
 
 def bench(
@@ -50,6 +53,9 @@ def bench(
     training_set: Annotated[
         Path | None, typer.Option(help="Take that baseline from this folder or zip.", exists=True)
     ] = None,
+    threads: Annotated[
+        int, typer.Option(min=1, help="Targets at a time, on this machine.")
+    ] = _THREADS,
     workers: Annotated[
         bool, typer.Option("--workers", help="Run the targets as jobs of a running pbig.")
     ] = False,
@@ -70,5 +76,5 @@ def bench(
     run = BenchRun(model, who, judge_weights, out or Path("runs", f"bench-{model}"))
     chosen = run.arms(how, warm_start, suite is not None, arms or [])
     benchmark = run.plan(chosen, seed=seed, targets=targets, answers=answers, choices=choices)
-    run.search(benchmark, Server(url) if workers else None)
+    run.search(benchmark, Server(url) if workers else None, threads)
     run.report(benchmark, training_set or neighbours, threshold)

@@ -2,6 +2,7 @@
 
 import asyncio
 import hashlib
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -71,16 +72,17 @@ class BenchRun:
         )
         return Benchmark(self._out, plan)
 
-    def search(self, benchmark: Benchmark, server: Server | None) -> None:
+    def search(self, benchmark: Benchmark, server: Server | None, threads: int) -> None:
         plan, pending = benchmark.plan, benchmark.pending()
         total = len(plan.arms) * plan.targets * plan.answers
         with progress_bar() as bar:
             done = total - len(pending) * plan.answers
             task = bar.add_task("Simulated answers", total=total, completed=done)
+            advance = partial(bar.advance, task)
             if server:
-                run_on_workers(pending, server, benchmark.save, lambda n: bar.advance(task, n))
+                run_on_workers(pending, server, benchmark.save, advance)
             else:
-                run_here(pending, self._settings, benchmark.save, lambda n: bar.advance(task, n))
+                run_here(pending, self._settings, threads, benchmark.save, advance)
 
     def report(self, benchmark: Benchmark, source: int | Path, threshold: float) -> None:
         size = self._model.folder.manifest.image_size
@@ -111,12 +113,9 @@ class BenchRun:
         return self._catalog.add_warm_start(file)
 
     async def _current_warm_start(self) -> str | None:
-        store = await open_store(load_settings(StoreSettings))
-        try:
+        async with open_store(load_settings(StoreSettings)) as store:
             shipped = self._catalog.shipped.get(self._version)
             return (await read_warm_starts(store, self._version, shipped)).current
-        finally:
-            await store.close()
 
     def _learn_warm_start(self, settings: PbigSettings) -> str:
         """For the benchmark alone: no session gets it."""

@@ -1,12 +1,16 @@
 """The places where a benchmark's trials can run. Each gives the same results."""
 
+import threading
 import time
 from collections.abc import Callable
+from concurrent.futures import CancelledError
 from contextlib import suppress
 
 from pbig.errors import PbigError, UnavailableError
 from pbig.evaluation.protocol import TrialResult, TrialSpec
 from pbig.evaluation.settings import JudgeSettings
+from pbig.evaluation.trial import play
+from pbig.runtime.compute import torch_executor
 from pbig_cli.jobs import read_job
 from pbig_cli.server import Server
 
@@ -17,11 +21,21 @@ Save = Callable[[TrialSpec, TrialResult], None]
 Advance = Callable[[int], None]  # Takes a number of further answers.
 
 
-def run_here(specs: list[TrialSpec], settings: JudgeSettings, save: Save, advance: Advance) -> None:
-    from pbig.evaluation.trial import play
+def run_here(
+    specs: list[TrialSpec], settings: JudgeSettings, threads: int, save: Save, advance: Advance
+) -> None:
+    stopping = threading.Event()
 
-    for spec in specs:
-        save(spec, play(spec, settings, lambda _: advance(1)))
+    def on_answer(_: int) -> None:
+        if stopping.is_set():
+            raise CancelledError
+        advance(1)
+
+    with torch_executor(threads, 1) as pool:
+        try:
+            list(pool.map(lambda spec: save(spec, play(spec, settings, on_answer)), specs))
+        finally:
+            stopping.set()
 
 
 def run_on_workers(specs: list[TrialSpec], server: Server, save: Save, advance: Advance) -> None:

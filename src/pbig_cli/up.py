@@ -1,5 +1,6 @@
 """`pbig up`: the whole product on this machine."""
 
+import asyncio
 import os
 import secrets
 import signal
@@ -19,6 +20,7 @@ import typer
 from pbig.errors import PbigError, UnavailableError
 from pbig.runtime.network import listen
 from pbig.runtime.settings import load_settings
+from pbig.store.connect import open_store
 from pbig_cli.server import Server
 from pbig_cli.supervisor import Supervisor
 from pbig_orchestrator.settings import OrchestratorSettings
@@ -44,6 +46,7 @@ def up(
     settings = load_settings(OrchestratorSettings, host=_LOOPBACK, port=port, redis_url=redis)
     host = "0.0.0.0" if share else _LOOPBACK
     listen(host, settings.port).close()
+    asyncio.run(_check_store(settings))
     url = f"http://{_LOOPBACK}:{settings.port}"
     server = Server(url)
 
@@ -67,6 +70,11 @@ def up(
             threading.Thread(target=webbrowser.open, args=(url,), daemon=True).start()
         while not stopping.wait(0.2):
             supervisor.restart_dead()
+
+
+async def _check_store(settings: OrchestratorSettings) -> None:
+    async with open_store(settings) as store:
+        await store.check()
 
 
 def _start_services(supervisor: Supervisor, settings: OrchestratorSettings, host: str) -> None:

@@ -78,6 +78,7 @@ def warm_start_of(session):
         ({"kind": "dream"}, 422, "dream"),
         ({"steps": 0}, 422, "steps"),
         ({"inner_rate": -1}, 422, "inner_rate"),
+        ({"galleries": 1000}, 422, "at most 16384"),
         ({"stepz": 5}, 422, "stepz"),
         ({"person": {"judge": "/etc/weights.pt"}}, 422, "judge"),
         ({"person": {"mistakes": 5}}, 422, "mistakes"),

@@ -1,5 +1,6 @@
 """What is particular to Redis or to SQLite."""
 
+import asyncio
 import sqlite3
 from contextlib import closing
 
@@ -63,6 +64,17 @@ async def test_sqlite_keeps_no_bytes_of_a_deleted_log(tmp_path):
     await store.commit([op.DeleteLog("log")])
     assert not on_disk()
     await store.close()
+
+
+async def test_many_can_create_one_sqlite_file_at_once(tmp_path):
+    for attempt in range(20):
+        path = tmp_path / f"{attempt}.sqlite3"
+        stores = await asyncio.gather(
+            *(asyncio.to_thread(SqliteStore.open, path) for _ in range(4))
+        )
+        assert [await store.increment("opened", 60) for store in stores] == [1, 2, 3, 4]
+        for store in stores:
+            await store.close()
 
 
 def test_sqlite_refuses_a_newer_format(tmp_path):

@@ -45,11 +45,11 @@ class Backends:
 @asynccontextmanager
 async def open_backends(settings: OrchestratorSettings) -> AsyncIterator[Backends]:
     async with AsyncExitStack() as stack:
-        store = await open_store(settings)
+        store = await stack.enter_async_context(open_store(settings))
         generator = GeneratorClient(settings.generator_target)
         reward = RewardClient(settings.reward_target)
-        for backend in (store, generator, reward):
-            stack.push_async_callback(backend.close)
+        stack.push_async_callback(generator.close)
+        stack.push_async_callback(reward.close)
         repository, board = Repository(store), Board(store)
         reconciler = Reconciler(board, celery_app(settings), settings.reconcile_seconds)
         stack.callback(asyncio.create_task(reconciler.run()).cancel)

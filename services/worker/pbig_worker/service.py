@@ -42,11 +42,8 @@ async def _run_job(
 
 def _consume(app: Celery, settings: WorkerSettings, stopping: threading.Event) -> None:
     async def attempt(id: str) -> None:
-        store = await open_store(settings)
-        try:
+        async with open_store(settings) as store:
             await _run_job(id, store, settings, stopping)
-        finally:
-            await store.close()
 
     @app.task(name=RUN_JOB)
     def task(id: str) -> None:
@@ -71,15 +68,14 @@ def _consume(app: Celery, settings: WorkerSettings, stopping: threading.Event) -
 async def _poll(settings: WorkerSettings, stopping: threading.Event) -> None:
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: stopping.set())
-    store = await open_store(settings)
-    _log.info("serving")
-    while not stopping.is_set():
-        try:
-            waiting = [job async for job in Board(store).jobs(only_open=True)]
-            if job := next((job for job in waiting if job.status == "queued"), None):
-                await _run_job(job.id, store, settings, stopping)
-                continue
-        except UnavailableError as error:
-            _log.warning(str(error))
-        await asyncio.sleep(_POLL_SECONDS)
-    await store.close()
+    async with open_store(settings) as store:
+        _log.info("serving")
+        while not stopping.is_set():
+            try:
+                waiting = [job async for job in Board(store).jobs(only_open=True)]
+                if job := next((job for job in waiting if job.status == "queued"), None):
+                    await _run_job(job.id, store, settings, stopping)
+                    continue
+            except UnavailableError as error:
+                _log.warning(str(error))
+            await asyncio.sleep(_POLL_SECONDS)

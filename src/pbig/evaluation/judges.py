@@ -22,7 +22,7 @@ _CPU = torch.device("cpu")
 
 
 class Judge:
-    """A distance is the mean of several terms, each a mean absolute difference of features."""
+    """A distance is the mean of four terms, each a mean absolute difference of features."""
 
     def __init__(self, eye: _Eye, size: int | None, device: torch.device) -> None:
         self._eye, self._size, self._device = eye, size, device
@@ -63,7 +63,7 @@ def _edges(images: Tensor) -> list[Tensor]:
     down, across = torch.gradient(grey, dim=(1, 2))
     angles = torch.arange(6, device=images.device)[:, None, None] * torch.pi / 6
     energy = (across[:, None] * angles.cos() + down[:, None] * angles.sin()).square()
-    return [(F.adaptive_avg_pool2d(energy, side) + 1e-8) ** 0.25 for side in (4, 8, 16)]
+    return [(F.adaptive_avg_pool2d(energy, side) + 1e-8) ** 0.25 for side in (2, 4, 8, 16)]
 
 
 @lru_cache(2)

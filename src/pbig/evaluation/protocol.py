@@ -38,7 +38,9 @@ class TrialSpec(Spec):
     model_version: ArtifactId
     person: PersonSpec
     scales: tuple[Annotated[float, Field(gt=0)], ...] = Field(
-        max_length=16, description="Each of the judge's terms, averaged over random pairs"
+        min_length=4,
+        max_length=4,
+        description="Each of the judge's terms, averaged over random pairs",
     )
     seed: Seed
     target: int = Field(ge=0, le=1_000_000)

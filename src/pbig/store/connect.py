@@ -1,5 +1,8 @@
 """Opens the store that the settings name."""
 
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
 from pydantic import SecretStr
 
 from pbig.runtime.settings import Settings
@@ -12,7 +15,14 @@ class StoreSettings(Settings):
     redis_url: SecretStr | None = None
 
 
-async def open_store(settings: StoreSettings) -> Store:
+@asynccontextmanager
+async def open_store(settings: StoreSettings) -> AsyncIterator[Store]:
+    store: Store
     if settings.redis_url:
-        return await RedisStore.open(settings.redis_url.get_secret_value())
-    return SqliteStore.open(settings.home / "store.sqlite3")
+        store = await RedisStore.open(settings.redis_url.get_secret_value())
+    else:
+        store = SqliteStore.open(settings.home / "store.sqlite3")
+    try:
+        yield store
+    finally:
+        await store.close()

@@ -5,6 +5,7 @@ import sqlite3
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, Self, TypeVar, assert_never
 
@@ -13,7 +14,6 @@ from pbig.store import interface as op
 
 _FORMAT = 1
 _SET_UP = f"""
-    PRAGMA journal_mode = WAL;
     PRAGMA synchronous = FULL;
     PRAGMA secure_delete = ON;
     BEGIN IMMEDIATE;
@@ -31,6 +31,16 @@ _SET_UP = f"""
 _T = TypeVar("_T")
 
 
+def _switch_to_wal(db: sqlite3.Connection) -> None:
+    """SQLite's busy timeout doesn't cover this, so processes that start together must retry."""
+    for _ in range(100):
+        with suppress(sqlite3.OperationalError):
+            db.execute("PRAGMA journal_mode = WAL")
+            return
+        time.sleep(0.05)
+    db.execute("PRAGMA journal_mode = WAL")
+
+
 class SqliteStore:
     """One thread owns the connection. Other processes may open the same file."""
 
@@ -46,6 +56,7 @@ class SqliteStore:
             db = sqlite3.connect(path, timeout=10, isolation_level=None, check_same_thread=False)
             if db.execute("PRAGMA user_version").fetchone()[0] > _FORMAT:
                 raise PbigError(f"{path} was written by a newer pbig")
+            _switch_to_wal(db)
             db.executescript(_SET_UP)
         except (OSError, sqlite3.Error) as error:
             raise PbigError(f"can't open the store {path}: {error}") from error

@@ -1,8 +1,12 @@
 """The parameters of a MAML run. Plain data, with no torch."""
 
-from pydantic import Field
+from typing import Self
+
+from pydantic import Field, model_validator
 
 from pbig.evaluation.protocol import PersonSpec, Seed, Spec
+
+_MOST_ANSWERS = 16_384
 
 
 class MamlRecipe(Spec):
@@ -24,3 +28,9 @@ class MamlRecipe(Spec):
 
     held_out_targets: int = Field(12, ge=1, le=1000)
     held_out_answers: int = Field(60, ge=1, le=1000)
+
+    @model_validator(mode="after")
+    def _fit_in_memory(self) -> Self:
+        if self.galleries * self.session_answers > _MOST_ANSWERS:
+            raise ValueError(f"galleries times session_answers can be at most {_MOST_ANSWERS}")
+        return self
