@@ -45,7 +45,11 @@ def train(
     out = out or Path("runs", name)
     device = best_device()
     settings = GanSettings(warmup_steps=warmup_steps, seed=seed)
-    run = TrainingRun(out, load_dataset(source, size), settings, device)
+    dataset = load_dataset(source, size)
+    for attribute, column in zip(dataset.attributes, dataset.labels.T, strict=True):
+        counts = [f"{value!r} {(column == i).sum()}" for i, value in enumerate(attribute.values)]
+        print(f"Pictures by {attribute.name}: {', '.join(counts)}")
+    run = TrainingRun(out, dataset, settings, device)
     print(f"Training on {device} from step {run.step}. Sample sheets go to {out / 'samples'}.")
     with progress_bar() as bar:
         task = bar.add_task("", total=steps, completed=run.step)

@@ -29,6 +29,13 @@ def test_metadata_as_a_spreadsheet_saves_it(pictures):
     assert_squares(load_dataset(pictures, 32))
 
 
+def test_accents_match_however_they_are_stored(pictures):
+    (pictures / "0.png").rename(pictures / "e\u0301.png")
+    table = "file_name,drink\n\u00e9.png,caf\u00e9\n1.png,cafe\u0301"
+    (pictures / "metadata.csv").write_text(table, "utf-8")
+    assert load_dataset(pictures, 32).attributes[0].values == ("caf\u00e9",)
+
+
 @pytest.mark.parametrize(
     ("table", "cause"),
     [

@@ -159,8 +159,8 @@ class PbigStrategy:
 def _direction(gradient: Latents, space: SearchSpace) -> Latents:
     """The gradient's part in the noise, at length 1."""
     part = np.where(np.arange(space.dim) < space.noise_dim, gradient, np.float32(0))
-    direction: Latents = part / max(float(np.linalg.norm(part)), 1e-12)
-    return direction
+    part /= max(float(np.linalg.norm(part)), 1e-12)
+    return part
 
 
 class _NormalisedReward:

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from tempfile import TemporaryFile
+from unicodedata import normalize
 
 import numpy as np
 from numpy.typing import NDArray
@@ -56,10 +57,11 @@ def _walk(folder: _Entry, prefix: str = "") -> Iterator[tuple[PurePosixPath, _En
     for entry in sorted(entries, key=lambda entry: entry.name):
         if entry.name.startswith(".") or entry.name == "__MACOSX":
             continue
+        name = prefix + normalize("NFC", entry.name)  # macOS stores accents apart.
         if entry.is_dir():
-            yield from _walk(entry, f"{prefix}{entry.name}/")
+            yield from _walk(entry, f"{name}/")
         else:
-            yield PurePosixPath(prefix, entry.name), entry
+            yield PurePosixPath(name), entry
 
 
 def _read_metadata(
@@ -72,7 +74,7 @@ def _read_metadata(
     reader = csv.reader(io.StringIO(text, newline=""), skipinitialspace=True)
     lines = [(reader.line_num, [cell.strip() for cell in cells]) for cells in reader]
     lines = [(number, cells) for number, cells in lines if any(cells)]
-    header = [cell.lower() for cell in lines[0][1]] if lines else []
+    header = [_label(cell) for cell in lines[0][1]] if lines else []
     named = [name for name in header if name]
     if "file_name" not in named or len(set(named)) < len(named):
         raise InvalidInputError(
@@ -86,11 +88,15 @@ def _read_metadata(
             raise InvalidInputError(f"{table}, line {number}: no value for {missing[0]!r}")
         if sum(map(bool, cells)) > len(named):
             raise InvalidInputError(f"{table}, line {number}: a value has no column name")
-        name = table.parent / row.pop("file_name").replace("\\", "/")
+        name = table.parent / normalize("NFC", row.pop("file_name")).replace("\\", "/")
         if name not in files:
             raise InvalidInputError(f"{table}, line {number}: there is no picture '{name}'")
-        rows.append((name, {key: " ".join(value.lower().split()) for key, value in row.items()}))
+        rows.append((name, {key: _label(value) for key, value in row.items()}))
     return rows
+
+
+def _label(text: str) -> str:
+    return " ".join(normalize("NFKC", text).lower().split())
 
 
 def _attribute(name: str, values: set[str]) -> Attribute:
