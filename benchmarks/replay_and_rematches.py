@@ -1,0 +1,86 @@
+"""Looks inside simulated searches, to show why weighted replay and rematches change so little.
+
+For a weighted and an unweighted replay, with no warm start, it prints:
+- what rematches were answered, beside the other queries;
+- how many of the answers that chose an image the ensemble agrees with at the end, by their age.
+"""
+
+import argparse
+from collections import Counter
+
+import numpy as np
+import torch
+
+from pbig.evaluation import trial
+from pbig.evaluation.judges import load_judge
+from pbig.evaluation.protocol import PersonSpec, TrialSpec
+from pbig.models.catalog import Catalog
+from pbig.models.model import Model
+from pbig.runtime.settings import Settings
+from pbig.search import ensemble
+from pbig.search.pbig import PbigStrategy
+from pbig.search.settings import PbigSettings
+
+ANSWERS = 300
+AGES = {"oldest 100": slice(100), "newest 20": slice(-20, None)}
+
+
+class Recording(PbigStrategy):
+    def __init__(self, *arguments):
+        super().__init__(*arguments)
+        self.history = []
+        Recording.latest = self
+
+    def observe(self, observations):
+        self.history += observations
+        super().observe(observations)
+
+    def agrees(self, observation):
+        features = torch.from_numpy(observation.latents) * self._scale
+        return (
+            int(ensemble.rewards(self._parameters, features).mean(0).argmax()) == observation.choice
+        )
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("model")
+    parser.add_argument("--targets", type=int, default=4)
+    options = parser.parse_args()
+    torch.set_num_threads(1)
+    model, judge = Model(Catalog(Settings().home).named(options.model)), load_judge("vgg16")
+    shared = {"model_version": model.folder.version, "scales": trial.calibrate(model, judge)}
+    trial.create_strategy = Recording
+
+    for settings in (PbigSettings(), PbigSettings(replay_decay=1)):
+        verdicts = {"rematches": Counter(), "other queries": Counter()}
+        agreed = {age: [] for age in AGES}
+        for target in range(options.targets):
+            spec = TrialSpec(
+                person=PersonSpec(),
+                seed=0,
+                target=target,
+                answers=ANSWERS,
+                settings=settings,
+                **shared,
+            )
+            trial.run_trial(spec, model, judge, None)
+            strategy, seen = Recording.latest, set()
+            for observation in strategy.history:
+                kind = "rematches" if observation.latents[0].tobytes() in seen else "other queries"
+                verdicts[kind][
+                    "chosen" if observation.winner is not None else observation.choice
+                ] += 1
+                seen |= {latent.tobytes() for latent in observation.latents}
+            for age, part in AGES.items():
+                chosen = [o for o in strategy.history[part] if o.winner is not None]
+                agreed[age] += map(strategy.agrees, chosen)
+        print(f"replay_decay {settings.replay_decay}")
+        for kind, counts in verdicts.items():
+            print(f"  {kind}: {dict(counts)}")
+        for age, matches in agreed.items():
+            print(f"  agrees with {np.mean(matches):.0%} of {len(matches)} choices in the {age}")
+
+
+if __name__ == "__main__":
+    main()
