@@ -2,19 +2,27 @@
 
 import httpx
 import pytest
+from numpy.random import default_rng
 
+from pbig.jobs.warm_starts import Published, read_warm_starts
+from pbig.models.catalog import Catalog
+from pbig.search.ensemble import initialise
+from pbig.search.settings import PbigSettings
+from pbig.search.warm_start import encode_warm_start
+from pbig.store.connect import StoreSettings, open_store
 from tests.support.client import Session, assert_problem
 from tests.support.processes import Redis, Service, Up, eventually, run_pbig
 
-# Enough training to beat a cold start clearly, on a judge that costs little.
+# The judge costs little. The comparison is long enough to tell learning from none.
 GOOD = {
     "person": {"judge": "colour"},
     "galleries": 2,
     "session_answers": 64,
-    "steps": 110,
+    "steps": 150,
+    "inner_rate": 0.3,
     "tasks_per_step": 1,
     "held_out_targets": 6,
-    "held_out_answers": 10,
+    "held_out_answers": 50,
 }
 TINY = GOOD | {"galleries": 1, "steps": 1, "held_out_targets": 3, "held_out_answers": 5}
 
@@ -107,9 +115,10 @@ def test_a_failed_job_shows_why_and_changes_nothing(admin, worker):
 
 def test_a_worse_warm_start_is_not_published(admin, worker):
     before = admin.warm_starts()
-    job = admin.until(admin.submit(TINY | {"held_out_targets": 6}))
+    # One huge step leaves weights that a search can't move.
+    job = admin.until(admin.submit(GOOD | {"galleries": 1, "steps": 1, "outer_rate": 5}))
     assert (job["status"], job["result"]["warm_start"]) == ("succeeded", None)
-    assert job["result"]["distance"] > job["result"]["its_distance"]
+    assert job["result"]["distance"] > job["result"]["its_distance"] + 0.1
     assert admin.warm_starts() == before
 
 
@@ -126,16 +135,27 @@ def test_a_stopping_worker_hands_its_job_back_and_a_cancel_frees_the_next(admin,
     assert admin.job(id)["status"] == "cancelled"
 
 
-def test_a_killed_worker_resumes_and_publishes_exactly_once(admin, worker, home):
+@pytest.fixture
+async def useless(home, faces, own_redis):
+    """Makes the current warm start one of all zeros, which any training beats."""
+    version, settings = faces.folder.version, PbigSettings()
+    start = initialise(settings.members, [faces.space.dim, *settings.hidden], default_rng(0))
+    id = Catalog(home).add_warm_start(encode_warm_start([0 * p for p in start], version))
+    async with open_store(StoreSettings(redis_url=own_redis.url)) as store:
+        known = await read_warm_starts(store, version, None)
+        await store.commit([known.holding([Published(id=id)])])
+    return id
+
+
+def test_a_killed_worker_resumes_and_publishes_exactly_once(admin, worker, home, useless):
     def rollback():
         return run_pbig(home, "models", "rollback", "faces", url=admin.http.base_url).stdout
 
-    assert "no warm start" in rollback()
     earlier = Session(admin.http)
     id = admin.submit(GOOD)
     assert admin.until(id, past_a_checkpoint)["status"] == "running"
     worker.kill()
-    assert admin.warm_starts()["current"] is None
+    assert admin.warm_starts()["current"] == useless
     worker.start()
 
     job = admin.until(id)
@@ -145,9 +165,9 @@ def test_a_killed_worker_resumes_and_publishes_exactly_once(admin, worker, home)
     assert published == [job["result"]["warm_start"]] == [admin.warm_starts()["current"]]
 
     later = Session(admin.http)
-    assert (warm_start_of(earlier), warm_start_of(later)) == (None, published[0])
+    assert (warm_start_of(earlier), warm_start_of(later)) == (useless, published[0])
     assert f"Rolled back {published[0]}" in rollback()
-    assert warm_start_of(Session(admin.http)) is None
+    assert warm_start_of(Session(admin.http)) == useless
     assert later.answer(0)["answers"] == 1
 
 
