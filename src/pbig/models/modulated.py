@@ -32,8 +32,8 @@ class _UpBlock(nn.Module):
 
     def forward(self, x: Tensor, style: Tensor) -> Tensor:
         scale, shift = self.style(style)[:, :, None, None].chunk(2, dim=1)
-        x = self.norm(self.conv(x))
-        return x.mul_(1 + scale).add_(shift).relu_()
+        out: Tensor = self.norm(self.conv(x))
+        return out.mul_(1 + scale).add_(shift).relu_()
 
 
 class Generator(nn.Module):
