@@ -8,6 +8,7 @@ from prometheus_client import Counter, Gauge
 
 from pbig.errors import InvalidInputError, UnavailableError
 from pbig.models.catalog import Catalog
+from pbig.models.weights import read_warm_start
 from pbig.rpc import codec
 from pbig.rpc.channel import CacheMissError
 from pbig.rpc.server import serve
@@ -16,7 +17,6 @@ from pbig.search.history import CHOICES, Observation
 from pbig.search.settings import STRATEGIES, parse_settings
 from pbig.search.space import SearchSpace
 from pbig.search.strategy import Strategy, create_strategy
-from pbig.search.warm_start import decode_warm_start
 from pbig.v1 import reward_pb2 as pb
 from pbig.v1 import reward_pb2_grpc
 from pbig_reward.cache import StrategyCache
@@ -86,10 +86,7 @@ class RewardService(reward_pb2_grpc.RewardServiceServicer):
         if not request.base_key:
             settings = parse_settings(search.strategy, search.settings or "{}")
             _STEPS.labels("rebuilt" if request.observations else "new").inc()
-            warm_start = None
-            if search.warm_start:
-                file = self._catalog.warm_start(search.warm_start)
-                warm_start = decode_warm_start(file, search.model_version)
+            warm_start = read_warm_start(self._catalog, search.warm_start, search.model_version)
             return create_strategy(settings, space, search.seed, warm_start)
         strategy = self._cache.take(request.base_key)
         if strategy is None:

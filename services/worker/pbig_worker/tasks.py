@@ -11,6 +11,7 @@ from pbig.evaluation.trial import play
 from pbig.jobs.records import MamlJob, TrialJob
 from pbig.models.catalog import Catalog
 from pbig.models.model import Model
+from pbig.models.weights import read_warm_start
 from pbig.runtime.compute import best_device
 from pbig.search.settings import PbigSettings
 from pbig.search.warm_start import decode_warm_start
@@ -44,5 +45,5 @@ def maml(
     run = MetaRun(folder, Model(catalog.version(version)), judge, spec, report)
     file = run.learn(PbigSettings(), device)
     distance = run.score("new", decode_warm_start(file, version), 0.7)
-    rival = decode_warm_start(catalog.warm_start(current), version) if current else None
+    rival = read_warm_start(catalog, current, version)
     return Contest(file, distance, run.score(current, rival, 0.85), run.resumed_at)

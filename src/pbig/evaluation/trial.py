@@ -13,13 +13,13 @@ from pbig.evaluation.protocol import TrialResult, TrialSpec
 from pbig.evaluation.settings import JudgeSettings
 from pbig.models.catalog import Catalog
 from pbig.models.model import Model
+from pbig.models.weights import read_warm_start
 from pbig.search.ensemble import Parameters
 from pbig.search.history import Observation
 from pbig.search.seeds import Stream
 from pbig.search.selection import select_query
 from pbig.search.space import Latents, SearchSpace, rounded
 from pbig.search.strategy import create_strategy
-from pbig.search.warm_start import decode_warm_start
 
 _CALIBRATION_SAMPLES = 64
 
@@ -46,9 +46,7 @@ def play(
     torch.set_num_threads(1)
     catalog, version = Catalog(settings.home), spec.model_version
     judge = load_judge(spec.person.judge, spec.person.judge_size, settings.judge_weights)
-    warm_start = None
-    if spec.warm_start:
-        warm_start = decode_warm_start(catalog.warm_start(spec.warm_start), version)
+    warm_start = read_warm_start(catalog, spec.warm_start, version)
     return run_trial(spec, Model(catalog.version(version)), judge, warm_start, on_answer)
 
 

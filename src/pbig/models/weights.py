@@ -1,4 +1,4 @@
-"""Writes networks into a model folder, and builds them again from one."""
+"""Writes networks into a model folder, and reads stored weights back."""
 
 from pathlib import Path
 
@@ -9,8 +9,11 @@ from torch import nn
 
 from pbig.errors import InvalidInputError
 from pbig.models import dcgan, modulated
+from pbig.models.catalog import Catalog
 from pbig.models.folder import CARD, DISCRIMINATOR, GENERATOR, MANIFEST, ModelFolder
 from pbig.models.manifest import Manifest
+from pbig.search.ensemble import Parameters
+from pbig.search.warm_start import decode_warm_start
 
 
 def write_folder(
@@ -33,6 +36,11 @@ def read_networks(folder: ModelFolder) -> tuple[nn.Module, nn.Module | None]:
         return generator, None
     _load(discriminator, folder.path / DISCRIMINATOR)
     return generator, discriminator
+
+
+def read_warm_start(catalog: Catalog, id: str | None, model_version: str) -> Parameters | None:
+    """None where there is no id, which means a cold start."""
+    return decode_warm_start(catalog.warm_start(id), model_version) if id else None
 
 
 def _build(manifest: Manifest) -> tuple[nn.Module, nn.Module | None]:
