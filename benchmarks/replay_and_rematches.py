@@ -7,13 +7,14 @@ For a weighted and an unweighted replay, with no warm start, it prints:
 
 import argparse
 from collections import Counter
+from functools import partial
 
 import numpy as np
 import torch
 
 from pbig.evaluation import trial
 from pbig.evaluation.judges import load_judge
-from pbig.evaluation.protocol import PersonSpec, TrialSpec
+from pbig.evaluation.protocol import PersonSpec, Task
 from pbig.models.catalog import Catalog
 from pbig.models.model import Model
 from pbig.runtime.settings import Settings
@@ -50,21 +51,19 @@ def main():
     torch.set_num_threads(1)
     model, judge = Model(Catalog(Settings().home).named(options.model)), load_judge("vgg16")
     shared = {"model_version": model.folder.version, "scales": trial.calibrate(model, judge)}
-    trial.create_strategy = Recording
 
     for settings in (PbigSettings(), PbigSettings(replay_decay=1)):
         verdicts = {"rematches": Counter(), "other queries": Counter()}
         agreed = {age: [] for age in AGES}
         for target in range(options.targets):
-            spec = TrialSpec(
+            spec = Task(
                 person=PersonSpec(),
                 seed=0,
                 target=target,
                 answers=ANSWERS,
-                settings=settings,
                 **shared,
             )
-            trial.run_trial(spec, model, judge, None)
+            trial.run_trial(spec, model, judge, partial(Recording, settings))
             strategy, seen = Recording.latest, set()
             for observation in strategy.history:
                 kind = "rematches" if observation.latents[0].tobytes() in seen else "other queries"

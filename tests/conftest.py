@@ -24,6 +24,16 @@ def faces():
 
 
 @pytest.fixture(scope="session")
+def random_resnet(tmp_path_factory):
+    """Stands in for the model hub's ResNet-18, so that no test needs a network."""
+    from torchvision.models import resnet18
+
+    torch.manual_seed(0)
+    torch.save(resnet18().state_dict(), path := tmp_path_factory.mktemp("resnet") / "resnet18.pt")
+    return path
+
+
+@pytest.fixture(scope="session")
 def home(tmp_path_factory):
     return tmp_path_factory.mktemp("home")
 

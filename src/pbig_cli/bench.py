@@ -23,7 +23,9 @@ def bench(
     answers: Annotated[int, typer.Option(min=1, max=10_000)] = 300,
     choices: Annotated[int, typer.Option(min=2, max=9, help="Images in a query.")] = 2,
     seed: Annotated[int, typer.Option(min=0, max=2**53, help="Decides the targets.")] = 0,
-    strategy: str = DEFAULT_STRATEGY,
+    strategy: Annotated[
+        str | None, typer.Option(help=f"[default: {DEFAULT_STRATEGY}, or pbig for its suite]")
+    ] = None,
     settings: Annotated[
         list[str] | None,
         typer.Option("--set", metavar="NAME=VALUE", help="A setting of the strategy."),
@@ -31,6 +33,7 @@ def bench(
     warm_start: Annotated[
         str, typer.Option(help="current, none, an id or a file. See docs/benchmarks.md.")
     ] = "current",
+    embedding: Annotated[str, typer.Option(help="current, none, an id or a file.")] = "current",
     judge: Annotated[JudgeName, typer.Option(help="How the simulated person sees.")] = "vgg16",
     judge_weights: Annotated[Path | None, typer.Option(help="A local VGG.")] = None,
     person: Annotated[
@@ -62,6 +65,9 @@ def bench(
     url: UrlOption = None,
 ) -> None:
     """Measure a strategy with a simulated person. Run the same command again to resume."""
+    strategy = strategy or ("pbig" if suite else DEFAULT_STRATEGY)
+    if strategy != "pbig" and (suite or warm_start not in ("current", "none")):
+        raise InvalidInputError("--suite and --warm-start need --strategy pbig")
     thresholds = PAPER_THRESHOLDS if paper_thresholds else {}
     try:
         who = PersonSpec(**{"judge": judge} | thresholds | parse_fields(person, "--person"))
@@ -74,7 +80,7 @@ def bench(
     from pbig_cli.bench_run import BenchRun
 
     run = BenchRun(model, who, judge_weights, out or Path("runs", f"bench-{model}"))
-    chosen = run.arms(how, warm_start, suite is not None, arms or [])
+    chosen = run.arms(how, warm_start, embedding, suite is not None, arms or [])
     benchmark = run.plan(chosen, seed=seed, targets=targets, answers=answers, choices=choices)
     run.search(benchmark, Server(url) if workers else None, threads)
     run.report(benchmark, training_set or neighbours, threshold)

@@ -18,14 +18,15 @@ from pbig.evaluation.plan import Arm, Plan, paper_arms
 from pbig.evaluation.protocol import PersonSpec
 from pbig.evaluation.report import draw_curves, render_report
 from pbig.evaluation.results import Results
-from pbig.evaluation.settings import JudgeSettings
 from pbig.evaluation.trial import calibrate
-from pbig.jobs.warm_starts import read_warm_starts
-from pbig.models.catalog import Catalog
+from pbig.jobs.published import read_history
+from pbig.models.catalog import Aid, Catalog
 from pbig.models.model import Model
+from pbig.models.settings import PretrainedSettings
 from pbig.runtime.compute import best_device
 from pbig.runtime.settings import load_settings
-from pbig.search.settings import PbigSettings
+from pbig.search.embedding import decode_embedding
+from pbig.search.settings import PbigSettings, StrategySettings
 from pbig.search.warm_start import decode_warm_start
 from pbig.store.connect import StoreSettings, open_store
 from pbig.training.dataset import load_dataset
@@ -40,16 +41,25 @@ class BenchRun:
     def __init__(self, name: str, person: PersonSpec, weights: Path | None, out: Path) -> None:
         torch.set_num_threads(1)
         self._name, self._person, self._out = name, person, out
-        self._settings = load_settings(JudgeSettings, judge_weights=weights)
+        self._settings = load_settings(PretrainedSettings, judge_weights=weights)
         self._catalog = Catalog(self._settings.home)
         self._model = Model(self._catalog.named(name))
         self._version = self._model.folder.version
         self._judge = load_judge(person.judge, person.judge_size, self._settings.judge_weights)
 
     def arms(
-        self, settings: PbigSettings, warm_start: str, suite: bool, only: list[str]
+        self,
+        settings: StrategySettings,
+        warm_start: str,
+        embedding: str,
+        suite: bool,
+        only: list[str],
     ) -> list[Arm]:
-        full = Arm(name="full", settings=settings, warm_start=self._warm_start(warm_start))
+        if not isinstance(settings, PbigSettings):
+            id = self._aid("embedding", embedding)
+            return [Arm(name="full", strategy="ideal-point", settings=settings, embedding=id)]
+        id = self._aid("warm-start", warm_start)
+        full = Arm(name="full", strategy="pbig", settings=settings, warm_start=id)
         if not suite:
             return [full]
         model = self._model
@@ -101,21 +111,18 @@ class BenchRun:
         _print_figures(results)
         print(f"The report is {self._out / 'report.html'}, beside results.json.")
 
-    def _warm_start(self, choice: str) -> str | None:
+    def _aid(self, aid: Aid, choice: str) -> str | None:
         if choice in ("none", "current"):
-            return None if choice == "none" else asyncio.run(self._current_warm_start())
-        file = (
-            Path(choice).read_bytes()
-            if Path(choice).is_file()
-            else self._catalog.warm_start(choice)
-        )
-        decode_warm_start(file, self._version)
-        return self._catalog.add_warm_start(file)
+            return None if choice == "none" else asyncio.run(self._current(aid))
+        path = Path(choice)
+        file = path.read_bytes() if path.is_file() else self._catalog.read(aid, choice)
+        (decode_embedding if aid == "embedding" else decode_warm_start)(file, self._version)
+        return self._catalog.write(aid, file)
 
-    async def _current_warm_start(self) -> str | None:
+    async def _current(self, aid: Aid) -> str | None:
         async with open_store(load_settings(StoreSettings)) as store:
-            shipped = self._catalog.shipped.get(self._version)
-            return (await read_warm_starts(store, self._version, shipped)).current
+            shipped = self._catalog.shipped(aid, self._version)
+            return (await read_history(store, aid, self._version, shipped)).current
 
     def _learn_warm_start(self, settings: PbigSettings) -> str:
         """For the benchmark alone: no session gets it."""
@@ -130,7 +137,7 @@ class BenchRun:
                 bar.update(task, completed=100 * progress, description=f"MAML: {message}")
 
             run = MetaRun(folder, self._model, self._judge, recipe, report)
-            return self._catalog.add_warm_start(run.learn(settings, best_device()))
+            return self._catalog.write("warm-start", run.learn(settings, best_device()))
 
 
 def _print_figures(results: Results) -> None:

@@ -1,9 +1,9 @@
-"""`pbig jobs`, and the `pbig models` commands for the warm starts that jobs publish."""
+"""`pbig jobs`."""
 
 import time
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import Annotated
+from typing import Annotated, Any
 from urllib.parse import quote
 
 import typer
@@ -47,10 +47,20 @@ def maml(
         "person": {"judge": judge} | parse_fields(person, "--person"),
         "second_order": not first_order,
     } | parse_fields(parameters, "--set")
-    id = Server(url).call("POST", "/v1/jobs", body)["id"]
-    print(id, flush=True)
-    if wait:
-        watch(id, url)
+    _submit(body, wait, url)
+
+
+@app.command()
+def embedding(
+    model: str,
+    parameters: Annotated[
+        list[str] | None, typer.Option("--set", metavar="NAME=VALUE", help="Such as samples=8192.")
+    ] = None,
+    wait: Annotated[bool, typer.Option(help="Follow the job until it ends.")] = False,
+    url: UrlOption = None,
+) -> None:
+    """Learn a perceptual embedding, and publish it."""
+    _submit({"kind": "embedding", "model": model} | parse_fields(parameters, "--set"), wait, url)
 
 
 @app.command("list")
@@ -94,24 +104,11 @@ def cancel(id: str, url: UrlOption = None) -> None:
     print(Server(url).call("POST", f"/v1/jobs/{quote(id, safe='')}/cancel")["status"])
 
 
-def warm_starts(model: str, url: UrlOption = None) -> None:
-    """Show a model's warm starts, oldest first."""
-    known = Server(url).call("GET", _warm_starts_path(model))
-    table = Table("Id", "From", "State", box=None)
-    for entry in known["history"]:
-        state = "current" if entry["id"] == known["current"] else "replaced"
-        origin = f"job {entry['job']}" if entry["job"] else "shipped"
-        table.add_row(entry["id"], origin, "rolled back" if entry["rolled_back"] else state)
-    Console(markup=False).print(table)
-
-
-def rollback(model: str, url: UrlOption = None) -> None:
-    """Withdraw a model's current warm start. New sessions get the one before it."""
-    server, path = Server(url), _warm_starts_path(model)
-    if (id := server.call("GET", path)["current"]) is None:
-        raise PbigError(f"{model} has no warm start")
-    current = server.call("POST", f"{path}/rollback", {"id": id})["current"]
-    print(f"Rolled back {id}. New sessions get {current or 'no warm start'}.")
+def _submit(body: dict[str, Any], wait: bool, url: str | None) -> None:
+    id = Server(url).call("POST", "/v1/jobs", body)["id"]
+    print(id, flush=True)
+    if wait:
+        watch(id, url)
 
 
 def read_job(server: Server, id: str) -> Job:
@@ -123,7 +120,3 @@ def _all_jobs(server: Server) -> Iterator[Job]:
     while page := server.call("GET", f"/v1/jobs?after={after}")["jobs"]:
         yield from map(Job.model_validate, page)
         after = page[-1]["id"]
-
-
-def _warm_starts_path(model: str) -> str:
-    return f"/v1/models/{quote(model, safe='')}/warm-starts"

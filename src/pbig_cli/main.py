@@ -5,7 +5,7 @@ import sys
 import typer
 
 from pbig.errors import PbigError
-from pbig_cli import bench, jobs, models, serve, train, up
+from pbig_cli import bench, jobs, models, published, serve, train, up
 
 app = typer.Typer(
     help="Find the picture that a person has in mind.",
@@ -16,8 +16,9 @@ app = typer.Typer(
 )
 app.command()(up.up)
 app.command()(serve.serve)
-models.app.command()(jobs.warm_starts)
-models.app.command()(jobs.rollback)
+models.app.command()(published.warm_starts)
+models.app.command()(published.embeddings)
+models.app.command()(published.rollback)
 app.add_typer(models.app, name="models")
 app.command()(models.sample)
 app.command()(train.train)

@@ -15,10 +15,17 @@ from pbig.models.catalog import Catalog, check_name
 from pbig.models.folder import read_folder
 from pbig.models.images import encode_png
 from pbig.runtime.settings import Settings, load_settings
+from pbig_cli.embedding import (
+    DEFAULT_SAMPLES,
+    EmbeddingOption,
+    SamplesOption,
+    learn_missing_embedding,
+    take_embedding,
+)
 from pbig_cli.options import parse_pairs
 
 app = typer.Typer(
-    help="Add and list models, and manage their warm starts.",
+    help="Add and list models, and manage their warm starts and embeddings.",
     no_args_is_help=True,
     rich_markup_mode=None,
 )
@@ -45,6 +52,8 @@ def add(
     ] = "normal",
     description: Annotated[str, typer.Option(help="One line for the page.")] = "",
     credit: Annotated[str, typer.Option(help="Whose work it is, and the licence.")] = "",
+    embedding: EmbeddingOption = True,
+    embedding_samples: SamplesOption = DEFAULT_SAMPLES,
 ) -> None:
     """Check a model and offer it under NAME. Sessions on an earlier version go on."""
     from pbig.models.importing import import_dcgan
@@ -67,8 +76,12 @@ def add(
             )
         folder = read_folder(source if source.is_dir() else Path(scratch))
         Model(folder)
-        open_catalog().add(name, folder)
-    print(f"Added {name}, version {folder.version}.")
+        catalog = open_catalog()
+        take_embedding(catalog, folder)
+        catalog.add(name, folder)
+    print(f"Added {name}, version {folder.version}.", flush=True)
+    if embedding:
+        learn_missing_embedding(catalog, folder.version, embedding_samples)
 
 
 @app.command("list")

@@ -9,6 +9,12 @@ import typer
 from pbig.errors import InvalidInputError
 from pbig.models.catalog import check_name
 from pbig.models.folder import read_folder
+from pbig_cli.embedding import (
+    DEFAULT_SAMPLES,
+    EmbeddingOption,
+    SamplesOption,
+    learn_missing_embedding,
+)
 from pbig_cli.models import open_catalog
 from pbig_cli.progress import progress_bar
 
@@ -28,6 +34,8 @@ def train(
     description: Annotated[str, typer.Option(help="One line for the page.")] = "",
     credit: Annotated[str, typer.Option(help="Whose pictures they are, and the licence.")] = "",
     threads: Annotated[int | None, typer.Option(min=1, help="CPU threads.")] = None,
+    embedding: EmbeddingOption = True,
+    embedding_samples: SamplesOption = DEFAULT_SAMPLES,
 ) -> None:
     """Train a model and add it. Run the same command again to resume."""
     import torch
@@ -62,5 +70,8 @@ def train(
         f"--steps {run.step} --warmup-steps {warmup_steps} --seed {seed}"
     )
     folder = read_folder(run.export(Provenance(name, description, credit, command)))
-    open_catalog().add(name, folder)
-    print(f"Added {name}, version {folder.version}. Its folder is {folder.path}.")
+    catalog = open_catalog()
+    catalog.add(name, folder)
+    print(f"Added {name}, version {folder.version}. Its folder is {folder.path}.", flush=True)
+    if embedding:
+        learn_missing_embedding(catalog, folder.version, embedding_samples)

@@ -8,8 +8,8 @@ from contextlib import suppress
 
 from pbig.errors import PbigError, UnavailableError
 from pbig.evaluation.protocol import TrialResult, TrialSpec
-from pbig.evaluation.settings import JudgeSettings
 from pbig.evaluation.trial import play
+from pbig.models.settings import PretrainedSettings
 from pbig.runtime.compute import torch_executor
 from pbig_cli.jobs import read_job
 from pbig_cli.server import Server
@@ -22,7 +22,7 @@ Advance = Callable[[int], None]  # Takes a number of further answers.
 
 
 def run_here(
-    specs: list[TrialSpec], settings: JudgeSettings, threads: int, save: Save, advance: Advance
+    specs: list[TrialSpec], settings: PretrainedSettings, threads: int, save: Save, advance: Advance
 ) -> None:
     stopping = threading.Event()
 

@@ -7,28 +7,16 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.support.client import Session, decode_png
-
-PHONE = {"viewport": {"width": 360, "height": 640}, "has_touch": True, "is_mobile": True}
-DESKTOP = {"viewport": {"width": 1280, "height": 720}}
-LEFT, RIGHT = "This one: the left picture", "This one: the right picture"
-
-
-def button(page, name):
-    return page.get_by_role("button", name=name, exact=True)
-
-
-def expect_answers(page, count):
-    expect(page.locator("#count")).to_have_text(f"{count} answer{'s' * (count != 1)}")
-
-
-def start(page):
-    button(page, "Start").click()
-    expect_answers(page, 0)
-    return page
-
-
-def query_images(page):
-    return page.locator("#choices img").evaluate_all("images => images.map(image => image.src)")
+from tests.support.page import (
+    DESKTOP,
+    LEFT,
+    PHONE,
+    RIGHT,
+    button,
+    expect_answers,
+    query_images,
+    start,
+)
 
 
 def download(page, name):

@@ -9,11 +9,11 @@ from pbig.evaluation.judges import load_judge, relative_distances
 from pbig.evaluation.plan import Arm, paper_arms
 from pbig.evaluation.protocol import TrialResult, TrialSpec
 from pbig.evaluation.results import Interval, summarise
-from pbig.evaluation.settings import JudgeSettings
 from pbig.evaluation.trial import calibrate, play
 from pbig.models.catalog import Catalog
+from pbig.models.settings import PretrainedSettings
 from pbig.search.seeds import Stream
-from pbig.search.settings import PbigSettings
+from pbig.search.settings import STRATEGIES, PbigSettings
 from tests.support.client import Session
 from tests.support.processes import Service, run_pbig
 
@@ -35,7 +35,7 @@ def test_asd_and_ans_count_the_runs_that_never_arrive():
         "a": runs([1, 0.6, 0.8], [1, 0.9, 0.8]),
         "b": runs([0.5, 0.6, 0.7], [1, 0.7, 0.7]),
     }
-    arm = Arm(name="a", settings=PbigSettings(), warm_start=None, versus="b")
+    arm = Arm(name="a", strategy="pbig", settings=PbigSettings(), warm_start=None, versus="b")
     result = summarise(arm, trials, [0, 10, 20], 0.7)
     assert (result.asd.mean, result.ans.mean, result.never) == (0.8, 15, 1)
     assert result.asd_change == Interval(mean=0.1, low=0.1, high=0.1)
@@ -46,14 +46,15 @@ def test_each_ablation_changes_one_thing():
     def flat(arm):
         return arm.model_dump(exclude={"name", "versus", "settings"}) | arm.settings.model_dump()
 
-    full = Arm(name="full", settings=PbigSettings(), warm_start="a" * 32)
+    full = Arm(name="full", strategy="pbig", settings=PbigSettings(), warm_start="a" * 32)
     arms = {arm.name: arm for arm in paper_arms(full, True, True)}
     assert len(arms) == 10
     for arm in list(arms.values())[1:]:
         assert len(flat(arm).items() - flat(arms[arm.versus]).items()) == 1
 
 
-def test_a_trial_is_the_search_that_the_services_run(http, home, faces):
+@pytest.mark.parametrize("strategy", STRATEGIES)
+def test_a_trial_is_the_search_that_the_services_run(http, home, faces, strategy):
     judge, version = load_judge("colour"), faces.folder.version
     spec = TrialSpec(
         model_version=version,
@@ -62,11 +63,14 @@ def test_a_trial_is_the_search_that_the_services_run(http, home, faces):
         seed=4,
         target=0,
         answers=12,
-        warm_start=Catalog(home).shipped.get(version),
+        strategy=strategy,
+        settings={},
+        warm_start=Catalog(home).shipped("warm-start", version),
+        embedding=Catalog(home).shipped("embedding", version),
     )
     target = faces.space.sample(1, Stream.TARGET.rng(4, 0)).astype(np.float16).astype(np.float32)
     wanted, best = judge.see(faces.generate(target)), np.inf
-    session = Session(http, seed=int(Stream.TRIAL.rng(4, 0).integers(2**53)))
+    session = Session(http, strategy=strategy, seed=int(Stream.TRIAL.rng(4, 0).integers(2**53)))
     for _ in range(spec.answers):
         pixels = np.array(
             [session.pixels(url) for url in session.view["query"]["images"]], np.uint8
@@ -76,7 +80,7 @@ def test_a_trial_is_the_search_that_the_services_run(http, home, faces):
             best = distances.min()
             session.do("best", choice=int(distances.argmin()))
         session.answer(int(distances.argmin()))
-    simulated = play(spec, JudgeSettings(home=home)).estimates[-1]
+    simulated = play(spec, PretrainedSettings(home=home)).estimates[-1]
     np.testing.assert_allclose(session.get("/export").json()["latent"], simulated, atol=0.02)
 
 
@@ -110,10 +114,11 @@ def test_a_run_resumes_and_workers_give_the_same_results(home, orchestrator, red
 @pytest.mark.parametrize(
     ("options", "cause"),
     [
-        (["--set", "sigma=wide"], "sigma"),
+        (["--set", "drift=wide"], "drift"),
         (["--set", "sigma"], "NAME=VALUE"),
         (["--person", "mistakes=5"], "mistakes"),
         (["--strategy", "guess"], "unknown strategy"),
+        (["--strategy", "ideal-point", "--suite", "paper"], "need --strategy pbig"),
         (["--suite", "paper", "--arm", "nope"], "no arm 'nope'"),
     ],
 )

@@ -7,8 +7,8 @@ import pytest
 
 from pbig.errors import InvalidInputError, NotFoundError
 from pbig.jobs.board import Board
+from pbig.jobs.published import Published, read_history, roll_back
 from pbig.jobs.records import MamlJob, now
-from pbig.jobs.warm_starts import Published, read_warm_starts, roll_back
 from pbig.store.interface import Put, RecordIs
 from pbig.store.sqlite import SqliteStore
 from pbig_orchestrator.reconciler import _is_due
@@ -102,10 +102,10 @@ async def test_reminders_to_the_broker_back_off(job, queued, announced, due):
 
 
 async def test_rollbacks_go_back_to_the_shipped_warm_start_and_then_to_none(store):
-    known = await read_warm_starts(store, VERSION, "shipped")
+    known = await read_history(store, "warm-start", VERSION, "shipped")
     assert known.current == "shipped"
     await store.commit([known.holding([*known.entries, Published(id="new", job="job")])])
     with pytest.raises(InvalidInputError, match="current warm start first: new"):
-        await roll_back(store, VERSION, "shipped", "shipped")
+        await roll_back(store, "warm-start", VERSION, "shipped", "shipped")
     for id, current in (("new", "shipped"), ("new", "shipped"), ("shipped", None)):
-        assert (await roll_back(store, VERSION, "shipped", id)).current == current
+        assert (await roll_back(store, "warm-start", VERSION, "shipped", id)).current == current

@@ -4,7 +4,7 @@ import httpx
 import pytest
 from numpy.random import default_rng
 
-from pbig.jobs.warm_starts import Published, read_warm_starts
+from pbig.jobs.published import Published, read_history
 from pbig.models.catalog import Catalog
 from pbig.search.ensemble import initialise
 from pbig.search.settings import PbigSettings
@@ -140,9 +140,9 @@ async def useless(home, faces, own_redis):
     """Makes the current warm start one of all zeros, which any training beats."""
     version, settings = faces.folder.version, PbigSettings()
     start = initialise(settings.members, [faces.space.dim, *settings.hidden], default_rng(0))
-    id = Catalog(home).add_warm_start(encode_warm_start([0 * p for p in start], version))
+    id = Catalog(home).write("warm-start", encode_warm_start([0 * p for p in start], version))
     async with open_store(StoreSettings(redis_url=own_redis.url)) as store:
-        known = await read_warm_starts(store, version, None)
+        known = await read_history(store, "warm-start", version, None)
         await store.commit([known.holding([Published(id=id)])])
     return id
 
@@ -151,7 +151,7 @@ def test_a_killed_worker_resumes_and_publishes_exactly_once(admin, worker, home,
     def rollback():
         return run_pbig(home, "models", "rollback", "faces", url=admin.http.base_url).stdout
 
-    earlier = Session(admin.http)
+    earlier = Session(admin.http, strategy="pbig")
     id = admin.submit(GOOD)
     assert admin.until(id, past_a_checkpoint)["status"] == "running"
     worker.kill()
@@ -164,10 +164,10 @@ def test_a_killed_worker_resumes_and_publishes_exactly_once(admin, worker, home,
     published = [entry["id"] for entry in admin.warm_starts()["history"] if entry["job"]]
     assert published == [job["result"]["warm_start"]] == [admin.warm_starts()["current"]]
 
-    later = Session(admin.http)
+    later = Session(admin.http, strategy="pbig")
     assert (warm_start_of(earlier), warm_start_of(later)) == (useless, published[0])
     assert f"Rolled back {published[0]}" in rollback()
-    assert warm_start_of(Session(admin.http)) == useless
+    assert warm_start_of(Session(admin.http, strategy="pbig")) == useless
     assert later.answer(0)["answers"] == 1
 
 

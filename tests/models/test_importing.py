@@ -111,7 +111,7 @@ def test_a_file_that_is_cut_short(tmp_path, length):
 def test_the_command(tmp_path):
     save_file(G, tmp_path / "g.safetensors")
     torch.save(D, tmp_path / "d.pth")
-    options = ["--discriminator", "d.pth", "--prior", "uniform"]
+    options = ["--discriminator", "d.pth", "--prior", "uniform", "--no-embedding"]
     result = run_pbig(tmp_path, "models", "add", "mine", "g.safetensors", *options)
     assert result.returncode == 0, result.stderr
     model = Model(Catalog(tmp_path).named("mine"))

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from pbig.rpc import codec
-from pbig.rpc.clients import RewardClient
+from pbig.rpc.clients import RewardClient, Step
 from pbig.search.history import Observation
 from pbig.search.pbig import PbigStrategy
 from pbig.search.settings import PbigSettings
@@ -35,7 +35,7 @@ async def step(reward, search):
 
     async def step(history):
         before = counts()
-        proposal = await client.step(search, SPACE, history, None, 2, len(history))
+        proposal = await client.propose(Step(search, SPACE, history, None, 2, len(history)))
         return proposal, states[(counts() - before).argmax()]
 
     yield step
@@ -83,6 +83,7 @@ def observed(latents=HISTORY[0].latents, **fields):
         (observed(), "needs a verdict"),
         (observed(index=0, weight=float("nan")), "weight"),
         ({"estimate": codec.encode_tensor(np.full((1, 20), np.inf))}, "estimate"),
+        ({"refine": True}, "refinements need"),
         ({"choices": 10}, "choices"),
         ({"space": {"prior": "PRIOR_NORMAL", "noise_dim": 10**9}}, "at most 4096"),
         ({"search": {"strategy": "guess"}}, "unknown strategy"),

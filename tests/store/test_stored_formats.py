@@ -9,7 +9,7 @@ import pytest
 
 from pbig.errors import NotFoundError
 from pbig.jobs.board import Board
-from pbig.jobs.warm_starts import read_warm_starts
+from pbig.jobs.published import read_history
 from pbig.search.settings import parse_settings
 from pbig.store.sqlite import SqliteStore
 from pbig_orchestrator.sessions.repository import Repository
@@ -45,6 +45,6 @@ async def test_image_urls_stay_valid(store):
 
 async def test_a_job_and_its_warm_start(store):
     (job,) = [job async for job in Board(store).jobs()]
-    known = await read_warm_starts(store, job.spec.model_version, None)
+    known = await read_history(store, "warm-start", job.spec.model_version, None)
     assert (job.status, job.result["warm_start"]) == ("succeeded", "c" * 32)
     assert [entry.id for entry in known.entries] == ["b" * 32, "c" * 32]

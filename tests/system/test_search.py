@@ -1,7 +1,9 @@
 """The whole point: answers about images alone lead to the picture."""
 
 import numpy as np
+import pytest
 
+from pbig.search.settings import STRATEGIES
 from tests.support.client import Session
 
 ANSWERS = 40
@@ -13,8 +15,9 @@ def distance(a, b):
     return np.abs((a - b).reshape(16, 8, 16, 8, 3).mean((1, 3))).mean()
 
 
-def final_distance(http, seed, careful):
-    session, rng = Session(http, seed=seed, practice=True), np.random.default_rng(seed)
+def final_distance(http, strategy, seed, careful):
+    session = Session(http, strategy=strategy, seed=seed, practice=True)
+    rng = np.random.default_rng(seed)
     target = session.pixels(session.view["target"]["image"])
     for _ in range(ANSWERS):
         if careful:
@@ -25,9 +28,10 @@ def final_distance(http, seed, careful):
     return distance(session.pixels(session.view["estimate"]["image"]), target)
 
 
-def test_careful_answers_end_closer_than_random_ones(http):
+@pytest.mark.parametrize("strategy", STRATEGIES)
+def test_careful_answers_end_closer_than_random_ones(http, strategy):
     careful, random = (
-        np.array([final_distance(http, seed, careful) for seed in SEEDS])
+        np.array([final_distance(http, strategy, seed, careful) for seed in SEEDS])
         for careful in (True, False)
     )
     assert careful.mean() < 0.8 * random.mean(), (careful, random)

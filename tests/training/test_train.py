@@ -33,7 +33,7 @@ def test_another_run_does_not_resume_from_a_checkpoint(pictures, tmp_path):
 
 
 def test_the_command_adds_a_model_that_learned_its_labels(pictures, tmp_path):
-    options = ["--size", 32, "--steps", 42, "--warmup-steps", 40, "--threads", 1]
+    options = ["--size", 32, "--steps", 42, "--warmup-steps", 40, "--threads", 1, "--no-embedding"]
     result = run_pbig(tmp_path, "train", pictures, "--name", "squares", *options)
     assert result.returncode == 0, result.stderr
     model = Model(Catalog(tmp_path).named("squares"))

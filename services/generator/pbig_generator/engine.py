@@ -7,15 +7,18 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from pbig.errors import UnavailableError
 from pbig.models.catalog import Catalog
-from pbig.models.images import encode_png
+from pbig.models.images import Pixels, encode_png
 from pbig.models.model import Model
+from pbig.models.projection import project
 from pbig.runtime.batching import Batcher
 from pbig.runtime.compute import torch_executor
-from pbig.search.space import Latents
+from pbig.search.space import Latents, SearchSpace
 from pbig_generator.settings import GeneratorSettings
 
 _Task = tuple[str, Literal["pixels", "scores", "gradients"]]
+_MOST_PROJECTIONS = 4
 
 
 class Engine:
@@ -29,6 +32,9 @@ class Engine:
             settings.max_batch,
             settings.max_backlog,
         )
+        # A projection takes a second or so, which no batch of images should wait for.
+        self._projector = torch_executor(1, settings.torch_threads)
+        self._projections = asyncio.Semaphore(_MOST_PROJECTIONS)
 
     async def generate(self, version: str, latents: Latents) -> list[bytes]:
         pictures = await self._batcher.submit((version, "pixels"), list(latents))
@@ -40,6 +46,14 @@ class Engine:
         task: _Task = (version, "gradients" if with_gradient else "scores")
         scores, gradients = zip(*await self._batcher.submit(task, list(latents)), strict=True)
         return np.array(scores), np.array(gradients)
+
+    async def project(self, version: str, pixels: Pixels, space: SearchSpace) -> Latents:
+        if self._projections.locked():
+            raise UnavailableError("the queue is full")
+        async with self._projections:
+            return await asyncio.get_running_loop().run_in_executor(
+                self._projector, lambda: project(self._model(version), pixels, space)
+            )
 
     def _run(self, task: _Task, rows: list[Latents]) -> list[Any]:
         version, output = task

@@ -10,7 +10,7 @@ from pbig.errors import InvalidInputError, PbigError
 from pbig.models.catalog import Catalog
 from pbig.rpc import codec
 from pbig.rpc.server import serve
-from pbig.search.space import Latents
+from pbig.search.space import Latents, SearchSpace
 from pbig.v1 import generator_pb2 as pb
 from pbig.v1 import generator_pb2_grpc
 from pbig_generator.engine import Engine
@@ -38,7 +38,8 @@ class GeneratorService(generator_pb2_grpc.GeneratorServiceServicer):
                     image_size=folder.manifest.image_size,
                     space=codec.encode_space(folder.space),
                     has_discriminator=folder.has_discriminator,
-                    warm_start=self._catalog.shipped.get(folder.version, ""),
+                    warm_start=self._catalog.shipped("warm-start", folder.version) or "",
+                    embedding=self._catalog.shipped("embedding", folder.version) or "",
                 )
                 for name, folder in (await asyncio.to_thread(self._catalog.current)).items()
             ]
@@ -59,6 +60,14 @@ class GeneratorService(generator_pb2_grpc.GeneratorServiceServicer):
             gradient=codec.encode_tensor(gradient) if request.with_gradient else None,
         )
 
+    async def Project(self, request: pb.ProjectRequest, context: object) -> pb.ProjectResponse:
+        side = self._catalog.version(request.model_version).manifest.image_size
+        if len(request.pixels) != 3 * side * side:
+            raise InvalidInputError(f"pixels must be the RGB bytes of a {side}×{side} picture")
+        pixels = np.frombuffer(request.pixels, np.uint8).reshape(side, side, 3)
+        latent = await self._engine.project(request.model_version, pixels, self._space(request))
+        return pb.ProjectResponse(latent=codec.encode_tensor(latent[None]))
+
     async def warm_up(self) -> None:
         for name, folder in list(self._catalog.current().items())[: self._max_loaded]:
             latents = folder.space.sample(1, np.random.default_rng(0))
@@ -71,12 +80,16 @@ class GeneratorService(generator_pb2_grpc.GeneratorServiceServicer):
 
     def _latents(self, request: pb.GenerateRequest | pb.DiscriminateRequest) -> Latents:
         """The request's latents, with the condition written into their one-hot blocks."""
+        space, latents = self._space(request), codec.decode_tensor(request.latents)
+        return space.snap(space.check(latents, "latents", range(1, codec.MAX_LATENTS + 1)))
+
+    def _space(
+        self, request: pb.GenerateRequest | pb.DiscriminateRequest | pb.ProjectRequest
+    ) -> SearchSpace:
         for kind in ("text", "image"):
             if request.condition.HasField(kind):
                 raise InvalidInputError(f"this model takes no {kind} condition")
-        space = self._catalog.version(request.model_version).space.given(request.condition.labels)
-        latents = codec.decode_tensor(request.latents)
-        return space.snap(space.check(latents, "latents", range(1, codec.MAX_LATENTS + 1)))
+        return self._catalog.version(request.model_version).space.given(request.condition.labels)
 
 
 def run(settings: GeneratorSettings) -> None:

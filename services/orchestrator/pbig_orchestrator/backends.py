@@ -8,7 +8,8 @@ from dataclasses import dataclass
 from pbig.errors import NotFoundError
 from pbig.jobs.board import Board
 from pbig.jobs.broker import celery_app
-from pbig.jobs.warm_starts import WarmStarts, read_warm_starts
+from pbig.jobs.published import History, read_history
+from pbig.models.catalog import Aid
 from pbig.rpc.clients import GeneratorClient, ModelInfo, RewardClient
 from pbig.store.connect import open_store
 from pbig.store.interface import Store
@@ -38,8 +39,8 @@ class Backends:
             raise NotFoundError(f"unknown model {name!r}; choose from: {', '.join(models)}")
         return models[name]
 
-    async def warm_starts(self, model: ModelInfo) -> WarmStarts:
-        return await read_warm_starts(self.store, model.version, model.warm_start)
+    async def published(self, aid: Aid, model: ModelInfo) -> History:
+        return await read_history(self.store, aid, model.version, model.shipped[aid])
 
 
 @asynccontextmanager

@@ -15,6 +15,7 @@ from pbig_orchestrator.api.problems import problem
 from pbig_orchestrator.errors import ForbiddenError
 
 MAX_BODY_BYTES = 64 << 10
+MAX_PICTURE_BYTES = 20 << 20
 
 _log = structlog.get_logger()
 _DURATION = Histogram("pbig_http_seconds", "Time to serve a request", ["method", "route", "status"])
@@ -68,18 +69,22 @@ class Guard:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         headers, received = Headers(scope=scope), 0
-        too_large = f"the body is larger than the limit of {MAX_BODY_BYTES} bytes"
+        limit = MAX_BODY_BYTES
+        too_large = f"the body is larger than the limit of {limit} bytes"
+        if scope["path"].endswith("/projections"):
+            limit = MAX_PICTURE_BYTES
+            too_large = f"the picture is larger than the limit of {limit >> 20} MB"
 
         async def receive_within_limit() -> Message:
             nonlocal received
             message = await receive()
             received += len(message.get("body", b""))
-            if received > MAX_BODY_BYTES:
+            if received > limit:
                 raise HTTPException(413, too_large)
             return message
 
         app = self._app
-        if int(headers.get("content-length", 0)) > MAX_BODY_BYTES:
+        if int(headers.get("content-length", 0)) > limit:
             app = problem(413, too_large)
         if self._local:
             try:

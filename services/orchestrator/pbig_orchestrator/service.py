@@ -12,7 +12,7 @@ from fastapi.responses import FileResponse
 from fastapi.staticfiles import StaticFiles
 
 from pbig.runtime.network import listen, serve_metrics
-from pbig_orchestrator.api import images, jobs, models, operations, sessions
+from pbig_orchestrator.api import images, jobs, models, operations, projections, published, sessions
 from pbig_orchestrator.api.problems import documented_problems, report_problems
 from pbig_orchestrator.backends import Backends, open_backends
 from pbig_orchestrator.middleware import Guard, Observe
@@ -25,7 +25,7 @@ def create_app(backends: Backends, local: bool) -> FastAPI:
     # FastAPI's documentation pages load scripts from a CDN.
     app = FastAPI(title="pbig", version=version("pbig"), docs_url=None, redoc_url=None)
     app.state.backends = backends
-    for module in (sessions, images, models, jobs, operations):
+    for module in (sessions, images, models, projections, jobs, published, operations):
         app.include_router(module.router, responses=documented_problems())
 
     @app.get("/", include_in_schema=False)

@@ -2,21 +2,21 @@
 
 import asyncio
 import contextvars
-from functools import partial
+from functools import lru_cache, partial
 
 from prometheus_client import Counter, Gauge
 
 from pbig.errors import InvalidInputError, UnavailableError
 from pbig.models.catalog import Catalog
-from pbig.models.weights import read_warm_start
+from pbig.models.weights import read_embedding, read_warm_start
 from pbig.rpc import codec
 from pbig.rpc.channel import CacheMissError
 from pbig.rpc.server import serve
 from pbig.runtime.compute import torch_executor
 from pbig.search.history import CHOICES, Observation
 from pbig.search.settings import STRATEGIES, parse_settings
-from pbig.search.space import SearchSpace
-from pbig.search.strategy import Strategy, create_strategy
+from pbig.search.space import Latents, SearchSpace
+from pbig.search.strategy import Foreknowledge, Refiner, Strategy, create_strategy
 from pbig.v1 import reward_pb2 as pb
 from pbig.v1 import reward_pb2_grpc
 from pbig_reward.cache import StrategyCache
@@ -32,6 +32,7 @@ class RewardService(reward_pb2_grpc.RewardServiceServicer):
         self._cache = StrategyCache(settings.cache_megabytes << 20, settings.cache_seconds)
         self._executor = torch_executor(settings.step_workers, settings.torch_threads)
         self._catalog = Catalog(settings.home)
+        self._embedding = lru_cache(32)(partial(read_embedding, self._catalog))
         self._discriminator = RemoteDiscriminator(settings.generator_target)
         self._places = asyncio.Semaphore(settings.max_backlog)
 
@@ -48,7 +49,7 @@ class RewardService(reward_pb2_grpc.RewardServiceServicer):
         """A strategy's first step imports much of torch, which no person should wait for."""
         space = SearchSpace(prior="normal", noise_dim=32)
         for settings in STRATEGIES.values():
-            strategy = create_strategy(settings(), space, 0)
+            strategy = create_strategy(settings(), space, 0, Foreknowledge())
             candidates = (await asyncio.to_thread(strategy.propose, space, None, 2, 0)).candidates
             await asyncio.to_thread(strategy.observe, [Observation(candidates[:2], 0)])
 
@@ -61,7 +62,7 @@ class RewardService(reward_pb2_grpc.RewardServiceServicer):
         if request.choices not in CHOICES:
             raise InvalidInputError(f"choices must be from {CHOICES[0]} to {CHOICES[-1]}")
 
-        key = codec.history_key(request.search, request.observations, request.base_key)
+        key = codec.history_key(request.base_key or codec.first_key(request), request.observations)
         strategy = self._cache.take(key)
         if strategy is None:
             strategy = self._starting_point(request, space)
@@ -73,26 +74,44 @@ class RewardService(reward_pb2_grpc.RewardServiceServicer):
             critic = partial(self._discriminator.gradient, request.search.model_version)
         try:
             proposal = strategy.propose(space, estimate, request.choices, request.turn, critic)
+            reply = codec.encode_proposal(proposal)
+            if request.refine:
+                reply.refinements.CopyFrom(_refine(strategy, space, estimate, request.turn))
         finally:
             self._cache.put(key, strategy)
-        return pb.StepResponse(
-            estimate=codec.encode_tensor(proposal.estimate[None]),
-            candidates=codec.encode_tensor(proposal.candidates),
-            rewards=codec.encode_tensor(proposal.rewards),
-        )
+        return reply
 
     def _starting_point(self, request: pb.StepRequest, space: SearchSpace) -> Strategy:
         search = request.search
         if not request.base_key:
             settings = parse_settings(search.strategy, search.settings or "{}")
             _STEPS.labels("rebuilt" if request.observations else "new").inc()
-            warm_start = read_warm_start(self._catalog, search.warm_start, search.model_version)
-            return create_strategy(settings, space, search.seed, warm_start)
+            start = None
+            if search.HasField("start"):
+                start = codec.decode_latent(search.start, space, "start")
+            known = Foreknowledge(
+                read_warm_start(self._catalog, search.warm_start, search.model_version),
+                self._embedding(search.embedding, search.model_version),
+                start,
+            )
+            return create_strategy(settings, space, search.seed, known)
         strategy = self._cache.take(request.base_key)
         if strategy is None:
             raise CacheMissError("this history isn't cached; send all of it")
         _STEPS.labels("cached").inc()
         return strategy
+
+
+def _refine(
+    strategy: Strategy, space: SearchSpace, estimate: Latents | None, turn: int
+) -> pb.Refinements:
+    if estimate is None or not isinstance(strategy, Refiner):
+        raise InvalidInputError("refinements need an estimate, and a strategy that offers them")
+    refinements = strategy.refine(space, estimate, turn)
+    return pb.Refinements(
+        alternatives=codec.encode_tensor(refinements.alternatives),
+        sliders=codec.encode_tensor(refinements.sliders),
+    )
 
 
 def run(settings: RewardSettings) -> None:

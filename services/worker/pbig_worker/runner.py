@@ -12,10 +12,11 @@ from prometheus_client import Counter
 
 from pbig.errors import NotFoundError, PbigError, UnavailableError
 from pbig.jobs.board import Board
-from pbig.jobs.records import Job, MamlJob, TrialJob, now
-from pbig.jobs.warm_starts import Published, read_warm_starts
-from pbig.models.catalog import Catalog
+from pbig.jobs.published import History, read_history
+from pbig.jobs.records import EmbeddingJob, Job, MamlJob, TrialJob
+from pbig.models.catalog import Aid, Catalog
 from pbig.runtime.logs import begin_request
+from pbig.search.embedding import encode_embedding
 from pbig.store.interface import Store
 from pbig_worker import tasks
 from pbig_worker.settings import WorkerSettings
@@ -58,13 +59,18 @@ class _Attempt:
         self, job: Job, store: Store, settings: WorkerSettings, stopping: threading.Event
     ) -> None:
         self._job, self._store, self._settings, self._stopping = job, store, settings, stopping
-        self._board, self._held = Board(store), True
+        self._board, self._catalog, self._held = Board(store), Catalog(settings.home), True
         self._progress, self._message = job.progress, "starting"
 
     async def run(self) -> str:
-        spec = self._job.spec
         try:
-            await (self._maml(spec) if isinstance(spec, MamlJob) else self._trial(spec))
+            match spec := self._job.spec:
+                case MamlJob():
+                    await self._maml(spec)
+                case EmbeddingJob():
+                    await self._embedding(spec)
+                case TrialJob():
+                    await self._trial(spec)
         except _InterruptedError:
             await self._board.release(self._job)
             return "interrupted"
@@ -80,18 +86,35 @@ class _Attempt:
         result = await self._work(tasks.trial, spec)
         await self._board.settle(self._job, _success("", result))
 
+    async def _embedding(self, spec: EmbeddingJob) -> None:
+        learned = await self._work(tasks.embedding, spec)
+        file = encode_embedding(learned.embedding, spec.model_version)
+        id = self._catalog.write("embedding", file)
+        changes = _success(
+            f"published {id}: it explains {learned.explained:.0%} of held-out features",
+            {"embedding": id, "explained": learned.explained},
+        )
+        while True:
+            known = await self._history("embedding", spec.model_version)
+            publish = known.adding(id, self._job.id)
+            if await self._board.settle(self._job, changes, [publish], [known.unchanged]):
+                return
+            await self._renew()
+            self._report(self._progress, "publishing")
+
+    async def _history(self, aid: Aid, version: str) -> History:
+        return await read_history(self._store, aid, version, self._catalog.shipped(aid, version))
+
     async def _maml(self, spec: MamlJob) -> None:
         """If the current warm start changes meanwhile, the new one is compared with that."""
-        catalog, version = Catalog(self._settings.home), spec.model_version
         folder = self._settings.home / "jobs" / self._job.id
         while True:
-            known = await read_warm_starts(self._store, version, catalog.shipped.get(version))
+            known = await self._history("warm-start", spec.model_version)
             contest = await self._work(tasks.maml, spec, known.current, folder)
             id, writes = None, []
             if contest.distance < contest.current_distance:
-                id = catalog.add_warm_start(contest.file)
-                entry = Published(id=id, job=self._job.id, at=now())
-                writes = [known.holding([*known.entries, entry])]
+                id = self._catalog.write("warm-start", contest.file)
+                writes = [known.adding(id, self._job.id)]
             result = {
                 "warm_start": id,
                 "distance": contest.distance,

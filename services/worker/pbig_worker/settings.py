@@ -2,12 +2,12 @@
 
 from pydantic import Field
 
-from pbig.evaluation.settings import JudgeSettings
 from pbig.jobs.broker import BrokerSettings
+from pbig.models.settings import PretrainedSettings
 from pbig.runtime.settings import Port, ProcessSettings
 
 
-class WorkerSettings(ProcessSettings, BrokerSettings, JudgeSettings):
+class WorkerSettings(ProcessSettings, BrokerSettings, PretrainedSettings):
     metrics_port: Port = 7257
     niceness: int = Field(0, ge=0, le=19)
     # How long after a worker's death its job is given to another.

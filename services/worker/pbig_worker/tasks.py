@@ -8,14 +8,17 @@ import torch
 
 from pbig.evaluation.judges import load_judge
 from pbig.evaluation.trial import play
-from pbig.jobs.records import MamlJob, TrialJob
+from pbig.jobs.records import EmbeddingJob, MamlJob, TrialJob
 from pbig.models.catalog import Catalog
 from pbig.models.model import Model
 from pbig.models.weights import read_warm_start
 from pbig.runtime.compute import best_device
 from pbig.search.settings import PbigSettings
 from pbig.search.warm_start import decode_warm_start
-from pbig.training.meta_run import MetaRun, Report
+from pbig.training.embedding import Learned, learn_embedding
+from pbig.training.meta_run import MetaRun
+from pbig.training.recipe import Report
+from pbig.training.senses import Senses
 from pbig_worker.settings import WorkerSettings
 
 
@@ -24,6 +27,12 @@ def trial(spec: TrialJob, settings: WorkerSettings, report: Report) -> dict[str,
         report(count / spec.answers, f"answer {count}")
 
     return play(spec, settings, on_answer).model_dump()
+
+
+def embedding(spec: EmbeddingJob, settings: WorkerSettings, report: Report) -> Learned:
+    torch.set_num_threads(1)
+    model = Model(Catalog(settings.home).version(spec.model_version))
+    return learn_embedding(model, Senses(settings.embedding_weights, best_device()), spec, report)
 
 
 @dataclass(frozen=True)

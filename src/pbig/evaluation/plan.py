@@ -1,18 +1,15 @@
 """What a benchmark compares: arms that search for the same targets with the same person."""
 
-from typing import Any, Literal
+from typing import Any
 
 from pydantic import Field
 
-from pbig.evaluation.protocol import ArtifactId, PersonSpec, Seed, Spec, TrialSpec
+from pbig.evaluation.protocol import ArtifactId, Method, PersonSpec, Seed, Spec, TrialSpec
 from pbig.search.history import CHOICES
-from pbig.search.settings import DEFAULT_STRATEGY, PbigSettings
 
 
-class Arm(Spec):
+class Arm(Method):
     name: str
-    settings: PbigSettings
-    warm_start: ArtifactId | None
     told_attributes: bool = False
     versus: str | None = Field(None, description="The arm that it differs from in one respect")
 
@@ -20,7 +17,6 @@ class Arm(Spec):
 class Plan(Spec):
     model: str
     model_version: ArtifactId
-    strategy: Literal["pbig"] = DEFAULT_STRATEGY
     person: PersonSpec
     scales: tuple[float, ...]
     seed: Seed

@@ -2,10 +2,10 @@
 
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, field_validator
 
-from pbig.search.history import CHOICES
-from pbig.search.settings import DEFAULT_STRATEGY, PbigSettings
+from pbig.search.history import CHOICES, Progress
+from pbig.search.settings import STRATEGIES, StrategyName, StrategySettings
 
 JudgeName = Literal["vgg16", "vgg19", "colour", "edges"]
 Seed = Annotated[int, Field(ge=0, le=2**53)]
@@ -32,8 +32,23 @@ class PersonSpec(Spec):
 PAPER_THRESHOLDS = {"tie": 0.075, "neither": 0.9}
 
 
-class TrialSpec(Spec):
-    """One search for one target. The result is a function of these fields alone."""
+class Method(Spec):
+    """A strategy, with all that it is given before the first answer."""
+
+    strategy: StrategyName
+    settings: StrategySettings
+    warm_start: ArtifactId | None = None
+    embedding: ArtifactId | None = None
+
+    @field_validator("settings", mode="before")
+    @classmethod
+    def _of_the_strategy(cls, settings: object, info: ValidationInfo) -> object:
+        kind = STRATEGIES.get(info.data.get("strategy", ""))
+        return kind.model_validate(settings) if kind else settings
+
+
+class Task(Spec):
+    """One target, and the person who looks for it."""
 
     model_version: ArtifactId
     person: PersonSpec
@@ -46,9 +61,6 @@ class TrialSpec(Spec):
     target: int = Field(ge=0, le=1_000_000)
     answers: int = Field(ge=1, le=10_000)
     choices: int = Field(2, ge=CHOICES[0], le=CHOICES[-1])
-    strategy: Literal["pbig"] = DEFAULT_STRATEGY
-    settings: PbigSettings = PbigSettings()
-    warm_start: ArtifactId | None = None
     told_attributes: bool = Field(False, description="Fix the target's attributes from the start")
 
     @property
@@ -58,7 +70,12 @@ class TrialSpec(Spec):
         return sorted({*early, *range(0, self.answers, 10), self.answers})
 
 
+class TrialSpec(Method, Task):
+    """One search. The result is a function of these fields alone."""
+
+
 class TrialResult(Spec):
     distances: list[float]  # At each checkpoint, from the target to the estimate
     estimates: list[list[float]]
     verdicts: dict[str, int]  # How many answers were "chosen", "equal" and "neither"
+    progress: list[Progress] = []  # At each checkpoint, from a strategy that reports it

@@ -45,7 +45,7 @@ class ArmResult(BaseModel):
 
 
 class Results(BaseModel):
-    format: Literal[1] = 1
+    format: Literal[2] = 2
     answers_are: Literal["simulated"] = "simulated"
     plan: Plan
     threshold: float

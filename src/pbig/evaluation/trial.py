@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 import torch
@@ -9,22 +10,21 @@ import torch
 from pbig.errors import InvalidInputError
 from pbig.evaluation.judges import Judge, load_judge, relative_distances, term_distances
 from pbig.evaluation.person import answer
-from pbig.evaluation.protocol import TrialResult, TrialSpec
-from pbig.evaluation.settings import JudgeSettings
+from pbig.evaluation.protocol import Task, TrialResult, TrialSpec
 from pbig.models.catalog import Catalog
-from pbig.models.model import Model
-from pbig.models.weights import read_warm_start
-from pbig.search.ensemble import Parameters
+from pbig.models.model import Model, Painter
+from pbig.models.settings import PretrainedSettings
+from pbig.models.weights import read_embedding, read_warm_start
 from pbig.search.history import Observation
 from pbig.search.seeds import Stream
 from pbig.search.selection import select_query
 from pbig.search.space import Latents, SearchSpace, rounded
-from pbig.search.strategy import create_strategy
+from pbig.search.strategy import Foreknowledge, Strategy, create_strategy
 
 _CALIBRATION_SAMPLES = 64
 
 
-def calibrate(model: Model, judge: Judge) -> tuple[float, ...]:
+def calibrate(model: Painter, judge: Judge) -> tuple[float, ...]:
     """Each of the judge's terms, averaged over all pairs of a fixed set of random samples."""
     count = _CALIBRATION_SAMPLES
     features = judge.see(model.generate(model.space.sample(count, Stream.CALIBRATE.rng(0))))
@@ -40,30 +40,37 @@ def target_latent(space: SearchSpace, seed: int, target: int) -> Latents:
 
 
 def play(
-    spec: TrialSpec, settings: JudgeSettings, on_answer: Callable[[int], None] = lambda _: None
+    spec: TrialSpec, settings: PretrainedSettings, on_answer: Callable[[int], None] = lambda _: None
 ) -> TrialResult:
     """Loads what a trial names, and runs it on one CPU thread, so that it repeats exactly."""
     torch.set_num_threads(1)
     catalog, version = Catalog(settings.home), spec.model_version
     judge = load_judge(spec.person.judge, spec.person.judge_size, settings.judge_weights)
-    warm_start = read_warm_start(catalog, spec.warm_start, version)
-    return run_trial(spec, Model(catalog.version(version)), judge, warm_start, on_answer)
+    known = Foreknowledge(
+        read_warm_start(catalog, spec.warm_start, version),
+        read_embedding(catalog, spec.embedding, version),
+    )
+    create = partial(create_strategy, spec.settings, known=known)
+    return run_trial(spec, Model(catalog.version(version)), judge, create, on_answer)
 
 
 def run_trial(
-    spec: TrialSpec,
-    model: Model,
+    spec: Task,
+    model: Painter,
     judge: Judge,
-    warm_start: Parameters | None,
+    create: Callable[[SearchSpace, int], Strategy],
     on_answer: Callable[[int], None] = lambda _: None,
 ) -> TrialResult:
-    """The person also marks a winner as best whenever it is closer than the best so far."""
+    """`create` takes a space and a seed.
+
+    The person also marks a winner as best whenever it is closer than the best so far. Only `pbig`
+    makes use of that.
+    """
     target = target_latent(model.space, spec.seed, spec.target)
     wanted = judge.see(model.generate(target[None]))
     space = model.space.like(target) if spec.told_attributes else model.space
     seed = int(Stream.TRIAL.rng(spec.seed, spec.target).integers(2**53))
-    strategy = create_strategy(spec.settings, space, seed, warm_start)
-    critic = model.gradient if model.folder.has_discriminator else None
+    strategy, critic = create(space, seed), model.critic
 
     def distances(latents: Latents) -> np.ndarray:
         return relative_distances(judge.see(model.generate(latents)), wanted, spec.scales)[:, 0]
@@ -71,7 +78,7 @@ def run_trial(
     person_rng, verdicts = Stream.PERSON.rng(seed), Counter[str]()
     best, best_distance = None, np.inf
     proposal = strategy.propose(space, None, spec.choices, 0, critic)
-    estimates = [proposal.estimate]
+    proposals = [proposal]
     for turn in range(1, spec.answers + 1):
         latents = select_query(proposal, spec.choices, Stream.SELECT.rng(seed, turn - 1))
         seen = distances(latents)
@@ -81,12 +88,14 @@ def run_trial(
         verdicts["chosen" if isinstance(choice, int) else choice] += 1
         strategy.observe([Observation(latents, choice, best=best)])
         proposal = strategy.propose(space, proposal.estimate, spec.choices, turn, critic)
-        estimates.append(proposal.estimate)
+        proposals.append(proposal)
         on_answer(turn)
 
-    scored = np.stack(estimates)[spec.checkpoints]
+    kept = [proposals[answers] for answers in spec.checkpoints]
+    scored = np.stack([proposal.estimate for proposal in kept])
     return TrialResult(
         distances=distances(scored).tolist(),
         estimates=scored.tolist(),
         verdicts=verdicts,
+        progress=[proposal.progress for proposal in kept if proposal.progress],
     )

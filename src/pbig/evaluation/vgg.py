@@ -4,23 +4,22 @@ from pathlib import Path
 
 import torch
 import torch.nn.functional as F
-from huggingface_hub import hf_hub_download
 from torch import Tensor
 
-from pbig.errors import InvalidInputError, UnavailableError
+from pbig.errors import InvalidInputError
+from pbig.models.pretrained import IMAGENET, hub_weights
 from pbig.models.state_dicts import read_state_dict
 
 _CONVOLUTIONS = {"vgg16": (2, 2, 3, 3, 3), "vgg19": (2, 2, 4, 4, 4)}
-_IMAGENET = torch.tensor([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]])[:, :, None, None]
 
 
 class Vgg:
     """Reads weights in torchvision's layout, which timm shares."""
 
     def __init__(self, name: str, weights: Path | None, device: torch.device) -> None:
-        path = weights or _download(f"timm/{name}.tv_in1k")
+        path = weights or hub_weights(f"timm/{name}.tv_in1k", "PBIG_JUDGE_WEIGHTS")
         state = read_state_dict(path, "features.0.weight")
-        self._mean, self._deviation = _IMAGENET.to(device)
+        self._mean, self._deviation = IMAGENET.to(device)
         self._stages: list[list[tuple[Tensor, Tensor]]] = []
         index = 0
         for count in _CONVOLUTIONS[name]:
@@ -53,13 +52,3 @@ def _prepare(weight: Tensor, device: torch.device) -> Tensor:
 def _gram(activations: Tensor) -> Tensor:
     flat = activations.flatten(2)
     return flat @ flat.mT / flat.shape[2]
-
-
-def _download(repository: str) -> Path:
-    try:
-        return Path(hf_hub_download(repository, "model.safetensors"))
-    except Exception as error:
-        raise UnavailableError(
-            f"can't download {repository} ({type(error).__name__}). "
-            "Set PBIG_JUDGE_WEIGHTS to a local copy, or choose another judge"
-        ) from error

@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, ConfigDict, Field
 
 from pbig.evaluation.protocol import ArtifactId, TrialSpec
-from pbig.training.recipe import MamlRecipe
+from pbig.training.recipe import EmbeddingRecipe, MamlRecipe
 
 Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 
@@ -20,13 +20,20 @@ class MamlJob(MamlRecipe):
     model_version: ArtifactId
 
 
+class EmbeddingJob(EmbeddingRecipe):
+    """Learns a perceptual embedding, and publishes it."""
+
+    kind: Literal["embedding"] = "embedding"
+    model_version: ArtifactId
+
+
 class TrialJob(TrialSpec):
     """One simulated search of a benchmark."""
 
     kind: Literal["trial"] = "trial"
 
 
-JobSpec = Annotated[MamlJob | TrialJob, Field(discriminator="kind")]
+JobSpec = Annotated[MamlJob | EmbeddingJob | TrialJob, Field(discriminator="kind")]
 
 
 def now() -> datetime:

@@ -2,7 +2,9 @@
 
     artifacts/models/<version>/             a model folder; never changed or removed
     artifacts/warm-starts/<id>.safetensors  a warm start; never changed or removed
+    artifacts/embeddings/<id>.safetensors   an embedding; never changed or removed
     models/<name>.json                      the version that new sessions get
+    models/embeddings/<version>.json        the embedding that was added with a version
 
 A bundled model answers to its name until a model of that name is added.
 """
@@ -10,7 +12,7 @@ A bundled model answers to its name until a model of that name is added.
 import hashlib
 import re
 from pathlib import Path
-from typing import Literal
+from typing import Literal, get_args
 
 from pydantic import BaseModel
 
@@ -21,6 +23,9 @@ from pbig.runtime.files import publish_folder, write_atomically
 
 _ID = re.compile("[0-9a-f]{32}")
 BUNDLED = Path(__file__).parent / "bundled"
+
+# What is learned for a model version, to help its searches.
+Aid = Literal["warm-start", "embedding"]
 
 
 class _Pointer(BaseModel):
@@ -40,14 +45,14 @@ class Catalog:
         self._names = home / "models"
         self._versions = home / "artifacts" / "models"
         self._folders: dict[str, ModelFolder] = {}
-        self._warm_starts = home / "artifacts" / "warm-starts"
+        self._artifacts = home / "artifacts"
         self._bundled = {
             path.name: self._store(read_folder(path)) for path in BUNDLED.iterdir() if path.is_dir()
         }
-        # Model version to the warm start that comes with it.
-        self.shipped = {
-            self._bundled[path.parent.name]: self.add_warm_start(path.read_bytes())
-            for path in BUNDLED.glob("*/warm-start.safetensors")
+        self._shipped = {
+            (aid, self._bundled[path.parent.name]): self.write(aid, path.read_bytes())
+            for aid in get_args(Aid)
+            for path in BUNDLED.glob(f"*/{aid}.safetensors")
         }
 
     def current(self) -> dict[str, ModelFolder]:
@@ -77,17 +82,30 @@ class Catalog:
         pointer = _Pointer(version=self._store(folder))
         write_atomically(self._names / f"{name}.json", pointer.model_dump_json().encode())
 
-    def add_warm_start(self, file: bytes) -> str:
+    def shipped(self, aid: Aid, version: str) -> str | None:
+        """The id of the aid that came with a model version. Jobs can publish later ones."""
+        pointer = self._names / f"{aid}s" / f"{version}.json"
+        if pointer.exists():
+            return _Pointer.model_validate_json(pointer.read_bytes()).version
+        return self._shipped.get((aid, version))
+
+    def ship(self, aid: Aid, version: str, file: bytes) -> None:
+        pointer = _Pointer(version=self.write(aid, file)).model_dump_json()
+        write_atomically(self._names / f"{aid}s" / f"{version}.json", pointer.encode())
+
+    def write(self, aid: Aid, file: bytes) -> str:
         id = hashlib.sha256(file).hexdigest()[:32]
-        if not (path := self._warm_starts / f"{id}.safetensors").exists():
+        if not (path := self._aid_path(aid, id)).exists():
             write_atomically(path, file)
         return id
 
-    def warm_start(self, id: str) -> bytes:
-        path = self._warm_starts / f"{id}.safetensors"
-        if not _ID.fullmatch(id) or not path.exists():
-            raise NotFoundError(f"unknown warm start {id[:64]!r}")
-        return path.read_bytes()
+    def read(self, aid: Aid, id: str) -> bytes:
+        if not _ID.fullmatch(id) or not self._aid_path(aid, id).exists():
+            raise NotFoundError(f"unknown {aid.replace('-', ' ')} {id[:64]!r}")
+        return self._aid_path(aid, id).read_bytes()
+
+    def _aid_path(self, aid: Aid, id: str) -> Path:
+        return self._artifacts / f"{aid}s" / f"{id}.safetensors"
 
     def _store(self, folder: ModelFolder) -> str:
         files = [folder.path / name for name in FILES if (folder.path / name).exists()]

@@ -14,6 +14,7 @@ MANIFEST = "model.json"
 GENERATOR = "generator.safetensors"
 DISCRIMINATOR = "discriminator.safetensors"
 CARD = "README.md"
+EMBEDDING = "embedding.safetensors"
 FILES = (MANIFEST, GENERATOR, DISCRIMINATOR, CARD)
 
 

@@ -4,9 +4,35 @@ import io
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image
+from PIL import Image, ImageOps, UnidentifiedImageError
+
+from pbig.errors import InvalidInputError
 
 Pixels = NDArray[np.uint8]
+
+MAX_MEGAPIXELS = 64
+_FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "BMP", "AVIF")
+
+
+def decode_picture(data: bytes, side: int) -> Pixels:
+    """A picture file as an upright square [side, side, 3], with transparency turned to white."""
+    try:
+        file = Image.open(io.BytesIO(data), formats=_FORMATS)
+        if file.width * file.height > MAX_MEGAPIXELS * 10**6:
+            raise Image.DecompressionBombError
+        file.draft(None, (4 * side, 4 * side))
+        picture = ImageOps.exif_transpose(file)
+        if picture.mode == "I;16":  # Converting it would clip every shade to white.
+            picture = picture.point(lambda level: level / 257)
+        picture = ImageOps.fit(picture.convert("RGBA"), (side, side), Image.Resampling.LANCZOS)
+    except Image.DecompressionBombError:
+        raise InvalidInputError(f"it has more than {MAX_MEGAPIXELS} megapixels") from None
+    except UnidentifiedImageError:
+        raise InvalidInputError("it isn't a JPEG, PNG, WebP, GIF, BMP or AVIF picture") from None
+    except (OSError, SyntaxError, ValueError) as error:
+        raise InvalidInputError(f"it is damaged ({error})") from error
+    white = Image.new("RGBA", picture.size, "white")
+    return np.asarray(Image.alpha_composite(white, picture).convert("RGB"))
 
 
 def encode_png(pixels: Pixels) -> bytes:

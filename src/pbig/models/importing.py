@@ -10,7 +10,7 @@ from pbig.errors import InvalidInputError
 from pbig.models import dcgan
 from pbig.models.card import model_card
 from pbig.models.manifest import DcganArchitecture, Manifest
-from pbig.models.state_dicts import StateDict, state_dicts
+from pbig.models.state_dicts import StateDict, load_strictly, state_dicts
 from pbig.models.weights import write_folder
 
 _IMAGE_CHANNELS = (1, 3)
@@ -96,11 +96,7 @@ def _is_generator(state: StateDict) -> bool:
 
 
 def _load(network: nn.Module, state: StateDict, source: Path) -> nn.Module:
-    try:
-        network.load_state_dict(state)
-    except RuntimeError as error:
-        cause = " ".join(str(error).split(":", 1)[1].split())
-        raise InvalidInputError(f"{source} doesn't fit a DCGAN: {cause}") from error
+    load_strictly(network, state, f"{source} doesn't fit a DCGAN")
     if broken := [name for name, tensor in state.items() if not tensor.isfinite().all()]:
         raise InvalidInputError(f"{source}: {broken[0]} has weights that are NaN or infinite")
     return network

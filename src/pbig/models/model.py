@@ -1,5 +1,7 @@
 """A loaded model: latents in, images and discriminator scores out."""
 
+from typing import Protocol
+
 import numpy as np
 import torch
 from numpy.typing import NDArray
@@ -9,13 +11,26 @@ from pbig.errors import InvalidInputError
 from pbig.models.folder import ModelFolder
 from pbig.models.images import Pixels
 from pbig.models.weights import read_networks
-from pbig.search.space import Latents
+from pbig.search.history import Critic
+from pbig.search.space import Latents, SearchSpace
 
 
 def to_pixels(images: Tensor) -> Pixels:
     """Images [n, 1 or 3, height, width] in [-1, 1] as bytes [n, height, width, 3]."""
     levels = (127.5 * images + 127.5).round_().clamp_(0, 255).to(torch.uint8)
     return levels.expand(-1, 3, -1, -1).permute(0, 2, 3, 1).contiguous().cpu().numpy()
+
+
+class Painter(Protocol):
+    """As much of a model as a simulated search or an embedding needs."""
+
+    @property
+    def space(self) -> SearchSpace: ...
+
+    @property
+    def critic(self) -> Critic | None: ...
+
+    def generate(self, latents: Latents) -> Pixels: ...
 
 
 class Model:
@@ -46,8 +61,16 @@ class Model:
             ].numpy()
         return scores.detach().numpy(), gradient
 
-    def gradient(self, latents: Latents) -> Latents:
-        return self.discriminate(latents, with_gradient=True)[1]
+    @property
+    def critic(self) -> Critic | None:
+        if self._discriminator is None:
+            return None
+        return lambda latents: self.discriminate(latents, with_gradient=True)[1]
+
+    def draw(self, noise: Tensor, labels: Tensor) -> Tensor:
+        """Images [n, channels, size, size] in [-1, 1], which gradients can pass through."""
+        images: Tensor = self._generator(noise, labels)
+        return images
 
     def _split(self, latents: Latents) -> tuple[Tensor, Tensor]:
         noise = torch.tensor(latents[:, : self.space.noise_dim])

@@ -7,7 +7,7 @@ from pathlib import Path
 import torch
 from safetensors import SafetensorError
 from safetensors.torch import load_file
-from torch import Tensor
+from torch import Tensor, nn
 
 from pbig.errors import InvalidInputError
 
@@ -38,6 +38,14 @@ def read_state_dict(path: Path, key: str) -> StateDict:
         if key in state:
             return state
     raise InvalidInputError(f"{path} has no tensor named {key}")
+
+
+def load_strictly(network: nn.Module, state: StateDict, complaint: str) -> None:
+    try:
+        network.load_state_dict(state)
+    except RuntimeError as error:
+        cause = " ".join(str(error).split(":", 1)[1].split())
+        raise InvalidInputError(f"{complaint}: {cause[:500]}") from error
 
 
 def _find(content: object, name: str) -> Iterator[tuple[str, StateDict]]:

@@ -12,6 +12,7 @@ from pbig.models import dcgan, modulated
 from pbig.models.catalog import Catalog
 from pbig.models.folder import CARD, DISCRIMINATOR, GENERATOR, MANIFEST, ModelFolder
 from pbig.models.manifest import Manifest
+from pbig.search.embedding import Embedding, decode_embedding
 from pbig.search.ensemble import Parameters
 from pbig.search.warm_start import decode_warm_start
 
@@ -40,7 +41,12 @@ def read_networks(folder: ModelFolder) -> tuple[nn.Module, nn.Module | None]:
 
 def read_warm_start(catalog: Catalog, id: str | None, model_version: str) -> Parameters | None:
     """None where there is no id, which means a cold start."""
-    return decode_warm_start(catalog.warm_start(id), model_version) if id else None
+    return decode_warm_start(catalog.read("warm-start", id), model_version) if id else None
+
+
+def read_embedding(catalog: Catalog, id: str | None, model_version: str) -> Embedding | None:
+    """None where there is no id, which means that a search goes by the latents alone."""
+    return decode_embedding(catalog.read("embedding", id), model_version) if id else None
 
 
 def _build(manifest: Manifest) -> tuple[nn.Module, nn.Module | None]:

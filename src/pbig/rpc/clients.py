@@ -8,12 +8,14 @@ import grpc
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 
 from pbig.errors import UnavailableError
+from pbig.models.catalog import Aid
+from pbig.models.images import Pixels
 from pbig.rpc import codec
 from pbig.rpc.channel import CHANNEL_OPTIONS, DEADLINE_SECONDS, CacheMissError, calling
 from pbig.runtime.logs import request_metadata
-from pbig.search.history import Observation, Proposal
+from pbig.search.history import Observation, Proposal, Refinements
 from pbig.search.space import Latents, SearchSpace
-from pbig.v1 import generator_pb2, generator_pb2_grpc, reward_pb2, reward_pb2_grpc
+from pbig.v1 import common_pb2, generator_pb2, generator_pb2_grpc, reward_pb2, reward_pb2_grpc
 
 
 @dataclass(frozen=True)
@@ -25,7 +27,7 @@ class ModelInfo:
     image_size: int
     space: SearchSpace
     has_discriminator: bool
-    warm_start: str | None  # The one that ships with it.
+    shipped: dict[Aid, str | None]
 
 
 class _Client:
@@ -66,7 +68,7 @@ class GeneratorClient(_Client):
                 model.image_size,
                 codec.decode_space(model.space),
                 model.has_discriminator,
-                model.warm_start or None,
+                {"warm-start": model.warm_start or None, "embedding": model.embedding or None},
             )
             for model in reply.models
         }
@@ -81,47 +83,67 @@ class GeneratorClient(_Client):
             )
         return list(reply.images)
 
+    async def project(self, version: str, pixels: Pixels, space: SearchSpace) -> Latents:
+        request = generator_pb2.ProjectRequest(
+            model_version=version,
+            pixels=pixels.tobytes(),
+            condition=common_pb2.Condition(labels=space.condition),
+        )
+        with calling(self._service):
+            reply = await self._stub.Project(
+                request, timeout=DEADLINE_SECONDS, metadata=request_metadata()
+            )
+        return codec.decode_latent(reply.latent, space, "latent")
+
+
+@dataclass(frozen=True)
+class Step:
+    """A search as it stands."""
+
+    search: reward_pb2.Search
+    space: SearchSpace
+    history: Sequence[Observation]
+    estimate: Latents | None
+    choices: int
+    turn: int
+
 
 class RewardClient(_Client):
     def __init__(self, target: str) -> None:
         super().__init__("reward", target)
         self._stub = reward_pb2_grpc.RewardServiceStub(self._channel)
 
-    async def step(
-        self,
-        search: reward_pb2.Search,
-        space: SearchSpace,
-        history: Sequence[Observation],
-        estimate: Latents | None,
-        choices: int,
-        turn: int,
-    ) -> Proposal:
+    async def propose(self, step: Step) -> Proposal:
+        return codec.decode_proposal(await self._take(step, refine=False))
+
+    async def refine(self, step: Step) -> Refinements:
+        reply = (await self._take(step, refine=True)).refinements
+        return Refinements(*map(codec.decode_tensor, (reply.alternatives, reply.sliders)))
+
+    async def _take(self, step: Step, refine: bool) -> reward_pb2.StepResponse:
         """Sends the newest observation, and all of them if the service asks."""
-        observations = [codec.encode_observation(observation) for observation in history]
+        observations = [codec.encode_observation(observation) for observation in step.history]
         request = reward_pb2.StepRequest(
-            search=search,
-            space=codec.encode_space(space),
-            base_key=codec.history_key(search, observations[:-1]) if observations else b"",
+            search=step.search,
+            space=codec.encode_space(step.space),
             observations=observations[-1:],
-            estimate=None if estimate is None else codec.encode_tensor(estimate[None]),
-            choices=choices,
-            turn=turn,
+            estimate=None if step.estimate is None else codec.encode_tensor(step.estimate[None]),
+            choices=step.choices,
+            turn=step.turn,
+            refine=refine,
         )
+        if observations:
+            request.base_key = codec.history_key(codec.first_key(request), observations[:-1])
         try:
-            return await self._step(request)
+            return await self._call(request)
         except CacheMissError:
             request.base_key = b""
             del request.observations[:]
             request.observations.extend(observations)
-            return await self._step(request)
+            return await self._call(request)
 
-    async def _step(self, request: reward_pb2.StepRequest) -> Proposal:
+    async def _call(self, request: reward_pb2.StepRequest) -> reward_pb2.StepResponse:
         with calling(self._service):
-            reply = await self._stub.Step(
+            return await self._stub.Step(
                 request, timeout=DEADLINE_SECONDS, metadata=request_metadata()
             )
-        return Proposal(
-            codec.decode_tensor(reply.estimate)[0],
-            codec.decode_tensor(reply.candidates),
-            codec.decode_tensor(reply.rewards),
-        )

@@ -3,13 +3,14 @@
 import hashlib
 import math
 from collections.abc import Iterable
+from typing import cast
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pbig.errors import InvalidInputError
 from pbig.models.manifest import Attribute
-from pbig.search.history import CHOICES, Choice, Observation
+from pbig.search.history import CHOICES, Choice, Observation, Progress, Proposal, State
 from pbig.search.space import Latents, SearchSpace
 from pbig.v1 import common_pb2, reward_pb2
 
@@ -99,11 +100,36 @@ def decode_observation(message: reward_pb2.Observation, space: SearchSpace) -> O
     return Observation(latents, choice, weight, best)
 
 
-def history_key(
-    search: reward_pb2.Search, observations: Iterable[reward_pb2.Observation], base: bytes = b""
-) -> bytes:
-    """A hash chain over a search and its effective history, continued from `base` if given."""
-    key = base or hashlib.sha256(search.SerializeToString(deterministic=True)).digest()
+def encode_proposal(proposal: Proposal) -> reward_pb2.StepResponse:
+    progress = proposal.progress
+    return reward_pb2.StepResponse(
+        estimate=encode_tensor(proposal.estimate[None]),
+        candidates=encode_tensor(proposal.candidates),
+        rewards=encode_tensor(proposal.rewards),
+        progress=reward_pb2.Progress(**vars(progress)) if progress else None,
+    )
+
+
+def decode_proposal(reply: reward_pb2.StepResponse) -> Proposal:
+    progress = None
+    if reply.HasField("progress"):
+        progress = Progress(round(reply.progress.value, 3), cast(State, reply.progress.state))
+    return Proposal(
+        decode_tensor(reply.estimate)[0],
+        decode_tensor(reply.candidates),
+        decode_tensor(reply.rewards),
+        progress,
+    )
+
+
+def first_key(request: reward_pb2.StepRequest) -> bytes:
+    """Names a search before any answer. What is learned depends on the fixed attributes too."""
+    fixed = reward_pb2.StepRequest(search=request.search, space=request.space)
+    return hashlib.sha256(fixed.SerializeToString(deterministic=True)).digest()
+
+
+def history_key(key: bytes, observations: Iterable[reward_pb2.Observation]) -> bytes:
+    """Continues a hash chain over further observations."""
     for observation in observations:
         key = hashlib.sha256(key + observation.SerializeToString(deterministic=True)).digest()
     return key

@@ -122,7 +122,7 @@ class PbigStrategy:
     ) -> Latents:
         """Minimises equation 6, or with a critic equation 8, over one latent [1, dim]."""
         settings = self._settings
-        length = settings.ascent_rate * space.deviation * space.noise_dim**0.5
+        length = settings.ascent_rate * space.radius
         realism = np.zeros_like(latent)
         if critic and settings.discriminator_weight:  # One call for all steps: it may be remote.
             realism += settings.discriminator_weight * _direction(critic(latent), space)
@@ -132,11 +132,9 @@ class PbigStrategy:
             latent = space.project(
                 latent + length * (_direction(gradient.numpy(), space) + realism)
             )
-        for attribute, block in space.blocks():
-            if attribute.name not in space.condition:
-                options = latent.repeat(len(attribute.values), axis=0)
-                options[:, block] = np.eye(len(options))
-                latent = options[[int(reward(torch.from_numpy(options)).mean(0).argmax())]]
+        for attribute in space.open_attributes:
+            options = space.variants(latent[0], attribute)
+            latent = options[[int(reward(torch.from_numpy(options)).mean(0).argmax())]]
         return latent
 
     def _candidates(

@@ -19,6 +19,8 @@ class Stream(IntEnum):
     META_STEP = 11
     HELD_OUT = 12
     ATTRIBUTES = 13
+    REFINE = 14
+    EMBEDDING = 15
 
     def rng(self, seed: int, turn: int = 0) -> np.random.Generator:
         return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(self, turn)))

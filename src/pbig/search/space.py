@@ -40,6 +40,16 @@ class SearchSpace(BaseModel):
         for attribute in self.attributes:
             yield attribute, slice(start, start := start + len(attribute.values))
 
+    @property
+    def open_attributes(self) -> list[Attribute]:
+        return [a for a in self.attributes if a.name not in self.condition]
+
+    def variants(self, latent: Latents, attribute: Attribute) -> Latents:
+        """One latent [dim] with each value of an attribute."""
+        latents = latent[None].repeat(len(attribute.values), axis=0)
+        latents[:, dict(self.blocks())[attribute]] = np.eye(len(latents))
+        return latents
+
     def given(self, condition: Mapping[str, str | None]) -> Self:
         """The space with these attributes fixed, and all others open."""
         known = {attribute.name: attribute.values for attribute in self.attributes}
@@ -115,16 +125,28 @@ class SearchSpace(BaseModel):
     def deviation(self) -> float:
         return 1.0 if self.prior == "normal" else 3**-0.5
 
-    def project(self, latents: Latents) -> Latents:
-        """Moves latents into the prior's typical set, where the generator draws well."""
+    @property
+    def radius(self) -> float:
+        """The length of typical noise."""
+        return float(self.deviation * self.noise_dim**0.5)
+
+    @property
+    def is_shell(self) -> bool:
+        """Whether all typical noise has about that length."""
+        return self.noise_dim >= _THIN_SHELL
+
+    def project(self, latents: Latents, shortest: float = 1) -> Latents:
+        """Moves latents into the prior's typical set, where the generator draws well.
+
+        In a shell, noise may stay as short as the share `shortest` of the radius.
+        """
         latents = latents.copy()
         noise = latents[:, : self.noise_dim]
-        radius = np.linalg.norm(noise, axis=1, keepdims=True).clip(1e-12)
-        typical = self.deviation * self.noise_dim**0.5
-        if self.noise_dim >= _THIN_SHELL:
-            noise *= typical / radius
+        length = np.linalg.norm(noise, axis=1, keepdims=True).clip(1e-12)
+        if self.is_shell:
+            noise *= length.clip(shortest * self.radius, self.radius) / length
         elif self.prior == "normal":
-            noise *= np.minimum(1, (typical + 1.5) / radius)
+            noise *= np.minimum(1, (self.radius + 1.5) / length)
         if self.prior == "uniform":
             noise.clip(-1, 1, out=noise)
         return self.snap(latents)

@@ -1,12 +1,15 @@
 """The interface that the reward service runs."""
 
 from collections.abc import Sequence
-from typing import Protocol
+from dataclasses import dataclass
+from typing import Protocol, runtime_checkable
 
+from pbig.search.embedding import Embedding
 from pbig.search.ensemble import Parameters
-from pbig.search.history import Critic, Observation, Proposal
+from pbig.search.history import Critic, Observation, Proposal, Refinements
+from pbig.search.ideal_point.strategy import IdealPointStrategy
 from pbig.search.pbig import PbigStrategy
-from pbig.search.settings import PbigSettings
+from pbig.search.settings import PbigSettings, StrategySettings
 from pbig.search.space import Latents, SearchSpace
 
 
@@ -35,7 +38,26 @@ class Strategy(Protocol):
         """The next estimate and scored candidates. Changes nothing."""
 
 
+@runtime_checkable
+class Refiner(Protocol):
+    """A strategy that knows what is still uncertain. Its proposals report progress too."""
+
+    def refine(self, space: SearchSpace, estimate: Latents, turn: int) -> Refinements:
+        """Changes nothing."""
+
+
+@dataclass(frozen=True, eq=False)
+class Foreknowledge:
+    """What is known before the first answer. Each strategy takes what it can use."""
+
+    warm_start: Parameters | None = None
+    embedding: Embedding | None = None
+    start: Latents | None = None  # A picture that is like the target.
+
+
 def create_strategy(
-    settings: PbigSettings, space: SearchSpace, seed: int, warm_start: Parameters | None = None
+    settings: StrategySettings, space: SearchSpace, seed: int, known: Foreknowledge
 ) -> Strategy:
-    return PbigStrategy(settings, space, seed, warm_start)
+    if isinstance(settings, PbigSettings):
+        return PbigStrategy(settings, space, seed, known.warm_start)
+    return IdealPointStrategy(settings, space, seed, known.embedding, known.start)

@@ -11,9 +11,9 @@ from unicodedata import normalize
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, ImageOps
 
 from pbig.errors import InvalidInputError
+from pbig.models.images import decode_picture
 from pbig.models.manifest import Attribute
 
 MAX_ATTRIBUTE_VALUES = 32
@@ -110,9 +110,6 @@ def _attribute(name: str, values: set[str]) -> Attribute:
 
 def _read_picture(entry: _Entry, name: PurePosixPath, size: int) -> NDArray[np.uint8]:
     try:
-        picture = ImageOps.exif_transpose(Image.open(io.BytesIO(entry.read_bytes())))
-        picture = ImageOps.fit(picture.convert("RGBA"), (size, size), Image.Resampling.LANCZOS)
-    except (OSError, zipfile.BadZipFile, Image.DecompressionBombError) as error:
+        return decode_picture(entry.read_bytes(), size)
+    except (OSError, zipfile.BadZipFile, InvalidInputError) as error:
         raise InvalidInputError(f"can't read the picture '{name}': {error}") from error
-    white = Image.new("RGBA", picture.size, "white")
-    return np.asarray(Image.alpha_composite(white, picture).convert("RGB"))

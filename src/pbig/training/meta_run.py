@@ -1,6 +1,6 @@
 """One MAML run on disk: it resumes, and compares its result on targets that it never saw."""
 
-from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from statistics import fmean
 
@@ -9,22 +9,20 @@ from safetensors.numpy import load_file, save
 
 from pbig.errors import PbigError
 from pbig.evaluation.judges import Judge
-from pbig.evaluation.protocol import TrialResult, TrialSpec
+from pbig.evaluation.protocol import Task, TrialResult
 from pbig.evaluation.trial import calibrate, run_trial
 from pbig.models.model import Model
 from pbig.runtime.files import write_atomically
 from pbig.search.ensemble import Parameters
 from pbig.search.history import Observation
+from pbig.search.pbig import PbigStrategy
 from pbig.search.seeds import Stream
 from pbig.search.settings import PbigSettings
 from pbig.search.warm_start import encode_warm_start
 from pbig.training.checkpoint import load_checkpoint, save_checkpoint
 from pbig.training.maml import MamlTrainer
-from pbig.training.recipe import MamlRecipe
+from pbig.training.recipe import MamlRecipe, Report
 from pbig.training.simulated_sessions import Gallery, judge_gallery
-
-# Takes the share that is done and what is under way. It may raise, to stop the run.
-Report = Callable[[float, str], None]
 
 _SAVE_EVERY = 50
 
@@ -68,7 +66,7 @@ class MetaRun:
         return fmean(means)
 
     def _trial(self, target: int, warm_start: Parameters | None, progress: float) -> bytes:
-        spec = TrialSpec(
+        spec = Task(
             model_version=self._model.folder.version,
             person=self._recipe.person,
             scales=self._scales,
@@ -78,8 +76,9 @@ class MetaRun:
             answers=self._recipe.held_out_answers,
         )
         message = f"searching for held-out target {target + 1}"
+        create = partial(PbigStrategy, PbigSettings(), warm_start=warm_start)
         result = run_trial(
-            spec, self._model, self._judge, warm_start, lambda _: self._report(progress, message)
+            spec, self._model, self._judge, create, lambda _: self._report(progress, message)
         )
         return result.model_dump_json().encode()
 

@@ -1,12 +1,26 @@
-"""The parameters of a MAML run. Plain data, with no torch."""
+"""The parameters of the runs that workers take. Plain data, with no torch."""
 
-from typing import Self
+from collections.abc import Callable
+from typing import Annotated, Self
 
 from pydantic import Field, model_validator
 
 from pbig.evaluation.protocol import PersonSpec, Seed, Spec
 
+# Takes the share that is done and what is under way. It may raise, to stop the run.
+Report = Callable[[float, str], None]
+
 _MOST_ANSWERS = 16_384
+
+
+class EmbeddingRecipe(Spec):
+    seed: Seed = 0
+    samples: int = Field(24_576, ge=128, le=1_000_000, description="Pictures to learn from")
+    epochs: int = Field(40, ge=1, le=1000)
+    hidden: tuple[Annotated[int, Field(ge=1, le=2048)], ...] = Field(
+        (320, 320, 320), min_length=1, max_length=6
+    )
+    weight_decay: float = Field(1, ge=0, le=10)
 
 
 class MamlRecipe(Spec):

@@ -31,6 +31,7 @@ class Model(_message.Message):
     SPACE_FIELD_NUMBER: _builtins.int
     HAS_DISCRIMINATOR_FIELD_NUMBER: _builtins.int
     WARM_START_FIELD_NUMBER: _builtins.int
+    EMBEDDING_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     version: _builtins.str
     """A hash of the manifest and weights."""
@@ -40,6 +41,8 @@ class Model(_message.Message):
     has_discriminator: _builtins.bool
     warm_start: _builtins.str
     """The id of the warm start that ships with the model. Empty for none."""
+    embedding: _builtins.str
+    """The id of the embedding that came with the model. Empty for none."""
     @_builtins.property
     def space(self) -> _common_pb2.SearchSpace: ...
     def __init__(
@@ -53,10 +56,11 @@ class Model(_message.Message):
         space: _common_pb2.SearchSpace | None = ...,
         has_discriminator: _builtins.bool = ...,
         warm_start: _builtins.str = ...,
+        embedding: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["space", b"space"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["credit", b"credit", "description", b"description", "has_discriminator", b"has_discriminator", "image_size", b"image_size", "name", b"name", "space", b"space", "version", b"version", "warm_start", b"warm_start"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["credit", b"credit", "description", b"description", "embedding", b"embedding", "has_discriminator", b"has_discriminator", "image_size", b"image_size", "name", b"name", "space", b"space", "version", b"version", "warm_start", b"warm_start"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -209,3 +213,52 @@ class DiscriminateResponse(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___DiscriminateResponse: _TypeAlias = DiscriminateResponse  # noqa: Y015
+
+@_typing.final
+class ProjectRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    MODEL_VERSION_FIELD_NUMBER: _builtins.int
+    PIXELS_FIELD_NUMBER: _builtins.int
+    CONDITION_FIELD_NUMBER: _builtins.int
+    model_version: _builtins.str
+    pixels: _builtins.bytes
+    """Rows of RGB bytes, at the model's image size."""
+    @_builtins.property
+    def condition(self) -> _common_pb2.Condition: ...
+    def __init__(
+        self,
+        *,
+        model_version: _builtins.str = ...,
+        pixels: _builtins.bytes = ...,
+        condition: _common_pb2.Condition | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["condition", b"condition"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["condition", b"condition", "model_version", b"model_version", "pixels", b"pixels"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ProjectRequest: _TypeAlias = ProjectRequest  # noqa: Y015
+
+@_typing.final
+class ProjectResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    LATENT_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def latent(self) -> _common_pb2.Tensor:
+        """[1, dim]"""
+
+    def __init__(
+        self,
+        *,
+        latent: _common_pb2.Tensor | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["latent", b"latent"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["latent", b"latent"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ProjectResponse: _TypeAlias = ProjectResponse  # noqa: Y015

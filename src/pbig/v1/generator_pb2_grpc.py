@@ -50,6 +50,11 @@ class GeneratorServiceStub:
                 request_serializer=pbig_dot_v1_dot_generator__pb2.DiscriminateRequest.SerializeToString,
                 response_deserializer=pbig_dot_v1_dot_generator__pb2.DiscriminateResponse.FromString,
                 _registered_method=True)
+        self.Project = channel.unary_unary(
+                '/pbig.v1.GeneratorService/Project',
+                request_serializer=pbig_dot_v1_dot_generator__pb2.ProjectRequest.SerializeToString,
+                response_deserializer=pbig_dot_v1_dot_generator__pb2.ProjectResponse.FromString,
+                _registered_method=True)
 
 
 class GeneratorServiceServicer:
@@ -76,6 +81,13 @@ class GeneratorServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def Project(self, request, context):
+        """Finds a latent whose picture is like a given one. The picture isn't kept.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_GeneratorServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -93,6 +105,11 @@ def add_GeneratorServiceServicer_to_server(servicer, server):
                     servicer.Discriminate,
                     request_deserializer=pbig_dot_v1_dot_generator__pb2.DiscriminateRequest.FromString,
                     response_serializer=pbig_dot_v1_dot_generator__pb2.DiscriminateResponse.SerializeToString,
+            ),
+            'Project': grpc.unary_unary_rpc_method_handler(
+                    servicer.Project,
+                    request_deserializer=pbig_dot_v1_dot_generator__pb2.ProjectRequest.FromString,
+                    response_serializer=pbig_dot_v1_dot_generator__pb2.ProjectResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -177,6 +194,33 @@ class GeneratorService:
             '/pbig.v1.GeneratorService/Discriminate',
             pbig_dot_v1_dot_generator__pb2.DiscriminateRequest.SerializeToString,
             pbig_dot_v1_dot_generator__pb2.DiscriminateResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Project(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/pbig.v1.GeneratorService/Project',
+            pbig_dot_v1_dot_generator__pb2.ProjectRequest.SerializeToString,
+            pbig_dot_v1_dot_generator__pb2.ProjectResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -38,6 +38,8 @@ class GeneratorServiceStub:
     Generate: _grpc.UnaryUnaryMultiCallable[_generator_pb2.GenerateRequest, _generator_pb2.GenerateResponse]
     Discriminate: _grpc.UnaryUnaryMultiCallable[_generator_pb2.DiscriminateRequest, _generator_pb2.DiscriminateResponse]
     """Fails with INVALID_ARGUMENT for a model that has no discriminator."""
+    Project: _grpc.UnaryUnaryMultiCallable[_generator_pb2.ProjectRequest, _generator_pb2.ProjectResponse]
+    """Finds a latent whose picture is like a given one. The picture isn't kept."""
 
 @_typing.type_check_only
 class GeneratorServiceAsyncStub(GeneratorServiceStub):
@@ -49,6 +51,8 @@ class GeneratorServiceAsyncStub(GeneratorServiceStub):
     Generate: _aio.UnaryUnaryMultiCallable[_generator_pb2.GenerateRequest, _generator_pb2.GenerateResponse]  # type: ignore[assignment]
     Discriminate: _aio.UnaryUnaryMultiCallable[_generator_pb2.DiscriminateRequest, _generator_pb2.DiscriminateResponse]  # type: ignore[assignment]
     """Fails with INVALID_ARGUMENT for a model that has no discriminator."""
+    Project: _aio.UnaryUnaryMultiCallable[_generator_pb2.ProjectRequest, _generator_pb2.ProjectResponse]  # type: ignore[assignment]
+    """Finds a latent whose picture is like a given one. The picture isn't kept."""
 
 class GeneratorServiceServicer(metaclass=_abc_1.ABCMeta):
     """Holds the model weights. Every call is a pure function of its request, and safe to repeat."""
@@ -75,5 +79,13 @@ class GeneratorServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_generator_pb2.DiscriminateResponse, _abc.Awaitable[_generator_pb2.DiscriminateResponse]]:
         """Fails with INVALID_ARGUMENT for a model that has no discriminator."""
+
+    @_abc_1.abstractmethod
+    def Project(
+        self,
+        request: _generator_pb2.ProjectRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_generator_pb2.ProjectResponse, _abc.Awaitable[_generator_pb2.ProjectResponse]]:
+        """Finds a latent whose picture is like a given one. The picture isn't kept."""
 
 def add_GeneratorServiceServicer_to_server(servicer: GeneratorServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

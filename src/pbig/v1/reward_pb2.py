@@ -25,23 +25,27 @@ _sym_db = _symbol_database.Default()
 from pbig.v1 import common_pb2 as pbig_dot_v1_dot_common__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x14pbig/v1/reward.proto\x12\x07pbig.v1\x1a\x14pbig/v1/common.proto\"\x8c\x01\n\x06Search\x12\n\n\x02id\x18\x01 \x01(\t\x12\x15\n\rmodel_version\x18\x02 \x01(\t\x12\x19\n\x11has_discriminator\x18\x03 \x01(\x08\x12\x10\n\x08strategy\x18\x04 \x01(\t\x12\x10\n\x08settings\x18\x05 \x01(\t\x12\x0c\n\x04seed\x18\x06 \x01(\x04\x12\x12\n\nwarm_start\x18\x07 \x01(\t\"\xae\x01\n\x0bObservation\x12 \n\x07latents\x18\x01 \x01(\x0b\x32\x0f.pbig.v1.Tensor\x12\x0f\n\x05index\x18\x02 \x01(\rH\x00\x12#\n\x07verdict\x18\x03 \x01(\x0e\x32\x10.pbig.v1.VerdictH\x00\x12\x13\n\x06weight\x18\x04 \x01(\x02H\x01\x88\x01\x01\x12\x1d\n\x04\x62\x65st\x18\x05 \x01(\x0b\x32\x0f.pbig.v1.TensorB\x08\n\x06\x63hoiceB\t\n\x07_weight\"\xd3\x01\n\x0bStepRequest\x12\x1f\n\x06search\x18\x01 \x01(\x0b\x32\x0f.pbig.v1.Search\x12#\n\x05space\x18\x02 \x01(\x0b\x32\x14.pbig.v1.SearchSpace\x12\x10\n\x08\x62\x61se_key\x18\x03 \x01(\x0c\x12*\n\x0cobservations\x18\x04 \x03(\x0b\x32\x14.pbig.v1.Observation\x12!\n\x08\x65stimate\x18\x05 \x01(\x0b\x32\x0f.pbig.v1.Tensor\x12\x0f\n\x07\x63hoices\x18\x06 \x01(\r\x12\x0c\n\x04turn\x18\x07 \x01(\x04\"x\n\x0cStepResponse\x12!\n\x08\x65stimate\x18\x01 \x01(\x0b\x32\x0f.pbig.v1.Tensor\x12#\n\ncandidates\x18\x02 \x01(\x0b\x32\x0f.pbig.v1.Tensor\x12 \n\x07rewards\x18\x03 \x01(\x0b\x32\x0f.pbig.v1.Tensor*J\n\x07Verdict\x12\x17\n\x13VERDICT_UNSPECIFIED\x10\x00\x12\x11\n\rVERDICT_EQUAL\x10\x01\x12\x13\n\x0fVERDICT_NEITHER\x10\x02\x32\x44\n\rRewardService\x12\x33\n\x04Step\x12\x14.pbig.v1.StepRequest\x1a\x15.pbig.v1.StepResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x14pbig/v1/reward.proto\x12\x07pbig.v1\x1a\x14pbig/v1/common.proto\"\xbf\x01\n\x06Search\x12\n\n\x02id\x18\x01 \x01(\t\x12\x15\n\rmodel_version\x18\x02 \x01(\t\x12\x19\n\x11has_discriminator\x18\x03 \x01(\x08\x12\x10\n\x08strategy\x18\x04 \x01(\t\x12\x10\n\x08settings\x18\x05 \x01(\t\x12\x0c\n\x04seed\x18\x06 \x01(\x04\x12\x12\n\nwarm_start\x18\x07 \x01(\t\x12\x11\n\tembedding\x18\x08 \x01(\t\x12\x1e\n\x05start\x18\t \x01(\x0b\x32\x0f.pbig.v1.Tensor\"\xae\x01\n\x0bObservation\x12 \n\x07latents\x18\x01 \x01(\x0b\x32\x0f.pbig.v1.Tensor\x12\x0f\n\x05index\x18\x02 \x01(\rH\x00\x12#\n\x07verdict\x18\x03 \x01(\x0e\x32\x10.pbig.v1.VerdictH\x00\x12\x13\n\x06weight\x18\x04 \x01(\x02H\x01\x88\x01\x01\x12\x1d\n\x04\x62\x65st\x18\x05 \x01(\x0b\x32\x0f.pbig.v1.TensorB\x08\n\x06\x63hoiceB\t\n\x07_weight\"\xe3\x01\n\x0bStepRequest\x12\x1f\n\x06search\x18\x01 \x01(\x0b\x32\x0f.pbig.v1.Search\x12#\n\x05space\x18\x02 \x01(\x0b\x32\x14.pbig.v1.SearchSpace\x12\x10\n\x08\x62\x61se_key\x18\x03 \x01(\x0c\x12*\n\x0cobservations\x18\x04 \x03(\x0b\x32\x14.pbig.v1.Observation\x12!\n\x08\x65stimate\x18\x05 \x01(\x0b\x32\x0f.pbig.v1.Tensor\x12\x0f\n\x07\x63hoices\x18\x06 \x01(\r\x12\x0c\n\x04turn\x18\x07 \x01(\x04\x12\x0e\n\x06refine\x18\x08 \x01(\x08\"\xc8\x01\n\x0cStepResponse\x12!\n\x08\x65stimate\x18\x01 \x01(\x0b\x32\x0f.pbig.v1.Tensor\x12#\n\ncandidates\x18\x02 \x01(\x0b\x32\x0f.pbig.v1.Tensor\x12 \n\x07rewards\x18\x03 \x01(\x0b\x32\x0f.pbig.v1.Tensor\x12#\n\x08progress\x18\x04 \x01(\x0b\x32\x11.pbig.v1.Progress\x12)\n\x0brefinements\x18\x05 \x01(\x0b\x32\x14.pbig.v1.Refinements\"(\n\x08Progress\x12\r\n\x05value\x18\x01 \x01(\x02\x12\r\n\x05state\x18\x02 \x01(\t\"V\n\x0bRefinements\x12%\n\x0c\x61lternatives\x18\x01 \x01(\x0b\x32\x0f.pbig.v1.Tensor\x12 \n\x07sliders\x18\x02 \x01(\x0b\x32\x0f.pbig.v1.Tensor*J\n\x07Verdict\x12\x17\n\x13VERDICT_UNSPECIFIED\x10\x00\x12\x11\n\rVERDICT_EQUAL\x10\x01\x12\x13\n\x0fVERDICT_NEITHER\x10\x02\x32\x44\n\rRewardService\x12\x33\n\x04Step\x12\x14.pbig.v1.StepRequest\x1a\x15.pbig.v1.StepResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'pbig.v1.reward_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_VERDICT']._serialized_start=711
-  _globals['_VERDICT']._serialized_end=785
+  _globals['_VERDICT']._serialized_start=989
+  _globals['_VERDICT']._serialized_end=1063
   _globals['_SEARCH']._serialized_start=56
-  _globals['_SEARCH']._serialized_end=196
-  _globals['_OBSERVATION']._serialized_start=199
-  _globals['_OBSERVATION']._serialized_end=373
-  _globals['_STEPREQUEST']._serialized_start=376
-  _globals['_STEPREQUEST']._serialized_end=587
-  _globals['_STEPRESPONSE']._serialized_start=589
-  _globals['_STEPRESPONSE']._serialized_end=709
-  _globals['_REWARDSERVICE']._serialized_start=787
-  _globals['_REWARDSERVICE']._serialized_end=855
+  _globals['_SEARCH']._serialized_end=247
+  _globals['_OBSERVATION']._serialized_start=250
+  _globals['_OBSERVATION']._serialized_end=424
+  _globals['_STEPREQUEST']._serialized_start=427
+  _globals['_STEPREQUEST']._serialized_end=654
+  _globals['_STEPRESPONSE']._serialized_start=657
+  _globals['_STEPRESPONSE']._serialized_end=857
+  _globals['_PROGRESS']._serialized_start=859
+  _globals['_PROGRESS']._serialized_end=899
+  _globals['_REFINEMENTS']._serialized_start=901
+  _globals['_REFINEMENTS']._serialized_end=987
+  _globals['_REWARDSERVICE']._serialized_start=1065
+  _globals['_REWARDSERVICE']._serialized_end=1133
 # @@protoc_insertion_point(module_scope)

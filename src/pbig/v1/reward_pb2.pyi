@@ -50,6 +50,8 @@ class Search(_message.Message):
     SETTINGS_FIELD_NUMBER: _builtins.int
     SEED_FIELD_NUMBER: _builtins.int
     WARM_START_FIELD_NUMBER: _builtins.int
+    EMBEDDING_FIELD_NUMBER: _builtins.int
+    START_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     model_version: _builtins.str
     has_discriminator: _builtins.bool
@@ -59,6 +61,12 @@ class Search(_message.Message):
     seed: _builtins.int
     warm_start: _builtins.str
     """The id of the warm start to begin from. Empty for none."""
+    embedding: _builtins.str
+    """The id of the perceptual embedding. Empty for none."""
+    @_builtins.property
+    def start(self) -> _common_pb2.Tensor:
+        """[1, dim]: a picture that is like the target, if the search began from one."""
+
     def __init__(
         self,
         *,
@@ -69,10 +77,12 @@ class Search(_message.Message):
         settings: _builtins.str = ...,
         seed: _builtins.int = ...,
         warm_start: _builtins.str = ...,
+        embedding: _builtins.str = ...,
+        start: _common_pb2.Tensor | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["start", b"start"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["has_discriminator", b"has_discriminator", "id", b"id", "model_version", b"model_version", "seed", b"seed", "settings", b"settings", "strategy", b"strategy", "warm_start", b"warm_start"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["embedding", b"embedding", "has_discriminator", b"has_discriminator", "id", b"id", "model_version", b"model_version", "seed", b"seed", "settings", b"settings", "start", b"start", "strategy", b"strategy", "warm_start", b"warm_start"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -136,12 +146,15 @@ class StepRequest(_message.Message):
     ESTIMATE_FIELD_NUMBER: _builtins.int
     CHOICES_FIELD_NUMBER: _builtins.int
     TURN_FIELD_NUMBER: _builtins.int
+    REFINE_FIELD_NUMBER: _builtins.int
     base_key: _builtins.bytes
     """The key of the history that `observations` continue. Empty if they are the whole history."""
     choices: _builtins.int
     """The number of images in the next query, from 2 to 9."""
     turn: _builtins.int
     """Seeds this step's candidates. No two steps of a search share a value."""
+    refine: _builtins.bool
+    """Also asks for refinements of `estimate`, which only some strategies offer."""
     @_builtins.property
     def search(self) -> Global___Search: ...
     @_builtins.property
@@ -162,10 +175,11 @@ class StepRequest(_message.Message):
         estimate: _common_pb2.Tensor | None = ...,
         choices: _builtins.int = ...,
         turn: _builtins.int = ...,
+        refine: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["estimate", b"estimate", "search", b"search", "space", b"space"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["base_key", b"base_key", "choices", b"choices", "estimate", b"estimate", "observations", b"observations", "search", b"search", "space", b"space", "turn", b"turn"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["base_key", b"base_key", "choices", b"choices", "estimate", b"estimate", "observations", b"observations", "refine", b"refine", "search", b"search", "space", b"space", "turn", b"turn"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -178,6 +192,8 @@ class StepResponse(_message.Message):
     ESTIMATE_FIELD_NUMBER: _builtins.int
     CANDIDATES_FIELD_NUMBER: _builtins.int
     REWARDS_FIELD_NUMBER: _builtins.int
+    PROGRESS_FIELD_NUMBER: _builtins.int
+    REFINEMENTS_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def estimate(self) -> _common_pb2.Tensor:
         """[1, dim]"""
@@ -190,17 +206,77 @@ class StepResponse(_message.Message):
     def rewards(self) -> _common_pb2.Tensor:
         """[members, candidates]: each ensemble member's normalised reward for each candidate."""
 
+    @_builtins.property
+    def progress(self) -> Global___Progress:
+        """Absent from a strategy that can't tell."""
+
+    @_builtins.property
+    def refinements(self) -> Global___Refinements: ...
     def __init__(
         self,
         *,
         estimate: _common_pb2.Tensor | None = ...,
         candidates: _common_pb2.Tensor | None = ...,
         rewards: _common_pb2.Tensor | None = ...,
+        progress: Global___Progress | None = ...,
+        refinements: Global___Refinements | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["candidates", b"candidates", "estimate", b"estimate", "rewards", b"rewards"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["candidates", b"candidates", "estimate", b"estimate", "progress", b"progress", "refinements", b"refinements", "rewards", b"rewards"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["candidates", b"candidates", "estimate", b"estimate", "rewards", b"rewards"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["candidates", b"candidates", "estimate", b"estimate", "progress", b"progress", "refinements", b"refinements", "rewards", b"rewards"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___StepResponse: _TypeAlias = StepResponse  # noqa: Y015
+
+@_typing.final
+class Progress(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    VALUE_FIELD_NUMBER: _builtins.int
+    STATE_FIELD_NUMBER: _builtins.int
+    value: _builtins.float
+    """From 0 to 1: the share of the first uncertainty that the answers have removed."""
+    state: _builtins.str
+    """"searching", "settled" or "stuck"."""
+    def __init__(
+        self,
+        *,
+        value: _builtins.float = ...,
+        state: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["state", b"state", "value", b"value"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Progress: _TypeAlias = Progress  # noqa: Y015
+
+@_typing.final
+class Refinements(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ALTERNATIVES_FIELD_NUMBER: _builtins.int
+    SLIDERS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def alternatives(self) -> _common_pb2.Tensor:
+        """[n, dim]: other pictures that fit the answers."""
+
+    @_builtins.property
+    def sliders(self) -> _common_pb2.Tensor:
+        """[n, dim]: the most uncertain directions, each as long as a slider reaches."""
+
+    def __init__(
+        self,
+        *,
+        alternatives: _common_pb2.Tensor | None = ...,
+        sliders: _common_pb2.Tensor | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["alternatives", b"alternatives", "sliders", b"sliders"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["alternatives", b"alternatives", "sliders", b"sliders"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Refinements: _TypeAlias = Refinements  # noqa: Y015

@@ -1,6 +1,9 @@
 """A session's pictures, at signed URLs that work in an `<img>` on any replica."""
 
-from fastapi import APIRouter, Response
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Response
+from pydantic import Field
 
 from pbig_orchestrator.api.dependencies import App
 from pbig_orchestrator.errors import ForbiddenError
@@ -8,6 +11,8 @@ from pbig_orchestrator.sessions.state import Picture
 from pbig_orchestrator.tokens import Signer
 
 router = APIRouter(tags=["images"])
+
+Position = Annotated[float, Field(ge=-1, le=1)]
 
 
 class PngResponse(Response):
@@ -24,10 +29,20 @@ def _path(id: str, picture: Picture) -> str:
 
 
 @router.get("/v1/images/{id}/{event}/{slot}.png", response_class=PngResponse)
-async def get_image(id: str, event: int, slot: int, signature: str, app: App) -> Response:
+async def get_image(
+    id: str,
+    event: int,
+    slot: int,
+    signature: str,
+    app: App,
+    slider: Annotated[
+        list[Position] | None,
+        Query(max_length=8, description="For a refinement's picture: each slider's position"),
+    ] = None,
+) -> Response:
     picture = Picture(event, slot)
     if not app.signer.verify(_path(id, picture), signature):
         raise ForbiddenError("this image URL's signature is wrong")
-    version, latent = await app.repository.picture(id, picture)
+    version, latent = await app.repository.picture(id, picture, slider or ())
     (image,) = await app.generator.generate(version, latent[None])
     return PngResponse(image, headers={"Cache-Control": "private, max-age=600"})

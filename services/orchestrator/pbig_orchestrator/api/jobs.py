@@ -1,4 +1,4 @@
-"""Operator calls for jobs and warm starts."""
+"""Operator calls for jobs."""
 
 from typing import Annotated, Literal
 
@@ -6,41 +6,41 @@ from fastapi import APIRouter, Body, Depends, Query, Response
 from pydantic import BaseModel, Field
 
 from pbig.errors import NotFoundError
-from pbig.evaluation.protocol import ArtifactId, Spec
-from pbig.jobs import warm_starts
-from pbig.jobs.records import Job, MamlJob, TrialJob
-from pbig.training.recipe import MamlRecipe
+from pbig.jobs.records import EmbeddingJob, Job, JobSpec, MamlJob, TrialJob
+from pbig.training.recipe import EmbeddingRecipe, MamlRecipe
 from pbig_orchestrator.api.dependencies import App, operator
 
 router = APIRouter(prefix="/v1", tags=["jobs"], dependencies=[Depends(operator)])
 
 
+_Model = Annotated[str, Field(max_length=128, description="The job takes its current version")]
+
+
 class NewMamlJob(MamlRecipe):
     kind: Literal["maml"]
-    model: str = Field(max_length=128, description="The job takes this model's current version")
+    model: _Model
+
+
+class NewEmbeddingJob(EmbeddingRecipe):
+    kind: Literal["embedding"]
+    model: _Model
 
 
 class Jobs(BaseModel):
     jobs: list[Job]
 
 
-class WarmStarts(BaseModel):
-    current: str | None
-    history: list[warm_starts.Published]
-
-
-class Rollback(Spec):
-    id: ArtifactId
-
-
 @router.post("/jobs", status_code=202)
 async def submit_job(
-    body: Annotated[NewMamlJob | TrialJob, Body(discriminator="kind")], app: App, response: Response
+    body: Annotated[NewMamlJob | NewEmbeddingJob | TrialJob, Body(discriminator="kind")],
+    app: App,
+    response: Response,
 ) -> Job:
-    spec: MamlJob | TrialJob
-    if isinstance(body, NewMamlJob):
+    spec: JobSpec
+    if not isinstance(body, TrialJob):
         version = (await app.model(body.model)).version
-        spec = MamlJob(model_version=version, **body.model_dump(exclude={"model"}))
+        kind = MamlJob if isinstance(body, NewMamlJob) else EmbeddingJob
+        spec = kind(model_version=version, **body.model_dump(exclude={"model"}))
     else:
         spec = body
         if all(m.version != spec.model_version for m in (await app.generator.models()).values()):
@@ -78,17 +78,3 @@ async def cancel_job(id: str, app: App) -> Job:
 @router.delete("/jobs/{id}", status_code=204)
 async def delete_job(id: str, app: App) -> None:
     await app.board.delete(id)
-
-
-@router.get("/models/{name}/warm-starts")
-async def list_warm_starts(name: str, app: App) -> WarmStarts:
-    known = await app.warm_starts(await app.model(name))
-    return WarmStarts(current=known.current, history=known.entries)
-
-
-@router.post("/models/{name}/warm-starts/rollback")
-async def roll_back_warm_start(name: str, body: Rollback, app: App) -> WarmStarts:
-    """New sessions get the one before it. Sessions under way keep theirs."""
-    model = await app.model(name)
-    known = await warm_starts.roll_back(app.store, model.version, model.warm_start, body.id)
-    return WarmStarts(current=known.current, history=known.entries)

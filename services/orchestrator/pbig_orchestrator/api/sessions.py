@@ -2,17 +2,21 @@
 
 from typing import Annotated, Any, Literal
 
+import numpy as np
 from fastapi import APIRouter, Depends, Response
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, WrapValidator
 from pydantic_core import PydanticCustomError
 
+from pbig.errors import InvalidInputError
 from pbig.search.history import CHOICES, Choice
-from pbig.search.settings import DEFAULT_STRATEGY
+from pbig.search.settings import DEFAULT_STRATEGY, IdealPointSettings
+from pbig.search.space import rounded
 from pbig_orchestrator.api import views
 from pbig_orchestrator.api.dependencies import App, Token, starter
-from pbig_orchestrator.api.views import Export, View
+from pbig_orchestrator.api.images import Position
+from pbig_orchestrator.api.views import Estimates, Export, View
 from pbig_orchestrator.sessions import rules
-from pbig_orchestrator.sessions.service import Rule
+from pbig_orchestrator.sessions.service import Rule, aid_of
 
 router = APIRouter(prefix="/v1/sessions", tags=["sessions"])
 
@@ -44,6 +48,7 @@ class NewSession(_Body):
     condition: _Condition | None = None
     seed: _Count | None = Field(None, description="The same seed and answers give the same images")
     practice: bool = Field(False, description="Show a generated target to find")
+    start: list[float] | None = Field(None, description="A latent that is like the target")
 
 
 class StartedSession(View):
@@ -57,6 +62,15 @@ class Answer(_Body):
 
 class AtRevision(_Body):
     revision: _Count
+
+
+class Undo(AtRevision):
+    answers: _Count | None = Field(None, description="Go back until only so many are left")
+
+
+class Adjustment(AtRevision):
+    picture: _Count = Field(0, description="An index into the refinements' images")
+    sliders: list[Position] = Field([], max_length=8)
 
 
 class Best(AtRevision):
@@ -81,9 +95,18 @@ async def _change(app: App, id: str, token: str | None, rule: Rule) -> View:
 @router.post("", status_code=201, dependencies=[Depends(starter)])
 async def start_session(body: NewSession, app: App, response: Response) -> StartedSession:
     model = await app.model(body.model)
+    start = None
+    if body.start is not None:
+        start = model.space.check(np.array([body.start]), "start", range(1, 2)).astype(np.float32)
+        if not rounded(start)[0, : model.space.noise_dim].any():
+            raise InvalidInputError("start must not be all zeros")
+        start = model.space.given(body.condition or {}).project(
+            start, IdealPointSettings().shortest
+        )[0]
     session, token = await app.sessions.create(
         model,
-        warm_start=(await app.warm_starts(model)).current,
+        aid=(await app.published(aid_of(body.strategy), model)).current,
+        start=start,
         strategy=body.strategy,
         choices=body.choices,
         condition=body.condition or {},
@@ -106,9 +129,28 @@ async def answer(id: str, body: Answer, app: App, token: Token) -> View:
 
 
 @router.post("/{id}/undo")
-async def undo(id: str, body: AtRevision, app: App, token: Token) -> View:
-    """Takes back the last answer or change of attributes."""
-    return await _change(app, id, token, lambda s: rules.undo(s, body.revision))
+async def undo(id: str, body: Undo, app: App, token: Token) -> View:
+    """Takes back the last answer or change of attributes, or goes back to an earlier point."""
+    return await _change(app, id, token, lambda s: rules.undo(s, body.revision, body.answers))
+
+
+@router.get("/{id}/estimates")
+async def list_estimates(id: str, app: App, token: Token) -> Estimates:
+    return views.estimates(await app.sessions.read(id, token), app.signer)
+
+
+@router.post("/{id}/refinements")
+async def offer_refinements(id: str, body: AtRevision, app: App, token: Token) -> View:
+    """Adds alternatives to the current estimate, and sliders, to the view."""
+    return views.view(await app.sessions.offer_refinements(id, token, body.revision), app.signer)
+
+
+@router.post("/{id}/adjust")
+async def adjust(id: str, body: Adjustment, app: App, token: Token) -> View:
+    """Makes a refined picture the estimate and the best. It counts as one answer."""
+    return await _change(
+        app, id, token, lambda s: rules.adjust(s, body.revision, body.picture, body.sliders)
+    )
 
 
 @router.post("/{id}/best")

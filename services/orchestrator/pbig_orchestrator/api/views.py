@@ -5,6 +5,7 @@ from typing import Any, Literal
 from pydantic import BaseModel, Field
 
 from pbig.models.manifest import Attribute
+from pbig.search.history import Progress
 from pbig_orchestrator.api.images import image_url
 from pbig_orchestrator.sessions import events
 from pbig_orchestrator.sessions.state import Frame, Picture, Session
@@ -26,6 +27,17 @@ class Query(BaseModel):
     images: list[str]
 
 
+class Estimates(BaseModel):
+    estimates: list[Estimate] = Field(description="One for each number of answers, from 0")
+
+
+class Refinements(BaseModel):
+    images: list[str] = Field(
+        description="The estimate, then its alternatives. Add `&slider=X` for each slider in turn."
+    )
+    sliders: int = Field(description="How many there are. Each runs from -1 to 1.")
+
+
 class View(BaseModel):
     id: str
     revision: int = Field(description="Undo, best, condition and finish must name it")
@@ -39,6 +51,8 @@ class View(BaseModel):
     query: Query | None = Field(description="Null once the session is finished")
     estimate: Estimate
     filmstrip: list[Estimate] = Field(description="Up to 16 earlier estimates, oldest first")
+    progress: Progress | None = Field(description="Null with the pbig strategy")
+    refinements: Refinements | None = Field(description="Null until they are asked for")
     best: Image | None
     target: Image | None = Field(description="The picture to find, in practice mode")
     result: Image | None = Field(description="The picture that was kept at the finish")
@@ -61,10 +75,10 @@ def view(session: Session, signer: Signer) -> View:
     def image(picture: Picture | None) -> Image | None:
         return Image(image=url(picture)) if picture else None
 
-    def estimate(frame: Frame) -> Estimate:
-        return Estimate(image=url(frame.estimate), answers=frame.answers)
-
-    query = None
+    query = refinements = None
+    if session.offer and (offered := session.offered):
+        images = [url(Picture(session.offer, slot)) for slot in range(len(offered.latents))]
+        refinements = Refinements(images=images, sliders=len(offered.sliders))
     if session.open_query:
         query = Query(id=session.open_query, images=[url(p) for p in session.frame.query])
     return View(
@@ -78,12 +92,23 @@ def view(session: Session, signer: Signer) -> View:
         answers=len(session.history),
         can_undo=session.can_undo,
         query=query,
-        estimate=estimate(session.frame),
-        filmstrip=[estimate(frame) for frame in _filmstrip(session)],
+        estimate=_estimate(session, session.frame, signer),
+        progress=session.frame.shown.progress,
+        refinements=refinements,
+        filmstrip=[_estimate(session, frame, signer) for frame in _filmstrip(session)],
         best=image(session.best),
         target=image(Picture(0, 0) if session.created.pictures else None),
         result=image(session.result),
     )
+
+
+def estimates(session: Session, signer: Signer) -> Estimates:
+    latest = {frame.answers: frame for frame in session.frames}
+    return Estimates(estimates=[_estimate(session, frame, signer) for frame in latest.values()])
+
+
+def _estimate(session: Session, frame: Frame, signer: Signer) -> Estimate:
+    return Estimate(image=image_url(signer, session.id, frame.estimate), answers=frame.answers)
 
 
 def _filmstrip(session: Session) -> list[Frame]:

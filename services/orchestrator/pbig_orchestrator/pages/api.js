@@ -36,13 +36,14 @@ export async function persist(attempt, signal) {
 export function call(method, path, { token, body, signal }) {
   const headers = {};
   if (token) headers.Authorization = `Bearer ${token}`;
-  if (body) headers["Content-Type"] = "application/json";
+  const isFile = body instanceof ArrayBuffer;
+  if (body) headers["Content-Type"] = isFile ? "application/octet-stream" : "application/json";
   return persist(async () => {
     const reply = await fetch(`v1/${path}`, {
       method,
       headers,
-      body: body && JSON.stringify(body),
-      signal: AbortSignal.timeout(TIMEOUT_MS),
+      body: isFile ? body : body && JSON.stringify(body),
+      signal: AbortSignal.timeout(TIMEOUT_MS * (isFile ? 10 : 1)),
     });
     if (reply.ok) return reply.status === 204 ? null : reply.json();
     if (reply.status > 500 || reply.status === 429) {

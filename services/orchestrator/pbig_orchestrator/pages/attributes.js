@@ -2,19 +2,17 @@
 
 import { element } from "./dom.js";
 
+export function chip(name, value, checked, text = value) {
+  const input = element("input", { type: "radio", name, value, checked });
+  return element("label", { className: "chip" }, input, element("span", {}, text));
+}
+
 export function showAttributes(container, attributes, condition = {}) {
   container.hidden = attributes.length === 0;
   container.replaceChildren(
     ...attributes.map(({ name, values }) => {
       const fixed = Object.hasOwn(condition, name) ? condition[name] : "";
-      const chips = ["", ...values].map((value) =>
-        element(
-          "label",
-          { className: "chip" },
-          element("input", { type: "radio", name: `attribute:${name}`, value, checked: value === fixed }),
-          element("span", {}, value || "not sure"),
-        ),
-      );
+      const chips = ["", ...values].map((value) => chip(`attribute:${name}`, value, value === fixed, value || "not sure"));
       return element("fieldset", {}, element("legend", {}, name), ...chips);
     }),
   );

@@ -25,3 +25,11 @@ export function showFilmstrip(list, estimates, open) {
   });
   list.scrollLeft = list.scrollWidth;
 }
+
+/** Gives a function that shows a URL in `image`. While one loads, only the latest is kept for next. */
+export function preview(image, first) {
+  let wanted = (image.src = first);
+  const catchUp = () => image.complete && image.getAttribute("src") !== wanted && (image.src = wanted);
+  image.onload = image.onerror = catchUp;
+  return (url) => ((wanted = url), catchUp());
+}

@@ -2,15 +2,23 @@
 
 import { readCondition, showAttributes } from "./attributes.js";
 import { $, ask, countAnswers, element, showScreen } from "./dom.js";
+import { openEarlier } from "./earlier.js";
 import { setPicture, showFilmstrip } from "./pictures.js";
+import { refine } from "./refine.js";
 
-const SHORTCUTS = { arrowdown: "#equal", e: "#equal", arrowup: "#neither", n: "#neither", u: "#undo", b: "#mark" };
+const SHORTCUTS = { arrowdown: "#equal", e: "#equal", arrowup: "#neither", n: "#neither", u: "#undo", b: "#mark", f: "#refine" };
+const ADVICE = {
+  searching: "",
+  settled: "More answers will add little. Fine-tune or finish.",
+  stuck: "Lately no closer. Pick the less wrong one, or finish.",
+};
 
 export function showSearch(session) {
   const { view } = session;
   const { revision } = view;
-  $("dialog[open]:is(#correct-dialog, #earlier-dialog, #finish-dialog)")?.close();
+  $("dialog[open]:is(#correct-dialog, #earlier-dialog, #refine-dialog, #finish-dialog)")?.close();
   showChoices(session);
+  showProgress(view.progress);
   setPicture($("#estimate"), view.estimate);
   setPicture($("#target"), view.target);
   setPicture($("#best"), view.best);
@@ -19,16 +27,25 @@ export function showSearch(session) {
   $("#count").textContent = countAnswers(view.answers);
   $("#undo").ariaDisabled = String(!view.can_undo);
   $("#correct").hidden = view.attributes.length === 0;
-  $("#spoken").textContent = `Question ${view.answers + 1}.${view.best ? " A picture is marked as best." : ""}`;
+  $("#spoken").textContent = `Question ${view.answers + 1}.${view.best ? " A picture is marked as best." : ""} ${ADVICE[view.progress?.state] ?? ""}`;
 
   $("#equal").onclick = answerWith(session, "equal");
   $("#neither").onclick = answerWith(session, "neither");
   $("#undo").onclick = () => view.can_undo && session.change("/undo", { revision });
   $("#mark").onclick = () => session.change("/best", { revision });
   $("#correct").onclick = () => correctAttributes(session);
+  $("#refine").onclick = () => view.progress && refine(session);
   $("#finish").onclick = () => finish(session);
   showScreen("search");
   showFilmstrip($("#filmstrip"), view.filmstrip, (estimate) => openEarlier(session, estimate));
+}
+
+function showProgress(progress) {
+  $("#progress").hidden = !progress;
+  if (!progress) return;
+  $("#progress").className = progress.state;
+  $("progress").value = progress.value;
+  $("#advice").textContent = ADVICE[progress.state] || `${Math.round(100 * progress.value)}% of the uncertainty is gone`;
 }
 
 /** The buttons outlast a query, so the focus stays where it was. Only their pictures change. */
@@ -38,7 +55,10 @@ function showChoices(session) {
   const pair = images.length === 2;
   $("#question").textContent = `Which is ${pair ? "closer" : "closest"}${session.view.target ? " to the target" : ""}?`;
   if (choices.children.length !== images.length) {
-    choices.style.setProperty("--columns", Math.ceil(Math.sqrt(images.length)));
+    choices.dataset.count = images.length;
+    choices.className = pair ? "" : "gallery";
+    $("#equal span").textContent = pair ? "About equal" : "All about equal";
+    $("#neither span").textContent = pair ? "Neither" : "None is close";
     choices.replaceChildren(...images.map((_, i) => choiceButtons(i, pair)));
   }
   images.forEach((url, i) => {
@@ -60,7 +80,7 @@ function choiceButtons(index, pair) {
       ariaKeyShortcuts: `${index + 1}${pair ? [" ArrowLeft", " ArrowRight"][index] : ""}`,
     },
     element("img"),
-    element("span", {}, "This one", key),
+    element("span", {}, pair ? "This one" : "", key),
   );
   const title = "Closer, and the best so far";
   return element("div", {}, choose, element("button", { className: "star", title, ariaLabel: `${title}: ${name}` }, "☆"));
@@ -84,13 +104,6 @@ async function correctAttributes(session) {
   const chips = $("#correct-dialog .attributes");
   showAttributes(chips, attributes, condition);
   if (await ask($("#correct-dialog"))) session.change("/condition", { revision, condition: readCondition(chips) });
-}
-
-async function openEarlier(session, estimate) {
-  const { revision } = session.view;
-  $("#earlier-title").textContent = `The estimate after ${countAnswers(estimate.answers)}`;
-  setPicture($("#earlier-dialog"), estimate);
-  if (await ask($("#earlier-dialog"))) session.change("/best", { revision, answers: estimate.answers });
 }
 
 async function finish(session) {

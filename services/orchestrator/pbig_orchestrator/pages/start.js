@@ -1,9 +1,14 @@
 // The first screen: choose a model and its attributes.
 
 import { call, Problem } from "./api.js";
-import { readCondition, showAttributes } from "./attributes.js";
+import { chip, readCondition, showAttributes } from "./attributes.js";
 import { $, countAnswers, element, notify, sentence, showScreen } from "./dom.js";
 import { guestToken, remember, resumeHash, searches } from "./saved.js";
+
+const CHOICES = [2, 3, 4, 5, 6, 7, 8, 9];
+// The quickest way to a likeness, once the time to look at each picture is counted: docs/benchmarks.md.
+const DEFAULT_CHOICES = 2;
+const MOST_UPLOAD_MEGABYTES = 20;
 
 export async function showStart(signal) {
   const { models } = await call("GET", "models", { signal });
@@ -13,10 +18,14 @@ export async function showStart(signal) {
 
   $("#models").replaceChildren($("#models legend"), ...models.map(modelCard));
   showAttributes(attributes, chosen().attributes);
+  $("#choice-counts").replaceChildren($("#choice-counts legend"), ...CHOICES.map((n) => chip("choices", n, n === DEFAULT_CHOICES)));
+  $("#upload button").onclick = clearUpload;
+  clearUpload();
   showRecent();
   showScreen("start");
 
   form.onchange = ({ target }) => {
+    $("#upload button").hidden = !$("#upload input").value;
     if (target.name === "model") showAttributes(attributes, chosen().attributes);
     const query = String(new URLSearchParams(readCondition(attributes)));
     form.querySelectorAll(".model:has(:checked) img").forEach((image, i) => {
@@ -32,9 +41,12 @@ export async function showStart(signal) {
     const body = {
       model: chosen().name,
       condition: readCondition(attributes),
+      choices: Number(form.elements.choices.value),
       practice: $("#practice").checked,
     };
     try {
+      const [file] = $("#upload input").files;
+      if (file) body.start = await project(file, body, signal);
       const { token, ...view } = await call("POST", "sessions", { token: guestToken(), body, signal });
       remember(view, token);
       // Back then leads to the bare address, which resumes this search.
@@ -46,6 +58,26 @@ export async function showStart(signal) {
       else if (!signal.aborted) throw error;
     }
   };
+}
+
+function clearUpload() {
+  $("#upload input").value = "";
+  $("#upload button").hidden = true;
+}
+
+async function project(file, { model, condition }, signal) {
+  // A browser that is still sending can't read the server's refusal.
+  if (file.size > MOST_UPLOAD_MEGABYTES << 20) {
+    throw new Problem(413, { detail: `the picture is larger than the limit of ${MOST_UPLOAD_MEGABYTES} MB` });
+  }
+  const bytes = await file.arrayBuffer().catch(() => {
+    throw new Problem(400, { detail: "the picture can’t be read; choose it again" });
+  });
+  notify("Matching your picture…", 0);
+  const path = `models/${model}/projections?${new URLSearchParams(condition)}`;
+  const { latent } = await call("POST", path, { token: guestToken(), body: bytes, signal });
+  notify("");
+  return latent;
 }
 
 function modelCard({ name, description, credit, samples }, index) {

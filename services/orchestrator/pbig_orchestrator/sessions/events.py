@@ -1,6 +1,7 @@
 """The entries of a session's log, stored as JSON. `Created.format` versions the whole log."""
 
 import base64
+from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import Annotated, Any, Literal
 
@@ -15,7 +16,8 @@ from pydantic import (
     TypeAdapter,
 )
 
-from pbig.search.history import Choice
+from pbig.errors import InvalidInputError
+from pbig.search.history import Choice, Progress
 from pbig.search.space import Latents, SearchSpace, rounded
 
 # Pass this as the serialisation context to get latents as lists of numbers.
@@ -57,6 +59,8 @@ class Created(_Event):
     choices: int
     seed: int
     target: Latent | None = None
+    embedding: str | None = None
+    start: Latent | None = None
 
     @property
     def pictures(self) -> list[Latents]:
@@ -70,6 +74,7 @@ class Shown(_Event):
     query_id: str
     estimate: Latent
     latents: list[Latent]
+    progress: Progress | None = None
 
     @property
     def pictures(self) -> list[Latents]:
@@ -94,6 +99,45 @@ class Undone(_Event):
 
     type: Literal["undone"] = "undone"
     query_id: str
+    answers: int | None = None  # Goes on back until only so many answers are left.
+
+
+class Offered(_Event):
+    """Alternatives to the estimate, and sliders, for the person to steer by."""
+
+    type: Literal["offered"] = "offered"
+    latents: list[Latent]  # The estimate, then its alternatives
+    sliders: list[Latent]
+
+    @property
+    def pictures(self) -> list[Latents]:
+        return self.latents
+
+    def slid(self, slot: int, positions: Sequence[float], space: SearchSpace) -> Latents:
+        """One of the pictures, moved along the sliders."""
+        if len(positions) > len(self.sliders) or slot >= len(self.latents):
+            raise InvalidInputError(
+                f"there are {len(self.latents)} pictures and {len(self.sliders)} sliders"
+            )
+        if not any(positions):
+            return self.latents[slot]
+        moved = self.latents[slot] + np.dot(positions, self.sliders[: len(positions)])
+        shortest = np.linalg.norm(self.latents[slot][: space.noise_dim]) / space.radius
+        latent: Latents = rounded(
+            space.project(moved[None].astype(np.float32), min(float(shortest), 1))
+        )[0]
+        return latent
+
+
+class Adjusted(_Event):
+    """The person steered to a picture by hand. It counts as an answer, and becomes the best."""
+
+    type: Literal["adjusted"] = "adjusted"
+    latents: list[Latent]  # That picture, then those that it was preferred to
+
+    @property
+    def pictures(self) -> list[Latents]:
+        return self.latents
 
 
 class BestMarked(_Event):
@@ -108,7 +152,8 @@ class Finished(_Event):
     slot: int
 
 
-Event = Created | Shown | Answered | Corrected | Undone | BestMarked | Finished
+Event = Created | Shown | Answered | Corrected | Undone | Offered | Adjusted | BestMarked | Finished
+Pictured = Created | Shown | Offered | Adjusted
 _ADAPTER: TypeAdapter[Event] = TypeAdapter(Annotated[Event, Field(discriminator="type")])
 
 

@@ -1,6 +1,7 @@
 """Session logs in the store."""
 
 import json
+from collections.abc import Sequence
 from datetime import UTC, datetime
 
 from pbig.errors import NotFoundError
@@ -40,11 +41,16 @@ class Repository:
             session.apply(event)
         return stored
 
-    async def picture(self, id: str, picture: Picture) -> tuple[str, Latents]:
+    async def picture(
+        self, id: str, picture: Picture, sliders: Sequence[float] = ()
+    ) -> tuple[str, Latents]:
         """A picture's model version and latent, without reading the whole log."""
         (created,), (event,) = await self._read(id, 0, 1), await self._read(id, picture.event, 1)
         assert isinstance(created, events.Created)
-        assert isinstance(event, events.Created | events.Shown)
+        assert isinstance(event, events.Pictured)
+        if isinstance(event, events.Offered):
+            space = created.space.given({})
+            return created.model_version, event.slid(picture.slot, sliders, space)
         return created.model_version, event.pictures[picture.slot]
 
     async def erase(self, id: str) -> None:

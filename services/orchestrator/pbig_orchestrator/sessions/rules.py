@@ -4,7 +4,7 @@ Each rule returns the event to append, or None if the request has already taken 
 """
 
 import secrets
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Literal
 
 from pbig.errors import InvalidInputError, NotFoundError
@@ -28,17 +28,50 @@ def answer(session: Session, query_id: str, choice: Choice) -> events.Answered |
         raise ConflictError("this query already has a different answer", session)
     _check_unfinished(session)
     if query_id != session.open_query:
-        raise ConflictError("this query was replaced by an undo or a change of attributes", session)
+        raise ConflictError("this query was replaced by an undo or another change", session)
     return events.Answered(query_id=query_id, choice=choice)
 
 
-def undo(session: Session, revision: int) -> events.Undone | None:
-    if isinstance(_event_after(session, revision), events.Undone):
+def undo(session: Session, revision: int, answers: int | None) -> events.Undone | None:
+    done = _event_after(session, revision)
+    if isinstance(done, events.Undone) and done.answers == answers:
         return None
     _check_current(session, revision)
+    if answers is not None and answers >= session.frame.answers:
+        raise InvalidInputError(f"answers must be less than the {session.frame.answers} so far")
     if not session.can_undo:
         raise ConflictError("there is nothing to undo", session)
-    return events.Undone(query_id=new_query_id())
+    return events.Undone(query_id=new_query_id(), answers=answers)
+
+
+def refinable(session: Session, revision: int) -> None:
+    if session.frame.shown.progress is None:
+        raise InvalidInputError(f"the {session.created.strategy} strategy offers no refinements")
+    if not (session.offered and session.offer == revision):
+        _check_current(session, revision)
+
+
+def offer(session: Session, revision: int, offered: events.Offered) -> events.Offered | None:
+    refinable(session, revision)
+    return None if session.offered else offered
+
+
+def adjust(
+    session: Session, revision: int, picture: int, sliders: Sequence[float]
+) -> events.Adjusted | None:
+    """The picture is preferred to the others on offer, and to sliding twice as far."""
+    then = _as_of(session, revision)
+    if (offered := then.offered) is None:
+        _check_current(session, revision)
+        raise ConflictError("ask for the estimate's refinements first", session)
+    chosen = offered.slid(picture, sliders, then.space)
+    beyond = offered.slid(picture, [2 * position for position in sliders], then.space)
+    latents = {latent.tobytes(): latent for latent in (chosen, beyond, *offered.latents)}
+    done = _event_after(session, revision)
+    if isinstance(done, events.Adjusted) and (done.latents[0] == chosen).all():
+        return None
+    _check_current(session, revision)
+    return events.Adjusted(latents=list(latents.values())) if len(latents) > 1 else None
 
 
 def correct(

@@ -8,10 +8,13 @@ from weakref import WeakValueDictionary
 
 from prometheus_client import Counter
 
-from pbig.rpc.clients import ModelInfo, RewardClient
+from pbig.models.catalog import Aid
+from pbig.rpc.clients import ModelInfo, RewardClient, Step
+from pbig.rpc.codec import encode_tensor
 from pbig.search.seeds import Stream
 from pbig.search.selection import select_query
 from pbig.search.settings import parse_settings
+from pbig.search.space import Latents
 from pbig.v1 import reward_pb2
 from pbig_orchestrator.errors import ConflictError, UnauthorizedError
 from pbig_orchestrator.sessions import events, rules
@@ -34,14 +37,18 @@ class Sessions:
         self,
         model: ModelInfo,
         *,
-        warm_start: str | None,
+        aid: str | None,
+        start: Latents | None,
         strategy: str,
         choices: int,
         condition: Mapping[str, str | None],
         seed: int | None,
         practice: bool,
     ) -> tuple[Session, str]:
-        """Returns the session and its token. Nothing is stored until its first query exists."""
+        """Returns the session and its token. Nothing is stored until its first query exists.
+
+        `aid` is the id of the warm start or the embedding, whichever the strategy uses.
+        """
         token, space = new_token(), model.space.given(condition)
         seed = secrets.randbits(53) if seed is None else seed
         created = events.Created(
@@ -52,7 +59,9 @@ class Sessions:
             space=space,
             strategy=strategy,
             settings=parse_settings(strategy).model_dump(mode="json"),
-            warm_start=warm_start,
+            warm_start=aid if aid_of(strategy) == "warm-start" else None,
+            embedding=aid if aid_of(strategy) == "embedding" else None,
+            start=start,
             choices=choices,
             seed=seed,
             target=space.sample(1, Stream.TARGET.rng(seed))[0] if practice else None,
@@ -84,6 +93,17 @@ class Sessions:
                 raise
             return await self._advance(session)
 
+    async def offer_refinements(self, id: str, token: str | None, revision: int) -> Session:
+        session = await self.change(id, token, lambda s: rules.refinable(s, revision))
+        if session.offered:
+            return session
+        refinements = await self._reward.refine(_step(session))
+        offered = events.Offered(
+            latents=[session.frame.shown.estimate, *refinements.alternatives],
+            sliders=list(refinements.sliders),
+        )
+        return await self.change(id, token, lambda s: rules.offer(s, revision, offered))
+
     async def erase(self, id: str, token: str | None) -> None:
         await self.read(id, token)
         await self._repository.erase(id)
@@ -101,22 +121,38 @@ class Sessions:
         return stored
 
     async def _next_query(self, session: Session) -> events.Shown:
-        created = session.created
-        search = reward_pb2.Search(
-            id=session.id,
-            model_version=created.model_version,
-            has_discriminator=created.has_discriminator,
-            strategy=created.strategy,
-            settings=json.dumps(created.settings),
-            seed=created.seed,
-            warm_start=created.warm_start or "",
-        )
-        estimate = session.frame.shown.estimate if session.frames else None
-        turn = len(session.queries)
-        proposal = await self._reward.step(
-            search, session.space, session.history, estimate, created.choices, turn
-        )
-        latents = select_query(proposal, created.choices, Stream.SELECT.rng(created.seed, turn))
+        step = _step(session)
+        proposal = await self._reward.propose(step)
+        rng = Stream.SELECT.rng(session.created.seed, step.turn)
+        # A picture that the person steered to stays on screen until their next answer.
+        kept = isinstance(session.log[-1], events.Adjusted)
         return events.Shown(
-            query_id=rules.new_query_id(), estimate=proposal.estimate, latents=list(latents)
+            query_id=rules.new_query_id(),
+            estimate=step.estimate if kept and step.estimate is not None else proposal.estimate,
+            latents=list(select_query(proposal, step.choices, rng)),
+            progress=proposal.progress,
         )
+
+
+def aid_of(strategy: str) -> Aid:
+    return "warm-start" if strategy == "pbig" else "embedding"
+
+
+def _step(session: Session) -> Step:
+    created, last = session.created, session.log[-1]
+    search = reward_pb2.Search(
+        id=session.id,
+        model_version=created.model_version,
+        has_discriminator=created.has_discriminator,
+        strategy=created.strategy,
+        settings=json.dumps(created.settings),
+        seed=created.seed,
+        warm_start=created.warm_start or "",
+        embedding=created.embedding or "",
+        start=None if created.start is None else encode_tensor(created.start[None]),
+    )
+    estimate = session.frame.shown.estimate if session.frames else created.start
+    if isinstance(last, events.Adjusted):
+        estimate = last.latents[0]
+    turn = len(session.queries)
+    return Step(search, session.space, session.history, estimate, created.choices, turn)

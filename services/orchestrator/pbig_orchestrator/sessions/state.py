@@ -50,6 +50,8 @@ class Session:
         self.open_query: str | None = None
         self.best: Picture | None = None
         self.result: Picture | None = None
+        # Where in the log the refinements of the current estimate are, if there are any.
+        self.offer: int | None = None
         for event in rest:
             self.apply(event)
 
@@ -74,9 +76,14 @@ class Session:
     def frame(self) -> Frame:
         return self.frames[-1]
 
+    @property
+    def offered(self) -> events.Offered | None:
+        event = None if self.offer is None or self.open_query is None else self.log[self.offer]
+        return event if isinstance(event, events.Offered) else None
+
     def latent(self, picture: Picture) -> Latents:
         event = self.log[picture.event]
-        assert isinstance(event, events.Created | events.Shown)
+        assert isinstance(event, events.Pictured)
         return event.pictures[picture.slot]
 
     def apply(self, event: events.Event) -> None:
@@ -93,9 +100,16 @@ class Session:
                 self.space, self.open_query = self.space.given(event.condition), None
             case events.Undone():
                 self.frames.pop()
+                while event.answers is not None and self.frame.answers > event.answers:
+                    self.frames.pop()
                 del self.history[self.frame.answers :]
                 self.space = self.frame.space
                 self._open(event.query_id)
+            case events.Offered():
+                self.offer = self.revision
+            case events.Adjusted():
+                self.history.append(Observation(np.stack(event.latents), 0))
+                self.best, self.open_query = Picture(self.revision, 0), None
             case events.BestMarked():
                 self.best = Picture(event.event, event.slot)
             case events.Finished():
@@ -104,3 +118,4 @@ class Session:
 
     def _open(self, query_id: str) -> None:
         self.queries[query_id], self.open_query = None, query_id
+        self.offer = None

@@ -1,12 +1,13 @@
-"""Which warm start a model version's new sessions get. The files themselves are artifacts."""
+"""Which warm start and embedding a model version's new sessions get. The files are artifacts."""
 
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import Literal
 
 from pydantic import BaseModel, Field
 
 from pbig.errors import InvalidInputError, NotFoundError
+from pbig.models.catalog import Aid
 from pbig.store import interface as op
 
 
@@ -23,8 +24,8 @@ class _Record(BaseModel):
 
 
 @dataclass(frozen=True)
-class WarmStarts:
-    """One model version's warm starts, oldest first, as they were when they were read."""
+class History:
+    """One model version's aids of one kind, oldest first, as they were when they were read."""
 
     entries: list[Published]
     unchanged: op.RecordIs
@@ -36,27 +37,33 @@ class WarmStarts:
     def holding(self, entries: list[Published]) -> op.Put:
         return op.Put(self.unchanged.key, _Record(entries=entries).model_dump_json().encode())
 
+    def adding(self, id: str, job: str) -> op.Put:
+        return self.holding([*self.entries, Published(id=id, job=job, at=datetime.now(UTC))])
 
-async def read_warm_starts(store: op.Store, version: str, shipped: str | None) -> WarmStarts:
-    key = f"warm-starts:{version}"
+
+async def read_history(store: op.Store, aid: Aid, version: str, shipped: str | None) -> History:
+    key = f"{aid}s:{version}"
     stored = await store.get(key)
     entries = _Record.model_validate_json(stored).entries if stored else []
     if shipped and all(entry.id != shipped for entry in entries):
         entries.insert(0, Published(id=shipped))
-    return WarmStarts(entries, op.RecordIs(key, stored))
+    return History(entries, op.RecordIs(key, stored))
 
 
-async def roll_back(store: op.Store, version: str, shipped: str | None, id: str) -> WarmStarts:
-    """Withdraws the current warm start. It must be named, so that a repeat is harmless."""
+async def roll_back(
+    store: op.Store, aid: Aid, version: str, shipped: str | None, id: str
+) -> History:
+    """Withdraws the current one. It must be named, so that a repeat is harmless."""
+    noun = aid.replace("-", " ")
     while True:
-        known = await read_warm_starts(store, version, shipped)
+        known = await read_history(store, aid, version, shipped)
         named = [entry for entry in known.entries if entry.id == id]
         if not named:
-            raise NotFoundError(f"unknown warm start {id!r}")
+            raise NotFoundError(f"unknown {noun} {id!r}")
         if all(entry.rolled_back for entry in named):
             return known
         if known.current != id:
-            raise InvalidInputError(f"roll back the current warm start first: {known.current}")
+            raise InvalidInputError(f"roll back the current {noun} first: {known.current}")
         entries = [
             entry.model_copy(update={"rolled_back": True}) if entry.id == id else entry
             for entry in known.entries

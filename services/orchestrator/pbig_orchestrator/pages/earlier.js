@@ -1,0 +1,23 @@
+// The dialog for looking through every earlier estimate, and for going back to one.
+
+import { $, ask, countAnswers } from "./dom.js";
+import { preview } from "./pictures.js";
+
+export async function openEarlier(session, first) {
+  const { revision, answers: now } = session.view;
+  let estimates;
+  if (!(await session.guard(async () => ({ estimates } = await session.request("GET", "/estimates"))))) return;
+  if (session.view.revision !== revision || estimates.length !== now + 1) return;
+  const dialog = $("#earlier-dialog");
+  const point = Object.assign($("input", dialog), { max: now - 1, value: first.answers });
+  const show = preview($("img", dialog), first.image);
+  point.oninput = () => {
+    const answers = Number(point.value);
+    $("#earlier-title").textContent = `The estimate after ${countAnswers(answers)}`;
+    $("p", dialog).textContent = `Going back takes back your last ${now - answers === 1 ? "answer" : countAnswers(now - answers)}.`;
+    show(estimates[answers].image);
+  };
+  point.oninput();
+  const action = await ask(dialog);
+  if (action) session.change(`/${action}`, { revision, answers: Number(point.value) });
+}

@@ -1,0 +1,39 @@
+// The dialog for steering by hand: alternatives to the estimate, and sliders.
+
+import { $, ask, element } from "./dom.js";
+import { preview } from "./pictures.js";
+
+export async function refine(session) {
+  if (!session.view.refinements && !(await session.change("/refinements", { revision: session.view.revision }))) return;
+  const { refinements, revision } = session.view;
+  if (!refinements) return;
+  const dialog = $("#refine-dialog");
+  const pictures = refinements.images.map((src, i) =>
+    element("input", { type: "radio", name: "picture", checked: i === 0, ariaLabel: i ? `Alternative ${i}` : "The estimate" }),
+  );
+  const sliders = Array.from({ length: refinements.sliders }, (_, i) =>
+    element("input", { type: "range", min: -1, max: 1, step: 0.1, value: 0, ariaLabel: `Direction ${i + 1}` }),
+  );
+  const chosen = () => ({ picture: pictures.findIndex(({ checked }) => checked), sliders: sliders.map(({ value }) => Number(value)) });
+  const url = ({ picture, sliders }) => refinements.images[picture] + sliders.map((position) => `&slider=${position}`).join("");
+  const ends = sliders.map(() => [element("img", { alt: "" }), element("img", { alt: "" })]);
+  const showEnds = () =>
+    ends.forEach((pair, i) =>
+      pair.forEach((image, side) => (image.src = url({ ...chosen(), sliders: sliders.map((_, j) => (i === j ? 2 * side - 1 : 0)) }))),
+    );
+
+  $(".alternatives", dialog).replaceChildren(
+    ...pictures.map((input, i) => element("label", {}, input, element("img", { src: refinements.images[i], alt: "" }))),
+  );
+  $(".sliders", dialog).replaceChildren(...sliders.map((input, i) => element("div", {}, ends[i][0], input, ends[i][1])));
+  const show = preview($("figure img", dialog), refinements.images[0]);
+  showEnds();
+  dialog.oninput = ({ target }) => {
+    if (pictures.includes(target)) {
+      for (const slider of sliders) slider.value = 0;
+      showEnds();
+    }
+    show(url(chosen()));
+  };
+  if (await ask(dialog)) session.change("/adjust", { revision, ...chosen() });
+}

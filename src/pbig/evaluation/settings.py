@@ -1,9 +1,0 @@
-"""Where a judge's weights come from. A path is a setting, and never part of a request."""
-
-from pydantic import FilePath
-
-from pbig.runtime.settings import Settings
-
-
-class JudgeSettings(Settings):
-    judge_weights: FilePath | None = None  # A local VGG, instead of the model hub's.

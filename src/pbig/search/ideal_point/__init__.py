@@ -1,0 +1,1 @@
+"""The `ideal-point` strategy. docs/ideal-point.md explains it."""

@@ -1,0 +1,98 @@
+"""How this person answers: their band for "equal", their noise, and how often they slip.
+
+Each is a short list of possibilities, and the answers weigh every combination.
+"""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+from torch.special import ndtr
+
+from pbig.search.history import Choice
+
+# Each value with its prior probability.
+_TIES = torch.tensor([[0, 0.02, 0.04, 0.08, 0.16, 0.6], [0.1, 0.2, 0.3, 0.25, 0.1, 0.05]])
+_NOISES = torch.tensor([[0.6, 1, 2], [0.3, 0.5, 0.2]])
+_SLIPS = torch.tensor([[0.05, 0.12, 0.25, 0.5], [0.5, 0.3, 0.15, 0.05]])
+_PRIOR = torch.einsum("t,n,s->tns", _TIES[1], _NOISES[1], _SLIPS[1])
+# People tire and recover, so this share of the prior returns with each answer.
+_RETURN = 0.002
+# A logistic curve with this slope is close to the normal's.
+_LOGISTIC = 1.7
+
+
+@dataclass(frozen=True, eq=False)
+class Care:
+    weights: Tensor = _PRIOR  # [ties, noises, slips]
+
+    @property
+    def tie(self) -> float:
+        return float(self.weights.sum((1, 2)) @ _TIES[0])
+
+    @property
+    def noise(self) -> float:
+        """A factor on the noise that the geometry expects."""
+        return float(self.weights.sum((0, 2)) @ _NOISES[0])
+
+    @property
+    def slips(self) -> float:
+        return float(self.weights.sum((0, 1)) @ _SLIPS[0])
+
+    def weigh(self, meant: Tensor, options: int, weight: float) -> tuple[Tensor, "Care"]:
+        """The answer's probability at each point, and what it says about the person.
+
+        `meant` is from `chances`, at points that are equally likely. An answer of weight w is
+        taken to come from this person with probability w, and to be random otherwise.
+        """
+        heeded = weight * (1 - _SLIPS[0])
+        by_kind = meant.mean(2, keepdim=True) * heeded + (1 - heeded) / options
+        by_point = (self.weights @ heeded).flatten() @ meant.flatten(0, 1)
+        by_point += (self.weights @ (1 - heeded)).sum() / options
+        weights = self.weights * by_kind
+        return by_point, Care((weights / weights.sum()).lerp(_PRIOR, _RETURN))
+
+
+def chances(margins: Tensor, choice: Choice, noise: float, blur: float) -> Tensor:
+    """How likely a person who doesn't slip is to give this answer: [ties, noises, points].
+
+    `margins` [points, pictures] are distances less the person's threshold for "neither", which is
+    soft by `blur`. `noise` is the deviation of their error in a difference of two distances.
+    """
+    ties, noises = _TIES[0, :, None, None], noise * _NOISES[0, :, None]
+    nearest, farthest = margins.aminmax(dim=1)
+    if choice == "neither":
+        return _normal(nearest / blur).expand(len(ties), len(noises), -1)
+    any_close, spread = _normal(-nearest / blur), farthest - nearest
+    if choice == "equal":
+        return any_close * (_normal((ties - spread) / noises) - _normal((-ties - spread) / noises))
+    if margins.shape[1] == 2:
+        return any_close * _normal((margins[:, 1 - choice] - margins[:, choice] - ties) / noises)
+    apart = _normal((spread - ties) / noises) + _normal((-spread - ties) / noises)
+    return any_close * apart * picks(margins, noises[:, None])[:, choice]
+
+
+def picks(margins: Tensor, noise: Tensor) -> Tensor:
+    """How likely each picture is to seem the nearest: [..., pictures, points]."""
+    return (-_LOGISTIC * margins.T / noise).softmax(-2)
+
+
+def information(lead: Tensor, doubt: Tensor, noise: Tensor, tie: float, slips: float) -> Tensor:
+    """About how many nats the answer to each pair would give, if it isn't "neither".
+
+    The belief expects one picture to be nearer by `lead`, with the variance `doubt`. The answer
+    puts that difference, plus noise, in one of three bins. This is the bins' Fisher information,
+    as the share of the variance that it removes.
+    """
+    total = doubt + noise.square()
+    edges = (torch.tensor([[-tie], [tie]]) - lead) / total.sqrt()
+    (low, high), (left, right) = _normal(edges), (-edges.square() / 2).exp() / (2 * torch.pi) ** 0.5
+    floor = slips / 4
+    fisher = left**2 / (low + floor) + (right - left) ** 2 / (high - low + floor)
+    fisher += right**2 / (1 - high + floor)
+    return torch.log1p(-fisher * doubt / total) / -2
+
+
+def _normal(x: Tensor) -> Tensor:
+    probabilities: Tensor = ndtr(x)
+    return probabilities

@@ -1,0 +1,60 @@
+"""What the belief expects of any picture, and the latents that it likes best."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from pbig.search.ideal_point.belief import Belief
+from pbig.search.ideal_point.geometry import Geometry
+from pbig.search.space import Latents, SearchSpace
+
+# A Gaussian can put a squared distance below zero, and a square root is too steep near it.
+_LEAST_SQUARE = 0.1
+# The steps that a line search tries, as shares of a typical latent's length.
+_STRIDES = np.array([0, 0.01, 0.03, 0.07], np.float32)[:, None]
+
+
+@dataclass(frozen=True, eq=False)
+class Outlook:
+    geometry: Geometry
+    belief: Belief
+    space: SearchSpace
+    shortest: float
+
+    def project(self, latents: Latents) -> Latents:
+        return self.space.project(latents, self.shortest)
+
+    def margins(self, rows: Tensor) -> tuple[Tensor, Tensor]:
+        """Each picture's distance less the threshold for "neither", and its slope by the taste.
+
+        `rows` [..., pictures, taste] describe the pictures of one query, or of many.
+        """
+        distances = (rows @ self.belief.mean).clamp_min(_LEAST_SQUARE).sqrt()
+        slopes = rows / (2 * distances.mean(-1)[..., None, None])
+        slopes[..., -1] = -1
+        return distances - self.belief.mean[-1], slopes
+
+    def descend(self, latent: Latents, taste: Tensor, steps: int) -> Latents:
+        """Moves a latent [dim] toward the least distance for a taste, within the typical set."""
+        space, taste = self.space, self.geometry.cautious(taste)
+        for _ in range(steps):
+            slope = self.geometry.slopes(torch.from_numpy(latent), taste[None])
+            options = latent - _STRIDES * stride(slope, space).numpy()
+            latent = self._nearest(self.project(options), taste)
+        if variants := [space.variants(latent, a) for a in space.open_attributes]:
+            latent = self._nearest(np.concatenate(variants), taste)
+        return latent
+
+    def _nearest(self, latents: Latents, taste: Tensor) -> Latents:
+        squares = self.geometry.describe(torch.from_numpy(latents)) @ taste
+        nearest: Latents = latents[int(squares.argmin())]
+        return nearest
+
+
+def stride(vectors: Tensor, space: SearchSpace) -> Tensor:
+    """Each vector's part in the noise, at a typical latent's length."""
+    noise = vectors[:, : space.noise_dim]
+    noise = noise * (space.radius / noise.square().sum(1, keepdim=True).sqrt().clamp_min(1e-12))
+    return torch.nn.functional.pad(noise, (0, space.dim - space.noise_dim))

@@ -1,0 +1,52 @@
+"""The `pbig models` commands for the warm starts and embeddings that jobs publish."""
+
+from typing import Annotated
+from urllib.parse import quote
+
+import typer
+from rich.console import Console
+from rich.table import Table
+
+from pbig.errors import PbigError
+from pbig.models.catalog import Aid
+from pbig_cli.server import Server, UrlOption
+
+
+def warm_starts(model: str, url: UrlOption = None) -> None:
+    """Show a model's warm starts, oldest first."""
+    _show(model, "warm-start", url)
+
+
+def embeddings(model: str, url: UrlOption = None) -> None:
+    """Show a model's embeddings, oldest first."""
+    _show(model, "embedding", url)
+
+
+def rollback(
+    model: str,
+    embedding: Annotated[
+        bool, typer.Option("--embedding", help="Withdraw its embedding instead.")
+    ] = False,
+    url: UrlOption = None,
+) -> None:
+    """Withdraw a model's current warm start. New sessions get the one before it."""
+    aid: Aid = "embedding" if embedding else "warm-start"
+    server, path, noun = Server(url), _path(model, aid), aid.replace("-", " ")
+    if (id := server.call("GET", path)["current"]) is None:
+        raise PbigError(f"{model} has no {noun}")
+    current = server.call("POST", f"{path}/rollback", {"id": id})["current"]
+    print(f"Rolled back {id}. New sessions get {current or f'no {noun}'}.")
+
+
+def _show(model: str, aid: Aid, url: str | None) -> None:
+    known = Server(url).call("GET", _path(model, aid))
+    table = Table("Id", "From", "State", box=None)
+    for entry in known["history"]:
+        state = "current" if entry["id"] == known["current"] else "replaced"
+        origin = f"job {entry['job']}" if entry["job"] else "shipped"
+        table.add_row(entry["id"], origin, "rolled back" if entry["rolled_back"] else state)
+    Console(markup=False).print(table)
+
+
+def _path(model: str, aid: Aid) -> str:
+    return f"/v1/models/{quote(model, safe='')}/{aid}s"

@@ -1,0 +1,212 @@
+"""The ideal-point strategy, with simulated people who see latents."""
+
+import numpy as np
+import pytest
+
+from pbig.evaluation.person import answer
+from pbig.evaluation.protocol import PersonSpec
+from pbig.models.manifest import Attribute
+from pbig.search.history import Observation
+from pbig.search.ideal_point.strategy import IdealPointStrategy
+from pbig.search.selection import select_query
+from pbig.search.settings import IdealPointSettings
+from pbig.search.space import SearchSpace
+
+SETTINGS = IdealPointSettings()
+PLAIN = SearchSpace(prior="normal", noise_dim=16)
+HAIR = SearchSpace(
+    prior="normal", noise_dim=16, attributes=[Attribute(name="hair", values=[*"abcd"])]
+)
+
+
+class Search:
+    def __init__(self, space=PLAIN, seed=0, choices=2, start=None):
+        self.space, self.choices, self.rng = space, choices, np.random.default_rng(seed)
+        self.strategy = IdealPointStrategy(SETTINGS, space, seed, start=start)
+        self.proposals, self.history = [self.strategy.propose(space, start, choices, 0)], []
+
+    def play(self, person, answers):
+        for _ in range(answers):
+            latents = select_query(self.proposals[-1], self.choices, self.rng)
+            self.history.append(Observation(latents, person(latents)))
+            self.strategy.observe(self.history[-1:])
+            turn = len(self.history)
+            self.proposals.append(
+                self.strategy.propose(self.space, self.estimate, self.choices, turn)
+            )
+        return self
+
+    @property
+    def estimate(self):
+        return self.proposals[-1].estimate
+
+    @property
+    def progress(self):
+        return self.proposals[-1].progress
+
+
+class Person:
+    def __init__(self, space=PLAIN, seed=0, **habits):
+        self.rng = np.random.default_rng(100 + seed)
+        self.target, self.habits = space.sample(1, self.rng)[0], PersonSpec(**habits)
+        self.scale = np.full(space.dim, 0.3)
+        self.scale[: space.noise_dim] = (2 * space.noise_dim) ** -0.5 / space.deviation
+
+    def distance(self, latents):
+        return np.linalg.norm((latents - self.target) * self.scale, axis=-1)
+
+    def __call__(self, latents):
+        return answer(self.habits, self.distance(latents), self.rng)
+
+
+def final_distance(space, answers, choices=2, **habits):
+    people = [Person(space, seed, **habits) for seed in range(3)]
+    return np.mean(
+        [
+            person.distance(Search(space, seed, choices).play(person, answers).estimate)
+            for seed, person in enumerate(people)
+        ]
+    )
+
+
+@pytest.mark.parametrize(
+    ("space", "choices", "answers"),
+    [
+        (HAIR, 2, 100),
+        (HAIR, 5, 50),
+        (SearchSpace(prior="uniform", noise_dim=16), 2, 100),
+        (SearchSpace(prior="normal", noise_dim=2), 2, 40),
+    ],
+    ids=["pairs", "galleries", "uniform", "two dimensions"],
+)
+def test_answers_lead_to_the_target(space, choices, answers):
+    assert final_distance(space, answers, choices) < 0.35
+
+
+@pytest.mark.parametrize("verdict", ["equal", "neither"])
+def test_it_learns_from_a_verdict(verdict):
+    """Pairs are given, so that only the verdict can move the estimate."""
+    axis = np.eye(16, dtype=np.float32)
+    strategy, rng = IdealPointStrategy(SETTINGS, PLAIN, 0), np.random.default_rng(0)
+    for _ in range(30):
+        rest = PLAIN.sample(1, rng) * (1 - axis[0]) / 2
+        levels = [[3], [1]] if verdict == "equal" else [[-3], [-3.5]]
+        pair = (rest + levels * axis[0]).astype(np.float32)
+        strategy.observe([Observation(pair, verdict)])
+    assert strategy.propose(PLAIN, None, 2, 0).estimate[0] > 0.5
+
+
+def test_it_learns_how_careful_a_person_is():
+    def care(**habits):
+        return Search().play(Person(**habits), 150).strategy._care
+
+    careful, careless = care(mistakes=0), care(mistakes=0.4)
+    assert careless.slips > 2 * careful.slips
+    assert care(tie=0, neither=100).tie < 0.01 < 0.025 < careful.tie < 0.06 < care(tie=0.12).tie
+
+
+def test_an_answer_of_no_weight_teaches_nothing():
+    history = Search().play(Person(), 10).history
+    ignored, fresh = (IdealPointStrategy(SETTINGS, PLAIN, 0) for _ in range(2))
+    ignored.observe([Observation(o.latents, o.choice, 0.0) for o in history])
+    np.testing.assert_allclose(ignored._belief.mean, fresh._belief.mean, atol=1e-5)
+    assert ignored.propose(PLAIN, None, 2, 0).progress.value < 1e-3
+
+
+def test_a_rebuilt_strategy_is_the_same_strategy():
+    search, rebuilt = Search().play(Person(), 40), IdealPointStrategy(SETTINGS, PLAIN, 0)
+    rebuilt.observe(search.history)
+    proposal = rebuilt.propose(PLAIN, search.proposals[-2].estimate, 2, 40)
+    np.testing.assert_array_equal(proposal.candidates, search.proposals[-1].candidates)
+    assert proposal.progress == search.progress
+
+
+def test_its_memory_does_not_grow():
+    search = Search().play(Person(), 5)
+    early = search.strategy.nbytes
+    assert search.play(Person(), 50).strategy.nbytes == early
+
+
+def test_a_careful_person_is_told_when_to_stop():
+    search = Search().play(Person(), 200)
+    states = [proposal.progress.state for proposal in search.proposals]
+    assert set(states[:40]) == {"searching"}
+    assert search.progress.state == "settled"
+    assert search.progress.value > 0.7
+
+
+def cycle(*choices):
+    answers = iter(choices * 1000)
+    return lambda _: next(answers)
+
+
+@pytest.mark.parametrize(
+    ("dim", "answers", "choices"),
+    [
+        *[(16, 300, c) for c in (("neither",), ("equal",), (0,), (0, 1, "equal", "neither"))],
+        *[(dim, 60, c) for dim in (2, 512) for c in (("neither",), ("equal",), (0,))],
+    ],
+)
+def test_a_stubborn_person_gets_sound_new_images_and_no_claim(dim, answers, choices):
+    space = SearchSpace(prior="normal", noise_dim=dim)
+    search = Search(space).play(cycle(*choices), answers)
+    shown = np.concatenate([[p.estimate, *p.candidates] for p in search.proposals])
+    lengths = np.linalg.norm(shown, axis=1) / space.radius
+    assert lengths.max() < (1.01 if space.is_shell else 2.1)
+    assert lengths.min() > (0.69 if space.is_shell else 0)
+    assert len({o.latents.tobytes() for o in search.history}) == answers
+    assert all(len(np.unique(o.latents, axis=0)) == 2 for o in search.history)
+    assert "settled" not in {proposal.progress.state for proposal in search.proposals}
+    assert np.mean([proposal.progress.value for proposal in search.proposals]) < 0.2
+
+
+def test_contradictions_and_cycles_bring_no_claim():
+    a, b, c = PLAIN.sample(3, np.random.default_rng(0))
+    strategy = IdealPointStrategy(SETTINGS, PLAIN, 0)
+    pairs = [(a, b), (b, c), (c, a)] * 40 + [(a, b), (b, a)] * 40
+    strategy.observe([Observation(np.stack(pair), 0) for pair in pairs])
+    proposal = strategy.propose(PLAIN, None, 2, 0)
+    assert np.isfinite(proposal.candidates).all()
+    assert (proposal.progress.state, proposal.progress.value < 0.1) == ("stuck", True)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_change_of_mind_lowers_the_claim_and_is_followed(seed):
+    first, second = Person(seed=seed), Person(seed=seed + 10)
+    search = Search(seed=seed).play(first, 100)
+    before = search.progress.value
+    search.play(second, 60)
+    assert min(proposal.progress.value for proposal in search.proposals[100:]) < 0.6 * before
+    assert second.distance(search.play(second, 180).estimate) < 0.5
+
+
+def test_a_start_is_the_first_estimate_and_saves_answers():
+    gains = []
+    for seed in range(4):
+        person = Person(seed=seed)
+        start = PLAIN.around(person.target, 1, 0.6, 0, person.rng)[0]
+        search = Search(seed=seed, start=start)
+        np.testing.assert_allclose(search.estimate, start, atol=2e-3)
+        cold = Search(seed=seed).play(person, 10)
+        gains.append(
+            person.distance(cold.estimate) - person.distance(search.play(person, 10).estimate)
+        )
+    assert np.mean(gains) > 0.15
+
+
+def test_refinements_vary_what_the_answers_left_open():
+    person = Person(neither=100)
+    person.scale = person.scale * np.r_[np.full(4, 2), np.zeros(12)]
+    space = HAIR.given({"hair": "b"})
+    search = Search(space)
+    # Only the first four dimensions are ever asked about.
+    for _ in range(150):
+        pair = space.sample(2, person.rng)
+        pair[1, 4:] = pair[0, 4:]
+        search.strategy.observe([Observation(pair, person(pair[:, :16]))])
+    estimate = search.strategy.propose(space, None, 2, 1).estimate
+    refinements = search.strategy.refine(space, estimate, 1)
+    spread = refinements.alternatives.std(0)
+    assert spread[4:16].mean() > 2 * spread[:4].mean()
+    assert all(map(space.admits, refinements.alternatives))
+    assert np.square(refinements.sliders[:, :4]).sum() < 0.05 * np.square(refinements.sliders).sum()

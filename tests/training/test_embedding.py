@@ -1,0 +1,109 @@
+"""Learning a perceptual embedding: in the library, by `pbig models add`, and as a job."""
+
+import json
+import shutil
+
+import numpy as np
+import pytest
+import torch
+
+from pbig.errors import InvalidInputError
+from pbig.evaluation.judges import load_judge, relative_distances
+from pbig.evaluation.trial import calibrate
+from pbig.models.catalog import Catalog
+from pbig.models.weights import read_embedding
+from pbig.search.space import SearchSpace
+from pbig.training.embedding import learn_embedding
+from pbig.training.recipe import EmbeddingRecipe
+from pbig.training.senses import Senses
+from tests.support.client import Session
+from tests.support.processes import Service, run_pbig
+
+
+class Grey:
+    """Only the first of its latents shows, as lightness."""
+
+    space, critic = SearchSpace(prior="uniform", noise_dim=6), None
+
+    def __init__(self, contrast=100):
+        self._contrast = contrast
+
+    def generate(self, latents):
+        levels = (128 + self._contrast * latents[:, 0]).astype(np.uint8)
+        return np.tile(levels[:, None, None, None], (1, 8, 8, 3))
+
+
+def learn(model, resnet):
+    recipe = EmbeddingRecipe(samples=256, epochs=800, hidden=(32,), weight_decay=0)
+    return learn_embedding(model, Senses(resnet, torch.device("cpu")), recipe, lambda *_: None)
+
+
+def test_it_finds_what_shows_in_the_pictures(random_resnet):
+    learned = learn(Grey(), random_resnet)
+    outputs = learned.embedding(torch.cat([torch.zeros(1, 6), 0.8 * torch.eye(6)]))
+    moved = (outputs[1:] - outputs[0]).norm(dim=1)
+    assert learned.explained > 0.8
+    assert moved[0] > 5 * moved[1:].max()
+
+
+def test_a_model_that_draws_one_picture_is_refused(random_resnet):
+    with pytest.raises(InvalidInputError, match="look the same"):
+        learn(Grey(contrast=0), random_resnet)
+
+
+def test_the_shipped_embedding_tells_distance_better_than_latents(faces, tmp_path):
+    catalog, version, judge = Catalog(tmp_path), faces.folder.version, load_judge("colour")
+    embedding = read_embedding(catalog, catalog.shipped("embedding", version), version)
+    latents = torch.from_numpy(faces.space.sample(48, np.random.default_rng(0)))
+    seen = judge.see(faces.generate(latents.numpy()))
+    truth = relative_distances(seen, seen, calibrate(faces, judge))[np.triu_indices(48, 1)]
+    embedded, raw = (
+        np.corrcoef(truth, torch.pdist(x))[0, 1] for x in (embedding(latents), latents)
+    )
+    assert embedded > max(0.7, raw + 0.3)
+
+
+@pytest.fixture
+def variant(tmp_path, faces):
+    """The bundled folder as another version, which its embedding wasn't learned for."""
+    path = shutil.copytree(faces.folder.path, tmp_path / "variant")
+    manifest = json.loads((path / "model.json").read_bytes()) | {"description": "Another"}
+    (path / "model.json").write_text(json.dumps(manifest))
+    return path
+
+
+def test_adding_a_model_learns_one_and_works_without(tmp_path, variant, random_resnet):
+    def add(weights):
+        command = ("models", "add", "mine", variant, "--embedding-samples", 128)
+        result = run_pbig(tmp_path, *command, embedding_weights=weights)
+        assert result.returncode == 0, result.stderr
+        catalog = Catalog(tmp_path)
+        return result, catalog.shipped("embedding", catalog.named("mine").version)
+
+    torch.save({"conv1.weight": torch.zeros(1)}, wrong := tmp_path / "wrong.pt")
+    result, id = add(wrong)
+    assert (id, "isn't a ResNet-18" in result.stderr) == (None, True)
+    result, id = add(random_resnet)
+    assert id
+    assert "100/100" in result.stderr
+
+
+def test_a_job_publishes_one_for_new_sessions(http, home, redis_server, random_resnet):
+    def embedding_of(session):
+        return session.events("created")[0]["embedding"]
+
+    def pbig(*command):
+        result = run_pbig(home, *command, url=http.base_url)
+        assert result.returncode == 0, result.stderr
+        return result.stdout
+
+    earlier = Session(http)
+    with Service("worker", home, redis_url=redis_server.url, embedding_weights=random_resnet):
+        said = pbig("jobs", "embedding", "faces", "--set", "samples=128", "--wait")
+    later = Session(http)
+    assert f"published {embedding_of(later)}" in said
+    assert f"Rolled back {embedding_of(later)}" in pbig(
+        "models", "rollback", "faces", "--embedding"
+    )
+    assert embedding_of(Session(http)) == embedding_of(earlier) != embedding_of(later)
+    assert later.answer(0)["answers"] == 1
