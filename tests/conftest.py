@@ -1,5 +1,7 @@
 """The servers that tests share: real processes, talking real gRPC, on a real Redis."""
 
+import json
+import shutil
 from contextlib import ExitStack
 
 import httpx
@@ -90,3 +92,12 @@ def http(orchestrator):
 @pytest.fixture
 def session(http):
     return Session(http)
+
+
+@pytest.fixture
+def variant(tmp_path, faces):
+    """The bundled folder as another version, which its embedding wasn't learned for."""
+    path = shutil.copytree(faces.folder.path, tmp_path / "variant")
+    manifest = json.loads((path / "model.json").read_bytes()) | {"description": "Another"}
+    (path / "model.json").write_text(json.dumps(manifest))
+    return path

@@ -50,7 +50,7 @@ def learn_missing_embedding(catalog: Catalog, version: str, samples: int) -> Non
         with progress_bar() as bar:
             task = bar.add_task("Embedding", total=100)
             learned = learn_embedding(
-                Model(catalog.version(version)),
+                Model(catalog.version(version), best_device()),
                 senses,
                 EmbeddingRecipe(samples=samples),
                 lambda done, doing: bar.update(task, completed=100 * done, description=doing),

@@ -5,7 +5,7 @@ import sys
 import typer
 
 from pbig.errors import PbigError
-from pbig_cli import bench, jobs, models, published, serve, train, up
+from pbig_cli import bench, jobs, keys, models, published, releases, serve, train, up
 
 app = typer.Typer(
     help="Find the picture that a person has in mind.",
@@ -16,14 +16,17 @@ app = typer.Typer(
 )
 app.command()(up.up)
 app.command()(serve.serve)
-models.app.command()(published.warm_starts)
-models.app.command()(published.embeddings)
-models.app.command()(published.rollback)
+for command in (
+    *(releases.warm, releases.promote, releases.revert, releases.retire),
+    *(published.warm_starts, published.embeddings, published.rollback),
+):
+    models.app.command()(command)
 app.add_typer(models.app, name="models")
 app.command()(models.sample)
 app.command()(train.train)
 app.command()(bench.bench)
 app.add_typer(jobs.app, name="jobs")
+app.add_typer(keys.app, name="keys")
 
 
 def main() -> None:

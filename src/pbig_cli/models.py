@@ -52,6 +52,9 @@ def add(
     ] = "normal",
     description: Annotated[str, typer.Option(help="One line for the page.")] = "",
     credit: Annotated[str, typer.Option(help="Whose work it is, and the licence.")] = "",
+    stage: Annotated[
+        bool, typer.Option("--stage", help="Offer it only after `pbig models promote`.")
+    ] = False,
     embedding: EmbeddingOption = True,
     embedding_samples: SamplesOption = DEFAULT_SAMPLES,
 ) -> None:
@@ -78,8 +81,8 @@ def add(
         Model(folder)
         catalog = open_catalog()
         take_embedding(catalog, folder)
-        catalog.add(name, folder)
-    print(f"Added {name}, version {folder.version}.", flush=True)
+        catalog.add(name, folder, stage)
+    print(f"{'Staged' if stage else 'Added'} {name}, version {folder.version}.", flush=True)
     if embedding:
         learn_missing_embedding(catalog, folder.version, embedding_samples)
 
@@ -98,6 +101,11 @@ def list_models() -> None:
             ", ".join(attribute.name for attribute in manifest.attributes),
         )
     Console(markup=False).print(table)
+    for name, release in open_catalog().releases().items():
+        if release.staged:
+            print(f"{name} has version {release.staged[:12]} staged.")
+        elif not release.version:
+            print(f"{name} is retired.")
 
 
 class _LatentFile(BaseModel):

@@ -13,6 +13,7 @@ import typer
 
 from pbig.runtime.logs import configure_logs
 from pbig.runtime.settings import load_settings
+from pbig.runtime.tracing import configure_tracing
 
 _ORPHAN_GRACE_SECONDS = 3
 
@@ -39,6 +40,7 @@ def serve(
     kind = getattr(module, f"{service.title()}Settings")
     settings = load_settings(kind, host=host, port=port, metrics_port=metrics_port)
     configure_logs(service, settings.log_level)
+    configure_tracing(service)
     module.run(settings)
 
 

@@ -1,21 +1,9 @@
-import json
-import shutil
-
 import pytest
 
 from pbig.errors import InvalidInputError, NotFoundError
 from pbig.models.catalog import Catalog
 from pbig.models.folder import read_folder
 from tests.support.processes import run_pbig
-
-
-@pytest.fixture
-def variant(tmp_path, faces):
-    """The bundled model's folder, with another description."""
-    path = shutil.copytree(faces.folder.path, tmp_path / "variant")
-    manifest = json.loads((path / "model.json").read_bytes()) | {"description": "Another"}
-    (path / "model.json").write_text(json.dumps(manifest))
-    return path
 
 
 def test_a_replaced_version_stays_readable(tmp_path, faces, variant):

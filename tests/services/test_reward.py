@@ -8,6 +8,7 @@ import pytest
 
 from pbig.rpc import codec
 from pbig.rpc.clients import RewardClient, Step
+from pbig.rpc.tls import TlsSettings
 from pbig.search.history import Observation
 from pbig.search.pbig import PbigStrategy
 from pbig.search.settings import PbigSettings
@@ -27,7 +28,7 @@ def search():
 @pytest.fixture
 async def step(reward, search):
     """Takes a step, and returns its proposal and where the service's state came from."""
-    client = RewardClient(reward.target)
+    client = RewardClient(reward.target, TlsSettings())
     states = ("new", "cached", "repeated", "rebuilt")
 
     def counts():
@@ -39,7 +40,7 @@ async def step(reward, search):
         return proposal, states[(counts() - before).argmax()]
 
     yield step
-    await client.close()
+    await client.replicas.close()
 
 
 async def test_steps_use_the_cache_and_match_the_library(step):

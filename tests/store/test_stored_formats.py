@@ -12,6 +12,7 @@ from pbig.jobs.board import Board
 from pbig.jobs.published import read_history
 from pbig.search.settings import parse_settings
 from pbig.store.sqlite import SqliteStore
+from pbig_orchestrator.sessions.archive import Archive
 from pbig_orchestrator.sessions.repository import Repository
 from pbig_orchestrator.tokens import Signer, matches
 from tests.support.processes import CHECKOUT
@@ -26,8 +27,8 @@ async def store(tmp_path):
     await store.close()
 
 
-async def test_a_session_with_every_kind_of_event(store):
-    session = await Repository(store).load("kept")
+async def test_a_session_with_every_kind_of_event(store, tmp_path):
+    session = await Repository(store, Archive(tmp_path), 1 << 20).load("kept")
     assert matches("token", session.created.token_hash)
     assert parse_settings("pbig", json.dumps(session.created.settings)).sigma == 0.5
     assert [observation.choice for observation in session.history] == [1, "equal"]
@@ -35,7 +36,7 @@ async def test_a_session_with_every_kind_of_event(store):
     assert session.latent(session.best).tolist() == [0.5, -0.5, 1, 0]
     assert session.latent(session.result).tolist() == [4, -4, 0, 1]
     with pytest.raises(NotFoundError, match="deleted"):
-        await Repository(store).load("gone")
+        await Repository(store, Archive(tmp_path), 1 << 20).load("gone")
 
 
 async def test_image_urls_stay_valid(store):

@@ -11,7 +11,7 @@ class Session:
         reply = http.post("/v1/sessions", json={"model": "faces", **body})
         assert reply.status_code == 201, reply.text
         self.http, self.view = http, reply.json()
-        self.token = self.view.pop("token")
+        self.token, self.link = self.view.pop("token"), self.view.pop("link")
         self.headers = {"Authorization": f"Bearer {self.token}"}
         self.path = f"/v1/sessions/{self.view['id']}"
 

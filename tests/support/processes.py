@@ -2,11 +2,12 @@
 
 import os
 import shutil
+import signal
 import socket
 import subprocess
 import sys
 import time
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import httpx
@@ -98,6 +99,14 @@ class Process:
         eventually(alive_and_true)
         return self
 
+    @contextmanager
+    def frozen(self):
+        self.popen.send_signal(signal.SIGSTOP)
+        try:
+            yield
+        finally:
+            self.popen.send_signal(signal.SIGCONT)
+
     def kill(self):
         self.popen.kill()
         self.popen.wait()
@@ -111,11 +120,12 @@ class Process:
 
 
 class Redis(Process):
-    def __init__(self, folder, *options):
+    def __init__(self, folder, *options, password=None):
         assert shutil.which("redis-server"), "the tests need redis-server: run `make test`"
-        port = free_port()
+        self.port = port = free_port()
+        options += ("--requirepass", password) if password else ()
         self.url = f"redis://127.0.0.1:{port}/0"
-        self.client = redis.Redis.from_url(self.url)
+        self.client = redis.Redis.from_url(self.url, password=password)
         durable = ("--appendonly", "yes", "--appendfsync", "always", "--save", "")
         command = ("redis-server", "--bind", "127.0.0.1", "--port", port, *durable, *options)
         super().__init__(command, folder, "redis")
@@ -128,7 +138,7 @@ class Service(Process):
     """One `pbig serve`."""
 
     def __init__(self, name, folder, program=PBIG, **settings):
-        port, self._metrics_port = free_port(), free_port()
+        port, self._metrics_port = settings.get("port") or free_port(), free_port()
         self.target, self.url = f"127.0.0.1:{port}", f"http://127.0.0.1:{port}"
         settings |= {"port": port, "metrics_port": self._metrics_port}
         super().__init__([*program, "serve", name], folder, f"{name}-{port}", **settings)
@@ -140,8 +150,11 @@ class Service(Process):
     def ready(self):
         return self.wait_until(lambda: self.output.count('"event": "serving"') >= self._starts)
 
+    def metrics(self):
+        return httpx.get(f"http://127.0.0.1:{self._metrics_port}/metrics").text
+
     def metric(self, series):
-        lines = httpx.get(f"http://127.0.0.1:{self._metrics_port}/metrics").text.splitlines()
+        lines = self.metrics().splitlines()
         return sum(float(line.split()[-1]) for line in lines if line.startswith(series))
 
 

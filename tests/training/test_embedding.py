@@ -1,8 +1,5 @@
 """Learning a perceptual embedding: in the library, by `pbig models add`, and as a job."""
 
-import json
-import shutil
-
 import numpy as np
 import pytest
 import torch
@@ -61,15 +58,6 @@ def test_the_shipped_embedding_tells_distance_better_than_latents(faces, tmp_pat
         np.corrcoef(truth, torch.pdist(x))[0, 1] for x in (embedding(latents), latents)
     )
     assert embedded > max(0.7, raw + 0.3)
-
-
-@pytest.fixture
-def variant(tmp_path, faces):
-    """The bundled folder as another version, which its embedding wasn't learned for."""
-    path = shutil.copytree(faces.folder.path, tmp_path / "variant")
-    manifest = json.loads((path / "model.json").read_bytes()) | {"description": "Another"}
-    (path / "model.json").write_text(json.dumps(manifest))
-    return path
 
 
 def test_adding_a_model_learns_one_and_works_without(tmp_path, variant, random_resnet):

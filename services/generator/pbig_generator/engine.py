@@ -5,31 +5,41 @@ from functools import lru_cache
 from typing import Any, Literal
 
 import numpy as np
+import torch
 from numpy.typing import NDArray
+from prometheus_client import Gauge
 
 from pbig.errors import UnavailableError
 from pbig.models.catalog import Catalog
+from pbig.models.folder import ModelFolder
 from pbig.models.images import Pixels, encode_png
 from pbig.models.model import Model
 from pbig.models.projection import project
 from pbig.runtime.batching import Batcher
-from pbig.runtime.compute import torch_executor
+from pbig.runtime.compute import best_device, torch_executor
+from pbig.runtime.load import Load
 from pbig.search.space import Latents, SearchSpace
 from pbig_generator.settings import GeneratorSettings
 
 _Task = tuple[str, Literal["pixels", "scores", "gradients"]]
 _MOST_PROJECTIONS = 4
+_LOAD = Gauge("pbig_generator_load", "Images that are waiting or being made, averaged")
 
 
 class Engine:
     def __init__(self, catalog: Catalog, settings: GeneratorSettings) -> None:
+        self._device = best_device(settings.device)
+        torch.backends.cudnn.benchmark = True
         self._model = lru_cache(settings.max_loaded_models)(
-            lambda version: Model(catalog.version(version))
+            lambda version: Model(catalog.version(version), self._device)
         )
+        self._max_batch = settings.max_batch or (64 if self._device.type == "cuda" else 8)
+        self._load = Load()
+        _LOAD.set_function(self._load.average)
         self._batcher: Batcher[_Task, Latents, Any] = Batcher(
             self._run,
             torch_executor(1, settings.torch_threads),
-            settings.max_batch,
+            self._max_batch,
             settings.max_backlog,
         )
         # A projection takes a second or so, which no batch of images should wait for.
@@ -37,8 +47,18 @@ class Engine:
         self._projections = asyncio.Semaphore(_MOST_PROJECTIONS)
 
     async def generate(self, version: str, latents: Latents) -> list[bytes]:
-        pictures = await self._batcher.submit((version, "pixels"), list(latents))
-        return await asyncio.to_thread(lambda: [encode_png(picture) for picture in pictures])
+        with self._load.holding(len(latents)):
+            pictures = await self._batcher.submit((version, "pixels"), list(latents))
+            return await asyncio.to_thread(lambda: [encode_png(picture) for picture in pictures])
+
+    async def warm_up(self, folder: ModelFolder) -> None:
+        """On a GPU, that records a graph for each size of batch."""
+        latents = folder.space.sample(self._max_batch, np.random.default_rng(0))
+        sizes = range(self._max_batch.bit_length() if self._device.type == "cuda" else 1)
+        for size in sizes:
+            await self.generate(folder.version, latents[: 1 << size])
+        if folder.has_discriminator:
+            await self.discriminate(folder.version, latents[:1], with_gradient=True)
 
     async def discriminate(
         self, version: str, latents: Latents, with_gradient: bool

@@ -68,13 +68,16 @@ class GeneratorService(generator_pb2_grpc.GeneratorServiceServicer):
         latent = await self._engine.project(request.model_version, pixels, self._space(request))
         return pb.ProjectResponse(latent=codec.encode_tensor(latent[None]))
 
+    async def Warm(self, request: pb.WarmRequest, context: object) -> pb.WarmResponse:
+        await self._engine.warm_up(
+            await asyncio.to_thread(self._catalog.version, request.model_version)
+        )
+        return pb.WarmResponse()
+
     async def warm_up(self) -> None:
         for name, folder in list(self._catalog.current().items())[: self._max_loaded]:
-            latents = folder.space.sample(1, np.random.default_rng(0))
             try:
-                await self._engine.generate(folder.version, latents)
-                if folder.has_discriminator:
-                    await self._engine.discriminate(folder.version, latents, with_gradient=True)
+                await self._engine.warm_up(folder)
             except PbigError as error:  # One broken model mustn't keep the others from serving.
                 _log.error("a model can't be loaded", model=name, cause=str(error))
 

@@ -1,28 +1,38 @@
-"""Who may start sessions and make operator calls."""
+"""Who may start sessions, act for an app's users, and make operator calls."""
 
 import ipaddress
 from datetime import UTC, datetime, timedelta
 
+from pydantic import HttpUrl
 from starlette.requests import Request
 
+from pbig.errors import InvalidInputError
 from pbig.runtime.network import is_loopback
 from pbig.store.interface import Put, Store
 from pbig_orchestrator.errors import ForbiddenError, UnauthorizedError
+from pbig_orchestrator.keys import Keys
 from pbig_orchestrator.settings import OrchestratorSettings
 from pbig_orchestrator.tokens import hash_token, matches, new_token
 
 
 class Access:
     def __init__(self, settings: OrchestratorSettings, store: Store) -> None:
-        self._local, self._store = settings.local, store
+        self._local, self._store, self.keys = settings.local, store, Keys(store)
+        self._return_urls = [str(url) for url in settings.return_urls]
         self._admin_hash = settings.admin_key and hash_token(settings.admin_key.get_secret_value())
 
     def require_operator(self, request: Request, token: str | None) -> None:
         if not self._is_operator(request, token):
             raise UnauthorizedError("this call needs the admin key as a bearer token")
 
+    async def require_app(self, request: Request, token: str | None) -> str:
+        """The app whose users the caller may act for. An operator's own is `admin`."""
+        if app := await self._app(request, token):
+            return app
+        raise UnauthorizedError("this call needs an API key as a bearer token")
+
     async def require_starter(self, request: Request, token: str | None) -> None:
-        if self._is_operator(request, token):
+        if await self._app(request, token):
             return
         if token is None:
             raise UnauthorizedError("starting a session here needs a guest link or a key")
@@ -37,6 +47,18 @@ class Access:
         )
         return token, datetime.now(UTC) + lifetime
 
+    def check_return_url(self, url: HttpUrl) -> str:
+        """It must be an allowed URL, or lie below one. Parsing has resolved any `..` in it."""
+        place = str(url).partition("#")[0].partition("?")[0]
+        if not any(f"{place}/".startswith(f"{ok.rstrip('/')}/") for ok in self._return_urls):
+            raise InvalidInputError("return_url isn't under any of PBIG_RETURN_URLS")
+        return str(url)
+
+    async def _app(self, request: Request, token: str | None) -> str | None:
+        if token and (app := await self.keys.app_of(token)):
+            return app
+        return "admin" if self._is_operator(request, token) else None
+
     def _is_operator(self, request: Request, token: str | None) -> bool:
         if token and self._admin_hash and matches(token, self._admin_hash):
             return True
@@ -47,7 +69,7 @@ def _guest_key(token: str) -> str:
     return f"guest:{hash_token(token)}"
 
 
-def check_local_request(host: str, origin: str | None) -> None:
+def check_local_request(host: str, origin: str | None, allowed: list[str]) -> None:
     """Keeps other web sites from using the trust that the local user has.
 
     A site can point its own name at this machine, but it can't make an IP address its origin.
@@ -60,5 +82,5 @@ def check_local_request(host: str, origin: str | None) -> None:
             raise ForbiddenError(
                 f"the Host {host!r} isn't allowed; use localhost or an IP address"
             ) from None
-    if origin is not None and origin != f"http://{host}":
+    if origin is not None and origin not in (f"http://{host}", *allowed):
         raise ForbiddenError(f"requests from the Origin {origin!r} aren't allowed")

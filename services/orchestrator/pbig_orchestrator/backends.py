@@ -14,7 +14,13 @@ from pbig.rpc.clients import GeneratorClient, ModelInfo, RewardClient
 from pbig.store.connect import open_store
 from pbig.store.interface import Store
 from pbig_orchestrator.access import Access
+from pbig_orchestrator.admission import Admission
+from pbig_orchestrator.chores import repeat
+from pbig_orchestrator.links import Links
+from pbig_orchestrator.painter import Painter
 from pbig_orchestrator.reconciler import Reconciler
+from pbig_orchestrator.sessions.archive import Archive
+from pbig_orchestrator.sessions.archiver import Archiver
 from pbig_orchestrator.sessions.repository import Repository
 from pbig_orchestrator.sessions.service import Sessions
 from pbig_orchestrator.settings import OrchestratorSettings
@@ -26,10 +32,12 @@ class Backends:
     store: Store
     generator: GeneratorClient
     reward: RewardClient
+    painter: Painter
     repository: Repository
     sessions: Sessions
-    signer: Signer
+    links: Links
     access: Access
+    admission: Admission
     board: Board
     reconciler: Reconciler
 
@@ -47,21 +55,32 @@ class Backends:
 async def open_backends(settings: OrchestratorSettings) -> AsyncIterator[Backends]:
     async with AsyncExitStack() as stack:
         store = await stack.enter_async_context(open_store(settings))
-        generator = GeneratorClient(settings.generator_target)
-        reward = RewardClient(settings.reward_target)
-        stack.push_async_callback(generator.close)
-        stack.push_async_callback(reward.close)
-        repository, board = Repository(store), Board(store)
-        reconciler = Reconciler(board, celery_app(settings), settings.reconcile_seconds)
-        stack.callback(asyncio.create_task(reconciler.run()).cancel)
+        generator = GeneratorClient(settings.generator_target, settings)
+        reward = RewardClient(settings.reward_target, settings)
+        stack.push_async_callback(generator.replicas.close)
+        stack.push_async_callback(reward.replicas.close)
+        archive, board, admission = Archive(settings.home), Board(store), Admission(settings, store)
+        repository = Repository(store, archive, settings.session_cache_megabytes << 20)
+        painter = Painter(generator, settings.image_cache_megabytes << 20, admission.load)
+        reconciler, seconds = Reconciler(board, celery_app(settings)), settings.reconcile_seconds
+        chores = [
+            repeat("reconcile", reconciler.reconcile, seconds, reconciler.woken),
+            repeat("measure", admission.measure_store, seconds),
+        ]
+        if settings.redis_url:  # SQLite is on disk already.
+            chores.append(repeat("archive", Archiver(store, archive).tidy, seconds))
+        for chore in chores:
+            stack.callback(asyncio.create_task(chore).cancel)
         yield Backends(
             store,
             generator,
             reward,
+            painter,
             repository,
-            Sessions(repository, reward),
-            await Signer.open(store),
+            Sessions(repository, reward, painter, admission.load),
+            Links(settings.base_url, await Signer.open(store)),
             Access(settings, store),
+            admission,
             board,
             reconciler,
         )

@@ -1,6 +1,6 @@
 """Refusals that only the orchestrator makes."""
 
-from pbig.errors import PbigError
+from pbig.errors import PbigError, UnavailableError
 from pbig_orchestrator.sessions.state import Session
 
 
@@ -10,6 +10,14 @@ class UnauthorizedError(PbigError):
 
 class ForbiddenError(PbigError):
     """The request comes from a place that isn't allowed, or its signature is wrong."""
+
+
+class BusyError(UnavailableError):
+    """A newcomer has to wait."""
+
+    def __init__(self, message: str, seconds: int) -> None:
+        super().__init__(message)
+        self.seconds = seconds
 
 
 class ConflictError(PbigError):

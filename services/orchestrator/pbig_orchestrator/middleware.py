@@ -4,12 +4,15 @@ import time
 from http import HTTPMethod
 
 import structlog
+from opentelemetry.trace import SpanKind
 from prometheus_client import Histogram
 from starlette.datastructures import Headers, MutableHeaders
 from starlette.exceptions import HTTPException
+from starlette.responses import RedirectResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from pbig.runtime.logs import REQUEST_ID_HEADER, begin_request
+from pbig.runtime.tracing import span
 from pbig_orchestrator.access import check_local_request
 from pbig_orchestrator.api.problems import problem
 from pbig_orchestrator.errors import ForbiddenError
@@ -20,9 +23,6 @@ MAX_PICTURE_BYTES = 20 << 20
 _log = structlog.get_logger()
 _DURATION = Histogram("pbig_http_seconds", "Time to serve a request", ["method", "route", "status"])
 _SAFE_HEADERS = {
-    "Content-Security-Policy": (
-        "default-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
-    ),
     "Referrer-Policy": "no-referrer",
     "X-Content-Type-Options": "nosniff",
     "Cache-Control": "no-store",
@@ -30,12 +30,22 @@ _SAFE_HEADERS = {
 
 
 class Observe:
-    """Logs and metrics name the route's template, since paths hold ids and signatures."""
+    """Logs, metrics and traces name the route's template, since paths hold ids and signatures."""
 
-    def __init__(self, app: ASGIApp) -> None:
-        self._app = app
+    def __init__(self, app: ASGIApp, frame_ancestors: list[str]) -> None:
+        ancestors = " ".join(frame_ancestors) or "'none'"
+        policy = (
+            f"default-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors {ancestors}"
+        )
+        self._app, self._headers = app, _SAFE_HEADERS | {"Content-Security-Policy": policy}
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        with span("HTTP", SpanKind.SERVER, Headers(scope=scope)) as current:
+            method, route, status = await self._serve(scope, receive, send)
+            current.update_name(f"{method} {route}")
+            current.set_attributes({"http.route": route, "http.response.status_code": status})
+
+    async def _serve(self, scope: Scope, receive: Receive, send: Send) -> tuple[str, str, int]:
         request_id = begin_request(Headers(scope=scope).get(REQUEST_ID_HEADER))
         started, status = time.perf_counter(), 0
 
@@ -43,7 +53,7 @@ class Observe:
             nonlocal status
             if message["type"] == "http.response.start":
                 status, headers = message["status"], MutableHeaders(scope=message)
-                for name, value in (_SAFE_HEADERS | {REQUEST_ID_HEADER: request_id}).items():
+                for name, value in (self._headers | {REQUEST_ID_HEADER: request_id}).items():
                     headers.setdefault(name, value)
             await send(message)
 
@@ -59,13 +69,14 @@ class Observe:
         route = getattr(scope.get("route"), "path", None) or "other"
         _DURATION.labels(method, route, status).observe(seconds)
         _log.info("request", method=method, route=route, status=status, seconds=round(seconds, 4))
+        return method, route, status
 
 
 class Guard:
     """Limits the body's size and, where the local user is trusted, checks `Host` and `Origin`."""
 
-    def __init__(self, app: ASGIApp, local: bool) -> None:
-        self._app, self._local = app, local
+    def __init__(self, app: ASGIApp, local: bool, origins: list[str]) -> None:
+        self._app, self._local, self._origins = app, local, origins
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         headers, received = Headers(scope=scope), 0
@@ -88,7 +99,22 @@ class Guard:
             app = problem(413, too_large)
         if self._local:
             try:
-                check_local_request(headers.get("host", ""), headers.get("origin"))
+                check_local_request(headers.get("host", ""), headers.get("origin"), self._origins)
             except ForbiddenError as error:
                 app = problem(403, str(error))
         await app(scope, receive_within_limit, send)
+
+
+class Prefix:
+    """Serves below a path prefix as well as at the root, so a proxy may strip it or not."""
+
+    def __init__(self, app: ASGIApp, prefix: str) -> None:
+        self._app, self._prefix = app, prefix
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        app = self._app
+        if scope["path"] == self._prefix:  # The page's links are relative, so it needs the slash.
+            app = RedirectResponse(f"{self._prefix}/")
+        elif scope["path"].startswith(f"{self._prefix}/"):
+            scope["path"] = scope["path"].removeprefix(self._prefix)
+        await app(scope, receive, send)

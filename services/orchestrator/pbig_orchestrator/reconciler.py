@@ -1,10 +1,8 @@
 """Makes the broker follow the job records. Every replica runs it, and a repeat is harmless."""
 
 import asyncio
-from contextlib import suppress
 from datetime import timedelta
 
-import structlog
 from celery import Celery
 from prometheus_client import Gauge
 
@@ -12,28 +10,14 @@ from pbig.jobs.board import Board
 from pbig.jobs.broker import RUN_JOB
 from pbig.jobs.records import Job, now
 
-_log = structlog.get_logger()
 _JOBS = Gauge("pbig_jobs", "Jobs that haven't ended", ["status"])
 _FIRST_REMINDER = timedelta(seconds=10)
 
 
 class Reconciler:
-    def __init__(self, board: Board, broker: Celery | None, seconds: float) -> None:
-        self._board, self._broker, self._seconds = board, broker, seconds
-        self._woken = asyncio.Event()
-
-    def wake(self) -> None:
-        self._woken.set()
-
-    async def run(self) -> None:
-        while True:
-            self._woken.clear()
-            try:
-                await self.reconcile()
-            except Exception as error:  # The store or the broker is down. The records wait.
-                _log.warning("can't reconcile jobs", cause=type(error).__name__)
-            with suppress(TimeoutError):
-                await asyncio.wait_for(self._woken.wait(), self._seconds)
+    def __init__(self, board: Board, broker: Celery | None) -> None:
+        self._board, self._broker = board, broker
+        self.woken = asyncio.Event()
 
     async def reconcile(self) -> None:
         jobs = [job async for job in self._board.jobs(only_open=True)]

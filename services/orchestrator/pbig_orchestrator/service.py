@@ -1,31 +1,52 @@
 """Puts the HTTP application together, and serves it."""
 
-import asyncio
+import gc
 import signal
 from importlib.metadata import version
 from pathlib import Path
 
 import structlog
 import uvicorn
+import uvloop
 from fastapi import FastAPI
+from fastapi.middleware.cors import CORSMiddleware
 from fastapi.responses import FileResponse
 from fastapi.staticfiles import StaticFiles
 
-from pbig.runtime.network import listen, serve_metrics
-from pbig_orchestrator.api import images, jobs, models, operations, projections, published, sessions
+from pbig.runtime.monitoring import serve_monitoring
+from pbig.runtime.network import listen
+from pbig_orchestrator.api import (
+    images,
+    jobs,
+    keys,
+    models,
+    operations,
+    projections,
+    published,
+    sessions,
+    users,
+)
 from pbig_orchestrator.api.problems import documented_problems, report_problems
 from pbig_orchestrator.backends import Backends, open_backends
-from pbig_orchestrator.middleware import Guard, Observe
+from pbig_orchestrator.middleware import Guard, Observe, Prefix
 from pbig_orchestrator.settings import OrchestratorSettings
 
 _PAGES = Path(__file__).parent / "pages"
 
 
-def create_app(backends: Backends, local: bool) -> FastAPI:
+def create_app(backends: Backends, settings: OrchestratorSettings) -> FastAPI:
     # FastAPI's documentation pages load scripts from a CDN.
-    app = FastAPI(title="pbig", version=version("pbig"), docs_url=None, redoc_url=None)
+    app = FastAPI(
+        title="pbig",
+        version=version("pbig"),
+        docs_url=None,
+        redoc_url=None,
+        servers=[{"url": settings.base_url or "/"}],
+        # Its own telemetry would export whole URLs, which hold signatures and users' ids.
+        telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
+    )
     app.state.backends = backends
-    for module in (sessions, images, models, projections, jobs, published, operations):
+    for module in (images, sessions, users, models, projections, jobs, published, keys, operations):
         app.include_router(module.router, responses=documented_problems())
 
     @app.get("/", include_in_schema=False)
@@ -34,33 +55,47 @@ def create_app(backends: Backends, local: bool) -> FastAPI:
 
     app.mount("/static", StaticFiles(directory=_PAGES))
     report_problems(app)
-    app.add_middleware(Guard, local=local)
-    app.add_middleware(Observe)
+    app.add_middleware(Guard, local=settings.local, origins=settings.allowed_origins)
+    if settings.allowed_origins:
+        app.add_middleware(
+            CORSMiddleware,
+            allow_origins=settings.allowed_origins,
+            allow_methods=["GET", "POST", "DELETE"],
+            allow_headers=["Authorization", "Traceparent", "X-Request-Id"],
+            expose_headers=["Retry-After", "X-Request-Id"],
+        )
+    if settings.path_prefix:
+        app.add_middleware(Prefix, prefix=settings.path_prefix)
+    app.add_middleware(Observe, frame_ancestors=settings.frame_ancestors)
     return app
 
 
 def run(settings: OrchestratorSettings) -> None:
-    asyncio.run(_serve(settings))
+    uvloop.run(_serve(settings))
 
 
 async def _serve(settings: OrchestratorSettings) -> None:
     """Returns after SIGTERM or SIGINT, once the requests under way have had their replies."""
     with listen(settings.host, settings.port) as listener:
         async with open_backends(settings) as backends:
-            serve_metrics(settings)
+            ready = serve_monitoring(settings)
             config = uvicorn.Config(
-                create_app(backends, settings.local),
+                create_app(backends, settings),
                 lifespan="off",
                 ws="none",
                 log_config=None,
                 access_log=False,
                 server_header=False,
+                # Longer than a person thinks, and than a proxy keeps an idle connection.
+                timeout_keep_alive=75,
                 timeout_graceful_shutdown=round(settings.grace_seconds),
             )
             server = uvicorn.Server(config)
             # Uvicorn raises the signal again when it is done, which must not cut the closing short.
             for number in (signal.SIGTERM, signal.SIGINT):
                 signal.signal(number, server.handle_exit)
+            gc.freeze()
+            ready.set()
             structlog.get_logger().info("serving", address=settings.address)
             await server.serve([listener])
     structlog.get_logger().info("stopped")

@@ -1,15 +1,49 @@
 """The orchestrator's settings."""
 
-from typing import Self
+from typing import Annotated, Self
 
-from pydantic import Field, SecretStr, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    HttpUrl,
+    PositiveFloat,
+    PositiveInt,
+    SecretStr,
+    model_validator,
+)
+from pydantic_settings import NoDecode
 
 from pbig.jobs.broker import BrokerSettings
+from pbig.rpc.tls import TlsSettings
 from pbig.runtime.network import is_loopback
 from pbig.runtime.settings import Port, ServerSettings
 
 
-class OrchestratorSettings(ServerSettings, BrokerSettings):
+def _bare(url: HttpUrl) -> HttpUrl:
+    if url.query or url.fragment or url.username:
+        raise ValueError("it can have no query, fragment or user name")
+    return url
+
+
+def _origin(text: str) -> str:
+    url = _bare(HttpUrl(text))
+    if url.path != "/":
+        raise ValueError("an origin has no path, as in https://app.example.com")
+    return str(url).rstrip("/")
+
+
+def _split(value: object) -> object:
+    return value.replace(",", " ").split() if isinstance(value, str) else value
+
+
+_Address = Annotated[HttpUrl, AfterValidator(_bare)]
+_Origins = Annotated[
+    list[Annotated[str, AfterValidator(_origin)]], NoDecode, BeforeValidator(_split)
+]
+
+
+class OrchestratorSettings(ServerSettings, BrokerSettings, TlsSettings):
     port: Port = 7244
     metrics_port: Port = 7254
     generator_target: str = "127.0.0.1:7245"
@@ -19,10 +53,36 @@ class OrchestratorSettings(ServerSettings, BrokerSettings):
     local: bool = False
     reconcile_seconds: float = Field(2, gt=0)
 
+    public_url: _Address | None = None
+    allowed_origins: _Origins = Field([])
+    frame_ancestors: _Origins = Field([])
+    return_urls: Annotated[list[_Address], NoDecode, BeforeValidator(_split)] = Field([])
+
+    # Newcomers wait while more than this many answers are being worked on, on average.
+    max_load: PositiveFloat = 4
+    # Newcomers are refused once Redis uses this share of its `maxmemory`.
+    max_fullness: float = Field(0.85, gt=0, le=1)
+    session_cache_megabytes: PositiveInt = 128
+    image_cache_megabytes: PositiveInt = 64
+
     @model_validator(mode="after")
     def _guard_the_network(self) -> Self:
         if self.admin_key is None:
             if not is_loopback(self.host):
                 raise ValueError(f"set PBIG_ADMIN_KEY to listen on {self.host}, beyond loopback")
             self.local = True
+        if self.public_url and self.local:
+            raise ValueError(
+                "PBIG_PUBLIC_URL needs `pbig serve` with PBIG_ADMIN_KEY: a proxy on this machine "
+                "would pass for the local user"
+            )
         return self
+
+    @property
+    def base_url(self) -> str:
+        """What the URLs that we hand out begin with. Empty if there is no public one."""
+        return str(self.public_url or "").rstrip("/")
+
+    @property
+    def path_prefix(self) -> str:
+        return ((self.public_url and self.public_url.path) or "").rstrip("/")

@@ -3,7 +3,8 @@
 import grpc
 
 from pbig.rpc import codec
-from pbig.rpc.channel import CHANNEL_OPTIONS, DEADLINE_SECONDS, calling
+from pbig.rpc.channel import DEADLINE_SECONDS, calling, open_channel
+from pbig.rpc.tls import TlsSettings
 from pbig.runtime.logs import request_metadata
 from pbig.search.space import Latents
 from pbig.v1 import generator_pb2, generator_pb2_grpc
@@ -12,9 +13,8 @@ from pbig.v1 import generator_pb2, generator_pb2_grpc
 class RemoteDiscriminator:
     """Blocks, since strategies call it from their own threads."""
 
-    def __init__(self, target: str) -> None:
-        channel = grpc.insecure_channel(target, CHANNEL_OPTIONS)
-        self._stub = generator_pb2_grpc.GeneratorServiceStub(channel)
+    def __init__(self, target: str, tls: TlsSettings) -> None:
+        self._stub = generator_pb2_grpc.GeneratorServiceStub(open_channel(grpc, target, tls))
 
     def gradient(self, model_version: str, latents: Latents) -> Latents:
         request = generator_pb2.DiscriminateRequest(

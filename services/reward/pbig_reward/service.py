@@ -2,8 +2,10 @@
 
 import asyncio
 import contextvars
+from contextlib import nullcontext
 from functools import lru_cache, partial
 
+import torch
 from prometheus_client import Counter, Gauge
 
 from pbig.errors import InvalidInputError, UnavailableError
@@ -12,7 +14,8 @@ from pbig.models.weights import read_embedding, read_warm_start
 from pbig.rpc import codec
 from pbig.rpc.channel import CacheMissError
 from pbig.rpc.server import serve
-from pbig.runtime.compute import torch_executor
+from pbig.runtime.compute import CPU, best_device, torch_executor
+from pbig.runtime.load import Load
 from pbig.search.history import CHOICES, Observation
 from pbig.search.settings import STRATEGIES, parse_settings
 from pbig.search.space import Latents, SearchSpace
@@ -24,7 +27,10 @@ from pbig_reward.critic import RemoteDiscriminator
 from pbig_reward.settings import RewardSettings
 
 _STEPS = Counter("pbig_reward_steps", "Steps, by where their state came from", ["state"])
+for state in ("new", "cached", "repeated", "rebuilt"):
+    _STEPS.labels(state)
 _BACKLOG = Gauge("pbig_reward_backlog", "Steps that are waiting or running")
+_LOAD = Gauge("pbig_reward_load", "Steps that are waiting or running, averaged")
 
 
 class RewardService(reward_pb2_grpc.RewardServiceServicer):
@@ -33,17 +39,26 @@ class RewardService(reward_pb2_grpc.RewardServiceServicer):
         self._executor = torch_executor(settings.step_workers, settings.torch_threads)
         self._catalog = Catalog(settings.home)
         self._embedding = lru_cache(32)(partial(read_embedding, self._catalog))
-        self._discriminator = RemoteDiscriminator(settings.generator_target)
-        self._places = asyncio.Semaphore(settings.max_backlog)
+        self._discriminator = RemoteDiscriminator(settings.generator_target, settings)
+        self._max_backlog, self._load = settings.max_backlog, Load()
+        # Entering a device slows every operation a little, which a CPU is spared.
+        device = best_device(settings.device)
+        self._on_device = nullcontext if device == CPU else partial(torch.device, device)
+        _BACKLOG.set_function(lambda: self._load.now)
+        _LOAD.set_function(self._load.average)
 
     async def Step(self, request: pb.StepRequest, context: object) -> pb.StepResponse:
-        if self._places.locked():
+        if self._load.now >= self._max_backlog:
             raise UnavailableError("the queue is full")
-        async with self._places:
-            with _BACKLOG.track_inprogress():
-                return await asyncio.get_running_loop().run_in_executor(
-                    self._executor, contextvars.copy_context().run, self._step, request
-                )
+
+        def step() -> pb.StepResponse:
+            with self._on_device():
+                return self._step(request)
+
+        with self._load.holding():
+            return await asyncio.get_running_loop().run_in_executor(
+                self._executor, contextvars.copy_context().run, step
+            )
 
     async def warm_up(self) -> None:
         """A strategy's first step imports much of torch, which no person should wait for."""
@@ -62,7 +77,8 @@ class RewardService(reward_pb2_grpc.RewardServiceServicer):
         if request.choices not in CHOICES:
             raise InvalidInputError(f"choices must be from {CHOICES[0]} to {CHOICES[-1]}")
 
-        key = codec.history_key(request.base_key or codec.first_key(request), request.observations)
+        encoded = (item.SerializeToString(deterministic=True) for item in request.observations)
+        key = codec.history_key(request.base_key or codec.first_key(request), encoded)
         strategy = self._cache.take(key)
         if strategy is None:
             strategy = self._starting_point(request, space)

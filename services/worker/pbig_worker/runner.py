@@ -8,6 +8,7 @@ from contextlib import suppress
 from typing import Any, TypeVar
 
 import structlog
+from opentelemetry.trace import SpanKind
 from prometheus_client import Counter
 
 from pbig.errors import NotFoundError, PbigError, UnavailableError
@@ -16,6 +17,7 @@ from pbig.jobs.published import History, read_history
 from pbig.jobs.records import EmbeddingJob, Job, MamlJob, TrialJob
 from pbig.models.catalog import Aid, Catalog
 from pbig.runtime.logs import begin_request
+from pbig.runtime.tracing import span
 from pbig.search.embedding import encode_embedding
 from pbig.store.interface import Store
 from pbig_worker import tasks
@@ -39,7 +41,8 @@ async def run_job(
         if job := await board.claim(id, settings.lease_seconds):
             begin_request(job.id)
             _log.info("job started", kind=job.spec.kind, attempt=job.attempt)
-            outcome = await _Attempt(job, store, settings, stopping).run()
+            with span(f"job {job.spec.kind}", SpanKind.CONSUMER, job.trace):
+                outcome = await _Attempt(job, store, settings, stopping).run()
             _ATTEMPTS.labels(job.spec.kind, outcome).inc()
             _log.info("job ended", outcome=outcome)
     await _sweep(board, settings)

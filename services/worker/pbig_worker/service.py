@@ -11,7 +11,7 @@ from celery import Celery, signals
 from pbig.errors import UnavailableError
 from pbig.jobs.board import Board
 from pbig.jobs.broker import RUN_JOB, celery_app
-from pbig.runtime.network import serve_metrics
+from pbig.runtime.monitoring import serve_monitoring
 from pbig.store.connect import open_store
 from pbig.store.interface import Store
 from pbig_worker.settings import WorkerSettings
@@ -23,7 +23,7 @@ _POLL_SECONDS = 0.5
 def run(settings: WorkerSettings) -> None:
     if settings.niceness:
         os.nice(settings.niceness)
-    serve_metrics(settings)
+    serve_monitoring(settings).set()
     stopping = threading.Event()
     if app := celery_app(settings):
         _consume(app, settings, stopping)

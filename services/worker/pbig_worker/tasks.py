@@ -31,8 +31,9 @@ def trial(spec: TrialJob, settings: WorkerSettings, report: Report) -> dict[str,
 
 def embedding(spec: EmbeddingJob, settings: WorkerSettings, report: Report) -> Learned:
     torch.set_num_threads(1)
-    model = Model(Catalog(settings.home).version(spec.model_version))
-    return learn_embedding(model, Senses(settings.embedding_weights, best_device()), spec, report)
+    device = best_device(settings.device)
+    model = Model(Catalog(settings.home).version(spec.model_version), device)
+    return learn_embedding(model, Senses(settings.embedding_weights, device), spec, report)
 
 
 @dataclass(frozen=True)
@@ -49,9 +50,10 @@ def maml(
     spec: MamlJob, current: str | None, folder: Path, settings: WorkerSettings, report: Report
 ) -> Contest:
     torch.set_num_threads(1)
-    catalog, version, device = Catalog(settings.home), spec.model_version, best_device()
+    catalog, version = Catalog(settings.home), spec.model_version
+    device = best_device(settings.device)
     judge = load_judge(spec.person.judge, spec.person.judge_size, settings.judge_weights, device)
-    run = MetaRun(folder, Model(catalog.version(version)), judge, spec, report)
+    run = MetaRun(folder, Model(catalog.version(version), device), judge, spec, report)
     file = run.learn(PbigSettings(), device)
     distance = run.score("new", decode_warm_start(file, version), 0.7)
     rival = read_warm_start(catalog, current, version)

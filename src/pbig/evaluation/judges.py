@@ -13,12 +13,12 @@ from torch import Tensor
 from pbig.evaluation.protocol import JudgeName
 from pbig.evaluation.vgg import Vgg
 from pbig.models.images import Pixels
+from pbig.runtime.compute import CPU
 
 # One [n, features] matrix for each term of a judge's distance.
 Features = list[Tensor]
 _Eye = Callable[[Tensor], list[Tensor]]
 _BATCH = 16
-_CPU = torch.device("cpu")
 
 
 class Judge:
@@ -71,7 +71,7 @@ def load_judge(
     name: JudgeName,
     size: int | None = None,
     weights: Path | None = None,
-    device: torch.device = _CPU,
+    device: torch.device = CPU,
 ) -> Judge:
     """`weights` replaces the model hub's copy of a VGG."""
     simple: dict[str, _Eye] = {"colour": _colour, "edges": _edges}

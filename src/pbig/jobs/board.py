@@ -26,11 +26,9 @@ class Board:
 
     async def jobs(self, after: str = "", only_open: bool = False) -> AsyncIterator[Job]:
         """Oldest first."""
-        while ids := await self._store.page(_OPEN if only_open else _ALL, after):
-            for id in ids:
-                if stored := await self._store.get(_key(id)):
-                    yield Job.model_validate_json(stored)
-            after = ids[-1]
+        async for id in op.members(self._store, _OPEN if only_open else _ALL, after):
+            if stored := await self._store.get(_key(id)):
+                yield Job.model_validate_json(stored)
 
     async def cancel(self, id: str) -> Job:
         """Takes effect at once: nothing that the job's worker does afterwards is accepted."""

@@ -1,8 +1,13 @@
 """The Celery application that carries job ids from the orchestrator to the workers."""
 
+import ssl
+from typing import Any
+from urllib.parse import quote
+
 from celery import Celery
 from pydantic import SecretStr
 
+from pbig.store.address import Sentinels, tls_options
 from pbig.store.connect import StoreSettings
 
 RUN_JOB = "pbig.run_job"
@@ -14,14 +19,24 @@ class BrokerSettings(StoreSettings):
 
 def celery_app(settings: BrokerSettings) -> Celery | None:
     """None without a broker. Workers then take jobs straight from the store."""
-    url = settings.broker_url or settings.redis_url
-    if url is None:
+    secret = settings.broker_url or settings.redis_url
+    if secret is None:
         return None
+    url = secret.get_secret_value()
+    # Left to itself, Celery would use TLS without verifying the server.
+    tls = tls_options(url, settings.redis_ca)
+    transport: dict[str, Any] = {"socket_timeout": 5, "socket_connect_timeout": 5}
+    if found := Sentinels.parse(url, settings.redis_ca):
+        login = ":".join(
+            quote(found.login[part] or "", safe="") for part in ("username", "password")
+        )
+        url = ";".join(f"sentinel://{login}@{host}:{port}/{found.db}" for host, port in found.hosts)
+        transport |= {"master_name": found.name, "sentinel_kwargs": found.login}
     app = Celery("pbig", set_as_current=False)
     app.conf.update(
         # These two win over a CELERY_BROKER_URL that is meant for another program.
-        broker_read_url=url.get_secret_value(),
-        broker_write_url=url.get_secret_value(),
+        broker_read_url=url,
+        broker_write_url=url,
         task_default_queue="pbig-jobs",
         task_serializer="json",
         accept_content=["json"],
@@ -33,6 +48,7 @@ def celery_app(settings: BrokerSettings) -> Celery | None:
         task_publish_retry=False,
         broker_connection_retry_on_startup=True,
         broker_connection_max_retries=None,
-        broker_transport_options={"socket_timeout": 5, "socket_connect_timeout": 5},
+        broker_transport_options=transport,
+        broker_use_ssl=tls and tls | {"ssl_cert_reqs": ssl.CERT_REQUIRED},
     )
     return app

@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, ConfigDict, Field
 
 from pbig.evaluation.protocol import ArtifactId, TrialSpec
+from pbig.runtime.tracing import trace_headers
 from pbig.training.recipe import EmbeddingRecipe, MamlRecipe
 
 Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]
@@ -60,6 +61,7 @@ class Job(BaseModel):
     created_at: datetime = Field(default_factory=now)
     queued_at: datetime = Field(default_factory=now)
     announced_at: datetime | None = Field(None, description="When the broker was last told")
+    trace: dict[str, str] = Field(default_factory=trace_headers, description="Of its submission")
 
     @property
     def ended(self) -> bool:

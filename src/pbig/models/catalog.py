@@ -3,7 +3,7 @@
     artifacts/models/<version>/             a model folder; never changed or removed
     artifacts/warm-starts/<id>.safetensors  a warm start; never changed or removed
     artifacts/embeddings/<id>.safetensors   an embedding; never changed or removed
-    models/<name>.json                      the version that new sessions get
+    models/<name>.json                      the version that new sessions get, and others
     models/embeddings/<version>.json        the embedding that was added with a version
 
 A bundled model answers to its name until a model of that name is added.
@@ -33,6 +33,20 @@ class _Pointer(BaseModel):
     version: str
 
 
+class Release(BaseModel):
+    """What a name stands for. Sessions pin a version, so no change here reaches them."""
+
+    format: Literal[1] = 1
+    version: str | None = None  # None while the name isn't on offer.
+    staged: str | None = None
+    earlier: list[str] = []  # Oldest first.
+
+    def offering(self, version: str | None) -> "Release":
+        replaced = [self.version] if self.version and self.version != version else []
+        staged = None if self.staged == version else self.staged
+        return Release(version=version, staged=staged, earlier=self.earlier + replaced)
+
+
 def check_name(name: str) -> None:
     if not re.fullmatch(NAME_PATTERN, name):
         raise InvalidInputError(
@@ -55,13 +69,20 @@ class Catalog:
             for path in BUNDLED.glob(f"*/{aid}.safetensors")
         }
 
-    def current(self) -> dict[str, ModelFolder]:
-        """Each name with the version that it now points at."""
-        added = {
-            path.stem: _Pointer.model_validate_json(path.read_bytes()).version
+    def releases(self) -> dict[str, Release]:
+        return {name: Release(version=version) for name, version in self._bundled.items()} | {
+            path.stem: Release.model_validate_json(path.read_bytes())
             for path in sorted(self._names.glob("[!.]*.json"))
         }
-        return {name: self.version(version) for name, version in (self._bundled | added).items()}
+
+    def release(self, name: str) -> Release:
+        if name not in (releases := self.releases()):
+            raise NotFoundError(f"unknown model {name!r}; choose from: {', '.join(releases)}")
+        return releases[name]
+
+    def current(self) -> dict[str, ModelFolder]:
+        """Each name that is on offer, with its version."""
+        return {name: self.version(r.version) for name, r in self.releases().items() if r.version}
 
     def named(self, name: str) -> ModelFolder:
         models = self.current()
@@ -76,11 +97,28 @@ class Catalog:
             self._folders[version] = read_folder(self._versions / version)
         return self._folders[version]
 
-    def add(self, name: str, folder: ModelFolder) -> None:
-        """Stores the folder, and only then points the name at it."""
+    def add(self, name: str, folder: ModelFolder, stage: bool = False) -> None:
+        """Stores the folder, and only then points the name at it. A staged one isn't offered."""
         check_name(name)
-        pointer = _Pointer(version=self._store(folder))
-        write_atomically(self._names / f"{name}.json", pointer.model_dump_json().encode())
+        release, version = self.releases().get(name, Release()), self._store(folder)
+        staged = release.model_copy(update={"staged": version})
+        self._point(name, staged if stage else release.offering(version))
+
+    def promote(self, name: str) -> Release:
+        if (release := self.release(name)).staged is None:
+            raise InvalidInputError(f"{name} has no staged version")
+        return self._point(name, release.offering(release.staged))
+
+    def revert(self, name: str) -> Release:
+        """Offers the version before. The one that is withdrawn becomes the staged one."""
+        if not (release := self.release(name)).earlier:
+            raise InvalidInputError(f"{name} has no earlier version")
+        *earlier, version = release.earlier
+        staged = release.staged or release.version
+        return self._point(name, Release(version=version, staged=staged, earlier=earlier))
+
+    def retire(self, name: str) -> Release:
+        return self._point(name, self.release(name).offering(None))
 
     def shipped(self, aid: Aid, version: str) -> str | None:
         """The id of the aid that came with a model version. Jobs can publish later ones."""
@@ -106,6 +144,10 @@ class Catalog:
 
     def _aid_path(self, aid: Aid, id: str) -> Path:
         return self._artifacts / f"{aid}s" / f"{id}.safetensors"
+
+    def _point(self, name: str, release: Release) -> Release:
+        write_atomically(self._names / f"{name}.json", release.model_dump_json().encode())
+        return release
 
     def _store(self, folder: ModelFolder) -> str:
         files = [folder.path / name for name in FILES if (folder.path / name).exists()]

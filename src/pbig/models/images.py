@@ -1,6 +1,7 @@
 """Pictures as pixel arrays and as PNG files."""
 
 import io
+import zlib
 
 import numpy as np
 from numpy.typing import NDArray
@@ -38,7 +39,7 @@ def decode_picture(data: bytes, side: int) -> Pixels:
 def encode_png(pixels: Pixels) -> bytes:
     """Encodes one picture [height, width, 3], with settings that favour speed over size."""
     buffer = io.BytesIO()
-    Image.fromarray(pixels).save(buffer, "png", compress_level=1)
+    Image.fromarray(pixels).save(buffer, "png", compress_level=1, compress_type=zlib.Z_RLE)
     return buffer.getvalue()
 
 

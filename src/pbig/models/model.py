@@ -10,15 +10,15 @@ from torch import Tensor
 from pbig.errors import InvalidInputError
 from pbig.models.folder import ModelFolder
 from pbig.models.images import Pixels
+from pbig.models.runner import Runner, to_bytes
 from pbig.models.weights import read_networks
+from pbig.runtime.compute import CPU
 from pbig.search.history import Critic
 from pbig.search.space import Latents, SearchSpace
 
 
 def to_pixels(images: Tensor) -> Pixels:
-    """Images [n, 1 or 3, height, width] in [-1, 1] as bytes [n, height, width, 3]."""
-    levels = (127.5 * images + 127.5).round_().clamp_(0, 255).to(torch.uint8)
-    return levels.expand(-1, 3, -1, -1).permute(0, 2, 3, 1).contiguous().cpu().numpy()
+    return to_bytes(images).cpu().numpy()
 
 
 class Painter(Protocol):
@@ -34,15 +34,15 @@ class Painter(Protocol):
 
 
 class Model:
-    def __init__(self, folder: ModelFolder) -> None:
-        self.folder = folder
+    def __init__(self, folder: ModelFolder, device: torch.device = CPU) -> None:
+        self.folder, self._device = folder, device
         self.space = folder.space
-        self._generator, self._discriminator = read_networks(folder)
+        self._generator, self._discriminator = read_networks(folder, device)
+        self._runner = Runner(self._generator, device)
 
-    @torch.inference_mode()
     def generate(self, latents: Latents) -> Pixels:
         """Latents [n, dim] to pictures [n, size, size, 3]."""
-        return to_pixels(self._generator(*self._split(latents)))
+        return self._runner(*self._split(latents))
 
     def discriminate(
         self, latents: Latents, with_gradient: bool = False
@@ -50,16 +50,15 @@ class Model:
         """D(G(latent)) [n], and its gradient [n, dim], which is zero unless it is asked for."""
         if self._discriminator is None:
             raise InvalidInputError(f"model {self.folder.manifest.name!r} has no discriminator")
-        noise, labels = self._split(latents)
+        noise, labels = (part.to(self._device) for part in self._split(latents))
         scores = self._discriminator(
             self._generator(noise.requires_grad_(with_gradient), labels), labels
         )
         gradient = np.zeros_like(latents)
         if with_gradient:
-            gradient[:, : self.space.noise_dim] = torch.autograd.grad(scores.sum(), noise)[
-                0
-            ].numpy()
-        return scores.detach().numpy(), gradient
+            (slopes,) = torch.autograd.grad(scores.sum(), noise)
+            gradient[:, : self.space.noise_dim] = slopes.numpy(force=True)
+        return scores.numpy(force=True), gradient
 
     @property
     def critic(self) -> Critic | None:
@@ -69,7 +68,7 @@ class Model:
 
     def draw(self, noise: Tensor, labels: Tensor) -> Tensor:
         """Images [n, channels, size, size] in [-1, 1], which gradients can pass through."""
-        images: Tensor = self._generator(noise, labels)
+        images: Tensor = self._generator(noise.to(self._device), labels.to(self._device))
         return images
 
     def _split(self, latents: Latents) -> tuple[Tensor, Tensor]:

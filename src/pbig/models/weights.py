@@ -29,13 +29,13 @@ def write_folder(
     (path / MANIFEST).write_bytes(manifest.model_dump_json(indent=2).encode() + b"\n")
 
 
-def read_networks(folder: ModelFolder) -> tuple[nn.Module, nn.Module | None]:
+def read_networks(folder: ModelFolder, device: torch.device) -> tuple[nn.Module, nn.Module | None]:
     """The generator and, if there is one, the discriminator. Both take (input, labels)."""
     generator, discriminator = _build(folder.manifest)
-    _load(generator, folder.path / GENERATOR)
+    _load(generator, folder.path / GENERATOR, device)
     if discriminator is None or not folder.has_discriminator:
         return generator, None
-    _load(discriminator, folder.path / DISCRIMINATOR)
+    _load(discriminator, folder.path / DISCRIMINATOR, device)
     return generator, discriminator
 
 
@@ -64,7 +64,7 @@ def _build(manifest: Manifest) -> tuple[nn.Module, nn.Module | None]:
     )
 
 
-def _load(network: nn.Module, path: Path) -> None:
+def _load(network: nn.Module, path: Path, device: torch.device) -> None:
     try:
         network.load_state_dict(load_file(path))
     except (SafetensorError, RuntimeError) as error:
@@ -72,4 +72,4 @@ def _load(network: nn.Module, path: Path) -> None:
     if not all(value.isfinite().all() for value in network.state_dict().values()):
         raise InvalidInputError(f"{path} has weights that are NaN or infinite")
     network.eval().requires_grad_(False)
-    network.to(memory_format=torch.channels_last)
+    network.to(device).to(memory_format=torch.channels_last)

@@ -3,15 +3,18 @@
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
+from types import ModuleType
+from typing import Any
 
 import grpc
 
 from pbig.errors import InvalidInputError, NotFoundError, PbigError, UnavailableError
+from pbig.rpc.tls import TlsSettings
 
 DEADLINE_SECONDS = 15.0
 MAX_MESSAGE_BYTES = 64 << 20
 
-# Every method is safe to repeat, so a call that reached a stopping replica is sent again.
+# Every method is safe to repeat, so a call that met a closing connection is sent again.
 _SERVICE_CONFIG = {
     "loadBalancingConfig": [{"round_robin": {}}],
     "methodConfig": [
@@ -27,7 +30,7 @@ _SERVICE_CONFIG = {
         }
     ],
 }
-CHANNEL_OPTIONS = (
+_OPTIONS = (
     ("grpc.service_config", json.dumps(_SERVICE_CONFIG)),
     ("grpc.max_receive_message_length", MAX_MESSAGE_BYTES),
     ("grpc.initial_reconnect_backoff_ms", 100),
@@ -35,6 +38,14 @@ CHANNEL_OPTIONS = (
     # The services talk to each other directly, whatever `https_proxy` says.
     ("grpc.enable_http_proxy", 0),
 )
+
+
+def open_channel(flavour: ModuleType, target: str, tls: TlsSettings) -> Any:
+    """`flavour` is `grpc` or `grpc.aio`."""
+    if credentials := tls.channel_credentials():
+        name = ("grpc.ssl_target_name_override", tls.tls_server_name)
+        return flavour.secure_channel(target, credentials, (*_OPTIONS, name))
+    return flavour.insecure_channel(target, _OPTIONS)
 
 
 class CacheMissError(PbigError):

@@ -2,17 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from weakref import WeakKeyDictionary
 
-import grpc
-from grpc_health.v1 import health_pb2, health_pb2_grpc
-
-from pbig.errors import UnavailableError
 from pbig.models.catalog import Aid
 from pbig.models.images import Pixels
 from pbig.rpc import codec
-from pbig.rpc.channel import CHANNEL_OPTIONS, DEADLINE_SECONDS, CacheMissError, calling
-from pbig.runtime.logs import request_metadata
+from pbig.rpc.channel import CacheMissError
+from pbig.rpc.replicas import Replicas
+from pbig.rpc.tls import TlsSettings
 from pbig.search.history import Observation, Proposal, Refinements
 from pbig.search.space import Latents, SearchSpace
 from pbig.v1 import common_pb2, generator_pb2, generator_pb2_grpc, reward_pb2, reward_pb2_grpc
@@ -30,35 +27,12 @@ class ModelInfo:
     shipped: dict[Aid, str | None]
 
 
-class _Client:
-    def __init__(self, service: str, target: str) -> None:
-        self._service = service
-        self._channel = grpc.aio.insecure_channel(target, CHANNEL_OPTIONS)
-
-    async def check(self) -> None:
-        """Raises `UnavailableError` unless the service says that it is serving."""
-        health: Any = health_pb2_grpc.HealthStub(self._channel)
-        with calling(self._service):
-            reply = await health.Check(health_pb2.HealthCheckRequest(), timeout=2)
-        if reply.status != health_pb2.HealthCheckResponse.SERVING:
-            raise UnavailableError(f"the {self._service} service isn't serving")
-
-    async def close(self) -> None:
-        await self._channel.close()
-
-
-class GeneratorClient(_Client):
-    def __init__(self, target: str) -> None:
-        super().__init__("generator", target)
-        self._stub = generator_pb2_grpc.GeneratorServiceStub(self._channel)
+class GeneratorClient:
+    def __init__(self, target: str, tls: TlsSettings) -> None:
+        self.replicas = Replicas("generator", target, generator_pb2_grpc.GeneratorServiceStub, tls)
 
     async def models(self) -> dict[str, ModelInfo]:
-        with calling(self._service):
-            reply = await self._stub.ListModels(
-                generator_pb2.ListModelsRequest(),
-                timeout=DEADLINE_SECONDS,
-                metadata=request_metadata(),
-            )
+        reply = await self.replicas.call("ListModels", generator_pb2.ListModelsRequest())
         return {
             model.name: ModelInfo(
                 model.name,
@@ -77,10 +51,7 @@ class GeneratorClient(_Client):
         request = generator_pb2.GenerateRequest(
             model_version=version, latents=codec.encode_tensor(latents)
         )
-        with calling(self._service):
-            reply = await self._stub.Generate(
-                request, timeout=DEADLINE_SECONDS, metadata=request_metadata()
-            )
+        reply = await self.replicas.call("Generate", request)
         return list(reply.images)
 
     async def project(self, version: str, pixels: Pixels, space: SearchSpace) -> Latents:
@@ -89,10 +60,7 @@ class GeneratorClient(_Client):
             pixels=pixels.tobytes(),
             condition=common_pb2.Condition(labels=space.condition),
         )
-        with calling(self._service):
-            reply = await self._stub.Project(
-                request, timeout=DEADLINE_SECONDS, metadata=request_metadata()
-            )
+        reply = await self.replicas.call("Project", request)
         return codec.decode_latent(reply.latent, space, "latent")
 
 
@@ -108,10 +76,11 @@ class Step:
     turn: int
 
 
-class RewardClient(_Client):
-    def __init__(self, target: str) -> None:
-        super().__init__("reward", target)
-        self._stub = reward_pb2_grpc.RewardServiceStub(self._channel)
+class RewardClient:
+    def __init__(self, target: str, tls: TlsSettings) -> None:
+        self.replicas = Replicas("reward", target, reward_pb2_grpc.RewardServiceStub, tls)
+        # Each step hashes the whole history, which is then not encoded again.
+        self._encoded: WeakKeyDictionary[Observation, bytes] = WeakKeyDictionary()
 
     async def propose(self, step: Step) -> Proposal:
         return codec.decode_proposal(await self._take(step, refine=False))
@@ -122,11 +91,11 @@ class RewardClient(_Client):
 
     async def _take(self, step: Step, refine: bool) -> reward_pb2.StepResponse:
         """Sends the newest observation, and all of them if the service asks."""
-        observations = [codec.encode_observation(observation) for observation in step.history]
+        observations = list(map(self._encode, step.history))
         request = reward_pb2.StepRequest(
             search=step.search,
             space=codec.encode_space(step.space),
-            observations=observations[-1:],
+            observations=map(reward_pb2.Observation.FromString, observations[-1:]),
             estimate=None if step.estimate is None else codec.encode_tensor(step.estimate[None]),
             choices=step.choices,
             turn=step.turn,
@@ -139,11 +108,17 @@ class RewardClient(_Client):
         except CacheMissError:
             request.base_key = b""
             del request.observations[:]
-            request.observations.extend(observations)
+            request.observations.extend(map(reward_pb2.Observation.FromString, observations))
             return await self._call(request)
 
+    def _encode(self, observation: Observation) -> bytes:
+        if (encoded := self._encoded.get(observation)) is None:
+            encoded = codec.encode_observation(observation).SerializeToString(deterministic=True)
+            self._encoded[observation] = encoded
+        return encoded
+
     async def _call(self, request: reward_pb2.StepRequest) -> reward_pb2.StepResponse:
-        with calling(self._service):
-            return await self._stub.Step(
-                request, timeout=DEADLINE_SECONDS, metadata=request_metadata()
-            )
+        reply: reward_pb2.StepResponse = await self.replicas.call(
+            "Step", request, request.search.id
+        )
+        return reply

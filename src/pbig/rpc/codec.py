@@ -128,8 +128,8 @@ def first_key(request: reward_pb2.StepRequest) -> bytes:
     return hashlib.sha256(fixed.SerializeToString(deterministic=True)).digest()
 
 
-def history_key(key: bytes, observations: Iterable[reward_pb2.Observation]) -> bytes:
-    """Continues a hash chain over further observations."""
+def history_key(key: bytes, observations: Iterable[bytes]) -> bytes:
+    """Continues a hash chain over further observations, each as its message's bytes."""
     for observation in observations:
-        key = hashlib.sha256(key + observation.SerializeToString(deterministic=True)).digest()
+        key = hashlib.sha256(key + observation).digest()
     return key

@@ -1,6 +1,7 @@
 """Runs a gRPC service with health, reflection, metrics, logs and a graceful stop."""
 
 import asyncio
+import gc
 import signal
 import time
 from collections.abc import Awaitable, Callable
@@ -11,13 +12,17 @@ import structlog
 from google.protobuf.descriptor import ServiceDescriptor
 from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection
+from opentelemetry.trace import SpanKind
 from prometheus_client import Histogram
 
 from pbig.errors import PbigError
 from pbig.rpc.channel import MAX_MESSAGE_BYTES, STATUS_CODES
+from pbig.rpc.tls import TlsSettings
 from pbig.runtime.logs import REQUEST_ID_HEADER, begin_request
-from pbig.runtime.network import listen, serve_metrics
+from pbig.runtime.monitoring import serve_monitoring
+from pbig.runtime.network import listen
 from pbig.runtime.settings import ServerSettings
+from pbig.runtime.tracing import span
 
 _log = structlog.get_logger()
 _DURATION = Histogram("pbig_grpc_seconds", "Time to serve a gRPC call", ["method", "code"])
@@ -26,9 +31,13 @@ _OPTIONS = (
     # gRPC's default lets two servers share a port without a word.
     ("grpc.so_reuseport", 0),
     ("grpc.max_receive_message_length", MAX_MESSAGE_BYTES),
-    # Clients look for new replicas only when they reconnect.
+    # Clients that use gRPC's own balancer look for new replicas only when they reconnect.
     ("grpc.max_connection_age_ms", 60_000),
 )
+
+
+class RpcSettings(ServerSettings, TlsSettings):
+    pass
 
 
 class _Observer(grpc.aio.ServerInterceptor):
@@ -44,10 +53,12 @@ class _Observer(grpc.aio.ServerInterceptor):
             return handler
 
         async def observed(request: Any, context: grpc.aio.ServicerContext[Any, Any]) -> Any:
-            begin_request(dict(handler_call_details.invocation_metadata).get(REQUEST_ID_HEADER))
+            headers = {key: str(value) for key, value in handler_call_details.invocation_metadata}
+            begin_request(headers.get(REQUEST_ID_HEADER))
             started, code = time.perf_counter(), grpc.StatusCode.CANCELLED
             try:
-                response = await handler.unary_unary(request, context)
+                with span(method, SpanKind.SERVER, headers):
+                    response = await handler.unary_unary(request, context)
                 code = grpc.StatusCode.OK
                 return response
             except Exception as error:
@@ -67,7 +78,7 @@ class _Observer(grpc.aio.ServerInterceptor):
 
 
 async def serve(
-    settings: ServerSettings,
+    settings: RpcSettings,
     service: ServiceDescriptor,
     register: Callable[[grpc.aio.Server], None],
     warm_up: Callable[[], Awaitable[None]],
@@ -85,8 +96,11 @@ async def serve(
         [service.full_name, health.SERVICE_NAME, reflection.SERVICE_NAME], server
     )
     listen(settings.host, settings.port).close()  # gRPC's own error doesn't name the cause.
-    server.add_insecure_port(settings.address)
-    serve_metrics(settings)
+    if credentials := settings.server_credentials():
+        server.add_secure_port(settings.address, credentials)
+    else:
+        server.add_insecure_port(settings.address)
+    ready = serve_monitoring(settings)
 
     async def report(value: int) -> None:
         for name in ("", service.full_name):
@@ -96,10 +110,13 @@ async def serve(
     await server.start()
     try:
         await warm_up()
+        gc.freeze()  # A full collection over torch's objects would stall every call.
         await report(health_pb2.HealthCheckResponse.SERVING)
+        ready.set()
         _log.info("serving", address=settings.address)
         await stopping.wait()
     finally:
+        ready.clear()
         await status.enter_graceful_shutdown()
         await server.stop(settings.grace_seconds)
     _log.info("stopped")

@@ -4,9 +4,19 @@ from concurrent.futures import ThreadPoolExecutor
 
 import torch
 
+from pbig.errors import PbigError
 
-def best_device() -> torch.device:
-    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+CPU = torch.device("cpu")
+
+
+def best_device(name: str = "auto") -> torch.device:
+    """`name` is a `PBIG_DEVICE`. A GPU that is asked for by name must be there."""
+    if name == "auto":
+        return torch.device("cuda", 0) if torch.cuda.is_available() else CPU
+    device = torch.device(name)
+    if device.type == "cuda" and (device.index or 0) >= torch.cuda.device_count():
+        raise PbigError(f"PBIG_DEVICE is {name}, but torch sees {torch.cuda.device_count()} GPUs")
+    return device
 
 
 def torch_executor(workers: int, threads_each: int) -> ThreadPoolExecutor:

@@ -11,6 +11,7 @@ def write_atomically(path: Path, data: bytes) -> None:
     with TemporaryDirectory(dir=path.parent, prefix=".") as scratch:
         _write(Path(scratch, path.name), data)
         Path(scratch, path.name).replace(path)
+    _sync_folder(path.parent)
 
 
 def publish_folder(path: Path, files: Iterable[Path]) -> None:
@@ -28,6 +29,16 @@ def publish_folder(path: Path, files: Iterable[Path]) -> None:
         except OSError:
             if not path.exists():  # Otherwise another process published the same content first.
                 raise
+    _sync_folder(path.parent)
+
+
+def _sync_folder(path: Path) -> None:
+    """A new name survives a power cut only once its folder is synced."""
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
 
 
 def _write(path: Path, data: bytes) -> None:

@@ -7,6 +7,8 @@ import secrets
 import structlog
 from structlog.typing import Processor
 
+from pbig.runtime.tracing import trace_headers
+
 REQUEST_ID_HEADER = "x-request-id"
 
 
@@ -43,6 +45,8 @@ def begin_request(offered: object) -> str:
 
 
 def request_metadata() -> tuple[tuple[str, str], ...]:
-    """gRPC metadata that passes the current request id on."""
+    """gRPC metadata that passes the current request id and trace on."""
     request_id = structlog.contextvars.get_contextvars().get("request_id")
-    return ((REQUEST_ID_HEADER, request_id),) if request_id else ()
+    return tuple(
+        (trace_headers() | ({REQUEST_ID_HEADER: request_id} if request_id else {})).items()
+    )

@@ -6,10 +6,7 @@ import socket
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from prometheus_client import start_http_server
-
 from pbig.errors import PbigError
-from pbig.runtime.settings import ProcessSettings
 
 
 def is_loopback(host: str) -> bool:
@@ -20,7 +17,7 @@ def is_loopback(host: str) -> bool:
 
 
 @contextmanager
-def _binding(host: str, port: int, setting: str) -> Iterator[None]:
+def binding(host: str, port: int, setting: str) -> Iterator[None]:
     try:
         yield
     except OSError as error:
@@ -29,15 +26,9 @@ def _binding(host: str, port: int, setting: str) -> Iterator[None]:
 
 
 def listen(host: str, port: int) -> socket.socket:
-    with _binding(host, port, "--port"):
+    with binding(host, port, "--port"):
         family = socket.AF_INET6 if ":" in host else socket.AF_INET
         listener = socket.create_server((host, port), family=family, backlog=2048)
     # Connections inherit this. Without it a small reply waits 40 ms for a delayed ACK.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     return listener
-
-
-def serve_metrics(settings: ProcessSettings) -> None:
-    host = settings.metrics_host or settings.host
-    with _binding(host, settings.metrics_port, "--metrics-port"):
-        start_http_server(settings.metrics_port, host)

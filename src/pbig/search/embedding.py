@@ -8,6 +8,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from pbig.search.artifacts import decode_tensors, encode_tensors
+from pbig.search.tensors import to_tensor
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,6 +22,11 @@ class Embedding:
     layers: Sequence[tuple[Tensor, Tensor]]  # Weights [out, in] and biases, with SiLU between.
     sizes: Sequence[int]  # Each aspect's number of features.
     shares: Tensor  # [aspects]: how much each is expected to matter. They sum to 1.
+
+    def placed(self) -> "Embedding":
+        """On torch's default device."""
+        layers = [(to_tensor(weight), to_tensor(bias)) for weight, bias in self.layers]
+        return Embedding(layers, self.sizes, to_tensor(self.shares))
 
     def __call__(self, latents: Tensor) -> Tensor:
         for weight, bias in self.layers[:-1]:

@@ -8,6 +8,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from pbig.search.tensors import to_tensor
+
 # For each layer in turn: weights [members, inputs, outputs], then biases [members, 1, outputs].
 Parameters = list[Tensor]
 
@@ -18,7 +20,7 @@ def initialise(members: int, sizes: Sequence[int], rng: np.random.Generator) -> 
     for inputs, outputs in pairwise([*sizes, 1]):
         for rows in (inputs, 1):
             draws = 2 * rng.random((members, rows, outputs), np.float32) - 1
-            parameters.append(torch.from_numpy(draws) * inputs**-0.5)
+            parameters.append(to_tensor(draws) * inputs**-0.5)
     return parameters
 
 
@@ -37,7 +39,7 @@ def rewards(
         x = F.leaky_relu(torch.baddbmm(bias, x, weight), 0.2)
         if rng is not None and dropout:
             kept = (rng.random(x.shape, np.float32) >= dropout) / np.float32(1 - dropout)
-            x = x * torch.from_numpy(kept).to(x)
+            x = x * to_tensor(kept).to(x)
     return torch.baddbmm(parameters[-1], x, parameters[-2]).squeeze(-1)
 
 

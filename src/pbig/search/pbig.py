@@ -21,6 +21,7 @@ from pbig.search.replay import Replay, labelled_pairs
 from pbig.search.seeds import Stream
 from pbig.search.settings import PbigSettings
 from pbig.search.space import Latents, SearchSpace, rounded
+from pbig.search.tensors import to_tensor
 
 _REFERENCE_SIZE = 64
 
@@ -47,7 +48,7 @@ class PbigStrategy:
         if warm_start and ensemble.shape_of(warm_start) != (settings.members, sizes):
             raise InvalidInputError("the warm start is for other members or hidden layers")
         start = warm_start or ensemble.initialise(settings.members, sizes, rng)
-        self._parameters = [parameter.clone().requires_grad_() for parameter in start]
+        self._parameters = [to_tensor(parameter).clone().requires_grad_() for parameter in start]
         self._optimizer = torch.optim.Adam(
             self._parameters, settings.learning_rate, betas=(0.5, 0.999), fused=True
         )
@@ -84,7 +85,7 @@ class PbigStrategy:
             latent = self._ascend(latent, space, reward, critic)
         latent = rounded(latent)
         candidates = self._candidates(latent[0], space, choices, rng)
-        return Proposal(latent[0], candidates, reward(torch.from_numpy(candidates)).numpy())
+        return Proposal(latent[0], candidates, reward(to_tensor(candidates)).numpy(force=True))
 
     def _remember(self, observation: Observation) -> None:
         self._answers += 1
@@ -105,7 +106,7 @@ class PbigStrategy:
         """Minimises equation 5. Each member draws its own batches."""
         settings = self._settings
         pairs, labels = self._replay.sample((steps, settings.members, settings.batch_size), rng)
-        for batch, batch_labels in zip(*map(torch.from_numpy, (pairs, labels)), strict=True):
+        for batch, batch_labels in zip(*map(to_tensor, (pairs, labels)), strict=True):
             loss = ensemble.batch_loss(
                 self._parameters, batch * self._scale, batch_labels, settings.dropout, rng
             )
@@ -127,14 +128,14 @@ class PbigStrategy:
         if critic and settings.discriminator_weight:  # One call for all steps: it may be remote.
             realism += settings.discriminator_weight * _direction(critic(latent), space)
         for _ in range(settings.ascent_steps):
-            point = torch.from_numpy(latent).requires_grad_()
+            point = to_tensor(latent).requires_grad_()
             (gradient,) = torch.autograd.grad(reward(point).mean(), point)
             latent = space.project(
-                latent + length * (_direction(gradient.numpy(), space) + realism)
+                latent + length * (_direction(gradient.numpy(force=True), space) + realism)
             )
         for attribute in space.open_attributes:
             options = space.variants(latent[0], attribute)
-            latent = options[[int(reward(torch.from_numpy(options)).mean(0).argmax())]]
+            latent = options[[int(reward(to_tensor(options)).mean(0).argmax())]]
         return latent
 
     def _candidates(
@@ -166,7 +167,7 @@ class _NormalisedReward:
 
     def __init__(self, parameters: ensemble.Parameters, scale: Tensor, reference: Latents) -> None:
         self._parameters, self._scale = [parameter.detach() for parameter in parameters], scale
-        raw = ensemble.rewards(self._parameters, torch.from_numpy(reference) * scale)
+        raw = ensemble.rewards(self._parameters, to_tensor(reference) * scale)
         self._deviation, self._mean = torch.std_mean(raw, dim=1, keepdim=True)
 
     def __call__(self, latents: Tensor) -> Tensor:

@@ -3,7 +3,7 @@
 A lease is a record with a lifetime, taken on the condition that it is absent.
 """
 
-from collections.abc import Sequence
+from collections.abc import AsyncIterator, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -72,6 +72,13 @@ class Store(Protocol):
     async def commit(self, writes: Sequence[Write], when: Sequence[Condition] = ()) -> bool:
         """Applies all writes durably if every condition holds, and otherwise none."""
 
+    async def confirm(self, when: Sequence[Condition]) -> bool:
+        """Waits until all that has been read is as durable as a commit.
+
+        A commit that raised can be read before a replica has it. False means that the conditions,
+        which say what was read, no longer hold. A store with no replicas returns True at once.
+        """
+
     async def read_log(self, key: str, start: int = 0, limit: int | None = None) -> list[bytes]: ...
 
     async def get(self, key: str) -> bytes | None: ...
@@ -82,6 +89,15 @@ class Store(Protocol):
     async def increment(self, key: str, seconds: float) -> int:
         """Adds one to a counter, which expires `seconds` after its first increment."""
 
+    async def fullness(self) -> float:
+        """The share of its memory limit that the store uses. 0 if it has none."""
+
     async def check(self) -> None: ...
 
     async def close(self) -> None: ...
+
+
+async def members(store: Store, index: str, after: str = "") -> AsyncIterator[str]:
+    while page := await store.page(index, after):
+        for after in page:
+            yield after

@@ -1,19 +1,21 @@
-"""The store for deployments: a standalone Redis that keeps an append-only file."""
+"""The store for deployments: a Redis with an append-only file, alone or under Sentinel."""
 
 import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from pathlib import Path
 from typing import Any, Self, assert_never
 
 import structlog
-from redis.asyncio import BlockingConnectionPool, Redis
+from redis.asyncio import BlockingConnectionPool, Redis, Sentinel
 from redis.asyncio.retry import Retry
 from redis.backoff import NoBackoff
 from redis.exceptions import ConnectionError as RedisConnectionError
 from redis.exceptions import RedisError, ResponseError
 
-from pbig.errors import InvalidInputError, PbigError, UnavailableError
+from pbig.errors import PbigError, UnavailableError
 from pbig.store import interface as op
+from pbig.store.address import Sentinels, bad_address, tls_options
 
 _log = structlog.get_logger()
 
@@ -40,28 +42,47 @@ if count == 1 then redis.call('PEXPIRE', KEYS[1], ARGV[1]) end
 return count
 """
 
+_TIMEOUT_SECONDS, _WAIT_MILLISECONDS = 3, 1000
+
 _Argument = str | bytes | int
 
 
 class RedisStore:
-    def __init__(self, client: Redis) -> None:
+    def __init__(self, client: Redis, replicas: int, sentinels: Sequence[Redis] = ()) -> None:
         self._redis: Any = client
+        self._replicas, self._sentinels = replicas, sentinels
         self._commit = client.register_script(_COMMIT)
         self._increment = client.register_script(_INCREMENT)
 
     @classmethod
-    async def open(cls, url: str) -> Self:
-        """Connects, and refuses a Redis that could lose answers."""
-        try:
-            # The one retry replaces a pooled connection that a restart of Redis has closed.
-            pool = BlockingConnectionPool.from_url(
-                url, timeout=5, retry=Retry(NoBackoff(), 1, (RedisConnectionError,))
-            )
-        except ValueError:
-            raise InvalidInputError(
-                "the Redis URL must look like redis://[:PASSWORD@]HOST:PORT/DB"
-            ) from None
-        store = cls(Redis.from_pool(pool))
+    async def open(cls, url: str, ca: Path | None = None, replicas: int | None = None) -> Self:
+        """Connects, and refuses a Redis that could lose answers.
+
+        Each commit waits for `replicas`: by default one under Sentinel, and otherwise none.
+        """
+        # The one retry replaces a pooled connection that a restart of Redis has closed.
+        options: dict[str, Any] = {
+            "retry": Retry(NoBackoff(), 1, (RedisConnectionError,)),
+            "socket_timeout": _TIMEOUT_SECONDS,
+            "socket_connect_timeout": _TIMEOUT_SECONDS,
+        }
+        if found := Sentinels.parse(url, ca):
+            quick = {
+                "socket_timeout": 1,
+                "socket_connect_timeout": 1,
+                "retry": Retry(NoBackoff(), 0),
+            }
+            sentinel: Any = Sentinel(found.hosts, sentinel_kwargs=found.login | quick)
+            options |= found.login | {"db": found.db, "max_connections": 2000}
+            client = sentinel.master_for(found.name, **options)
+            store = cls(client, 1 if replicas is None else replicas, sentinel.sentinels)
+        else:
+            try:
+                options |= tls_options(url, ca)
+                pool = BlockingConnectionPool.from_url(url, timeout=5, **options)
+            except ValueError:
+                raise bad_address() from None
+            store = cls(Redis.from_pool(pool), replicas or 0)
         try:
             await store._require_durability()
         except RedisError as error:
@@ -77,8 +98,21 @@ class RedisStore:
         arguments: list[_Argument] = [len(when)]
         for _, command in commands:
             arguments += [len(command), *command]
+        keys = [key for key, _ in commands]
         with _reaching():
-            return bool(await self._commit([key for key, _ in commands], arguments))
+            if not self._replicas:
+                return bool(await self._commit(keys, arguments))
+            # WAIT covers its own connection's writes, and so all before them. The counter makes
+            # sure that there is one, even if the script writes nothing.
+            pipeline = self._redis.pipeline(transaction=False)
+            pipeline.eval(_COMMIT, len(keys), *keys, *arguments).incr("pbig:commits")
+            held, _, copies = await pipeline.wait(self._replicas, _WAIT_MILLISECONDS).execute()
+        if copies < self._replicas:
+            raise UnavailableError("the store is unavailable (no replica has the write yet)")
+        return bool(held)
+
+    async def confirm(self, when: Sequence[op.Condition]) -> bool:
+        return not self._replicas or await self.commit([], when)
 
     async def read_log(self, key: str, start: int = 0, limit: int | None = None) -> list[bytes]:
         if limit == 0:
@@ -101,12 +135,18 @@ class RedisStore:
         with _reaching():
             return int(await self._increment([_key("counter", key)], [_milliseconds(seconds)]))
 
+    async def fullness(self) -> float:
+        with _reaching():
+            memory = await self._redis.info("memory")
+        return memory["used_memory"] / memory["maxmemory"] if memory.get("maxmemory") else 0
+
     async def check(self) -> None:
         with _reaching():
             await self._redis.ping()
 
     async def close(self) -> None:
-        await self._redis.aclose()
+        for client in (self._redis, *self._sentinels):
+            await client.aclose()
 
     async def _require_durability(self) -> None:
         info = await self._redis.info()
@@ -135,7 +175,7 @@ def _key(kind: str, key: str) -> str:
 
 
 def _milliseconds(seconds: float) -> int:
-    return math.ceil(1000 * seconds)
+    return max(math.ceil(1000 * seconds), 1)
 
 
 def _command(step: op.Condition | op.Write) -> tuple[str, list[_Argument]]:

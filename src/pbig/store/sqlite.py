@@ -65,6 +65,9 @@ class SqliteStore:
     async def commit(self, writes: Sequence[op.Write], when: Sequence[op.Condition] = ()) -> bool:
         return await self._run(self._commit, writes, when)
 
+    async def confirm(self, when: Sequence[op.Condition]) -> bool:
+        return True
+
     async def read_log(self, key: str, start: int = 0, limit: int | None = None) -> list[bytes]:
         sql = "SELECT entry FROM logs WHERE key = ? AND position >= ? ORDER BY position LIMIT ?"
         return await self._run(self._column, sql, key, start, -1 if limit is None else limit)
@@ -78,6 +81,9 @@ class SqliteStore:
 
     async def increment(self, key: str, seconds: float) -> int:
         return await self._run(self._increment, key, seconds)
+
+    async def fullness(self) -> float:
+        return 0
 
     async def check(self) -> None:
         await self.get("")

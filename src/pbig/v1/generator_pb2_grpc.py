@@ -55,6 +55,11 @@ class GeneratorServiceStub:
                 request_serializer=pbig_dot_v1_dot_generator__pb2.ProjectRequest.SerializeToString,
                 response_deserializer=pbig_dot_v1_dot_generator__pb2.ProjectResponse.FromString,
                 _registered_method=True)
+        self.Warm = channel.unary_unary(
+                '/pbig.v1.GeneratorService/Warm',
+                request_serializer=pbig_dot_v1_dot_generator__pb2.WarmRequest.SerializeToString,
+                response_deserializer=pbig_dot_v1_dot_generator__pb2.WarmResponse.FromString,
+                _registered_method=True)
 
 
 class GeneratorServiceServicer:
@@ -88,6 +93,13 @@ class GeneratorServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def Warm(self, request, context):
+        """Loads a version on this replica, so that the first person to use it needn't wait.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_GeneratorServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -110,6 +122,11 @@ def add_GeneratorServiceServicer_to_server(servicer, server):
                     servicer.Project,
                     request_deserializer=pbig_dot_v1_dot_generator__pb2.ProjectRequest.FromString,
                     response_serializer=pbig_dot_v1_dot_generator__pb2.ProjectResponse.SerializeToString,
+            ),
+            'Warm': grpc.unary_unary_rpc_method_handler(
+                    servicer.Warm,
+                    request_deserializer=pbig_dot_v1_dot_generator__pb2.WarmRequest.FromString,
+                    response_serializer=pbig_dot_v1_dot_generator__pb2.WarmResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -221,6 +238,33 @@ class GeneratorService:
             '/pbig.v1.GeneratorService/Project',
             pbig_dot_v1_dot_generator__pb2.ProjectRequest.SerializeToString,
             pbig_dot_v1_dot_generator__pb2.ProjectResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Warm(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/pbig.v1.GeneratorService/Warm',
+            pbig_dot_v1_dot_generator__pb2.WarmRequest.SerializeToString,
+            pbig_dot_v1_dot_generator__pb2.WarmResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -40,6 +40,8 @@ class GeneratorServiceStub:
     """Fails with INVALID_ARGUMENT for a model that has no discriminator."""
     Project: _grpc.UnaryUnaryMultiCallable[_generator_pb2.ProjectRequest, _generator_pb2.ProjectResponse]
     """Finds a latent whose picture is like a given one. The picture isn't kept."""
+    Warm: _grpc.UnaryUnaryMultiCallable[_generator_pb2.WarmRequest, _generator_pb2.WarmResponse]
+    """Loads a version on this replica, so that the first person to use it needn't wait."""
 
 @_typing.type_check_only
 class GeneratorServiceAsyncStub(GeneratorServiceStub):
@@ -53,6 +55,8 @@ class GeneratorServiceAsyncStub(GeneratorServiceStub):
     """Fails with INVALID_ARGUMENT for a model that has no discriminator."""
     Project: _aio.UnaryUnaryMultiCallable[_generator_pb2.ProjectRequest, _generator_pb2.ProjectResponse]  # type: ignore[assignment]
     """Finds a latent whose picture is like a given one. The picture isn't kept."""
+    Warm: _aio.UnaryUnaryMultiCallable[_generator_pb2.WarmRequest, _generator_pb2.WarmResponse]  # type: ignore[assignment]
+    """Loads a version on this replica, so that the first person to use it needn't wait."""
 
 class GeneratorServiceServicer(metaclass=_abc_1.ABCMeta):
     """Holds the model weights. Every call is a pure function of its request, and safe to repeat."""
@@ -87,5 +91,13 @@ class GeneratorServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_generator_pb2.ProjectResponse, _abc.Awaitable[_generator_pb2.ProjectResponse]]:
         """Finds a latent whose picture is like a given one. The picture isn't kept."""
+
+    @_abc_1.abstractmethod
+    def Warm(
+        self,
+        request: _generator_pb2.WarmRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_generator_pb2.WarmResponse, _abc.Awaitable[_generator_pb2.WarmResponse]]:
+        """Loads a version on this replica, so that the first person to use it needn't wait."""
 
 def add_GeneratorServiceServicer_to_server(servicer: GeneratorServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

@@ -28,4 +28,6 @@ async def operator(request: Request, app: App, token: Token) -> None:
 
 
 async def starter(request: Request, app: App, token: Token) -> None:
+    """Lets a newcomer in, if they may come and there is room."""
     await app.access.require_starter(request, token)
+    app.admission.admit()

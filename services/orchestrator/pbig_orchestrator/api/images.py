@@ -8,7 +8,6 @@ from pydantic import Field
 from pbig_orchestrator.api.dependencies import App
 from pbig_orchestrator.errors import ForbiddenError
 from pbig_orchestrator.sessions.state import Picture
-from pbig_orchestrator.tokens import Signer
 
 router = APIRouter(tags=["images"])
 
@@ -17,15 +16,6 @@ Position = Annotated[float, Field(ge=-1, le=1)]
 
 class PngResponse(Response):
     media_type = "image/png"
-
-
-def image_url(signer: Signer, id: str, picture: Picture) -> str:
-    path = _path(id, picture)
-    return f"{path}?signature={signer.sign(path)}"
-
-
-def _path(id: str, picture: Picture) -> str:
-    return f"/v1/images/{id}/{picture.event}/{picture.slot}.png"
 
 
 @router.get("/v1/images/{id}/{event}/{slot}.png", response_class=PngResponse)
@@ -41,8 +31,9 @@ async def get_image(
     ] = None,
 ) -> Response:
     picture = Picture(event, slot)
-    if not app.signer.verify(_path(id, picture), signature):
+    if not app.links.opens_image(id, picture, signature):
         raise ForbiddenError("this image URL's signature is wrong")
-    version, latent = await app.repository.picture(id, picture, slider or ())
-    (image,) = await app.generator.generate(version, latent[None])
+    session = await app.repository.load(id)
+    latent = session.latent(picture, slider or ())
+    image = await app.painter.image(session.created.model_version, latent)
     return PngResponse(image, headers={"Cache-Control": "private, max-age=600"})

@@ -46,7 +46,7 @@ async def submit_job(
         if all(m.version != spec.model_version for m in (await app.generator.models()).values()):
             raise NotFoundError(f"no model here is at version {spec.model_version}")
     job = await app.board.submit(spec)
-    app.reconciler.wake()
+    app.reconciler.woken.set()
     response.headers["Location"] = f"/v1/jobs/{job.id}"
     return job
 

@@ -3,7 +3,6 @@
 from typing import Annotated
 
 import numpy as np
-from cachetools import LRUCache
 from fastapi import APIRouter, Path, Request, Response
 from pydantic import BaseModel, Field
 
@@ -14,8 +13,6 @@ from pbig_orchestrator.api.images import PngResponse
 router = APIRouter(prefix="/v1/models", tags=["models"])
 
 _SAMPLES = 12
-# Anyone may ask for samples, so asking again mustn't cost the generator anything.
-_cache: LRUCache[tuple[str, bytes], bytes] = LRUCache(32 << 20, getsizeof=len)
 
 
 class Model(BaseModel):
@@ -43,7 +40,10 @@ async def list_models(app: App) -> Models:
                 credit=model.credit,
                 image_size=model.image_size,
                 attributes=model.space.attributes,
-                samples=[f"{router.prefix}/{name}/samples/{i}.png" for i in range(_SAMPLES)],
+                samples=[
+                    f"{app.links.base}{router.prefix}/{name}/samples/{i}.png"
+                    for i in range(_SAMPLES)
+                ],
             )
             for name, model in (await app.generator.models()).items()
         ]
@@ -56,7 +56,5 @@ async def get_sample(
 ) -> Response:
     model = await app.model(name)
     latent = model.space.given(request.query_params).sample(1, np.random.default_rng(index))
-    key = (model.version, latent.tobytes())
-    if (image := _cache.get(key)) is None:
-        image = _cache[key] = (await app.generator.generate(model.version, latent))[0]
+    image = await app.painter.image(model.version, latent[0])
     return PngResponse(image, headers={"Cache-Control": "max-age=60"})

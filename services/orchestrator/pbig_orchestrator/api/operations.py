@@ -35,11 +35,13 @@ async def alive() -> Status:
 @router.get("/readyz")
 async def ready(app: App) -> Status:
     """Ready means that the store, the generator and the reward service all answer."""
-    await asyncio.gather(app.store.check(), app.generator.check(), app.reward.check())
+    await asyncio.gather(
+        app.store.check(), app.generator.replicas.check(), app.reward.replicas.check()
+    )
     return Status()
 
 
 @router.post("/v1/guest-links", status_code=201, dependencies=[Depends(operator)])
 async def invite_guests(body: NewGuestLink, app: App) -> GuestLink:
     token, expires = await app.access.invite_guests(timedelta(hours=body.hours))
-    return GuestLink(token=token, path=f"/#guest={token}", expires=expires)
+    return GuestLink(token=token, path=f"{app.links.base}/#guest={token}", expires=expires)

@@ -12,7 +12,7 @@ from starlette.exceptions import HTTPException
 
 from pbig.errors import InvalidInputError, NotFoundError, PbigError, UnavailableError, explain
 from pbig_orchestrator.api.views import View, view
-from pbig_orchestrator.errors import ConflictError, ForbiddenError, UnauthorizedError
+from pbig_orchestrator.errors import BusyError, ConflictError, ForbiddenError, UnauthorizedError
 
 _MEDIA_TYPE = "application/problem+json"
 _STATUSES: dict[type[Exception], int] = {
@@ -51,9 +51,11 @@ def problem(
 def report_problems(app: FastAPI) -> None:
     @app.exception_handler(PbigError)
     async def ours(request: Request, error: PbigError) -> Response:
+        if isinstance(error, BusyError):
+            return problem(503, str(error), headers={"Retry-After": str(error.seconds)})
         current = None
         if isinstance(error, ConflictError):
-            current = view(error.session, app.state.backends.signer)
+            current = view(error.session, app.state.backends.links)
         return problem(_STATUSES.get(type(error), 500), str(error), current)
 
     @app.exception_handler(HTTPException)
@@ -80,5 +82,9 @@ def documented_problems() -> dict[int | str, dict[str, Any]]:
     content = {_MEDIA_TYPE: {"schema": {"$ref": "#/components/schemas/Problem"}}}
     return {
         "4XX": {"description": "The request is at fault, and changed nothing", "content": content},
-        "default": {"description": "Repeat a 503 after `Retry-After`", "model": Problem},
+        "default": {
+            "description": "Repeat a 503 after `Retry-After`",
+            "model": Problem,
+            "content": content,
+        },
     }

@@ -3,8 +3,8 @@
 from typing import Annotated, Any, Literal
 
 import numpy as np
-from fastapi import APIRouter, Depends, Response
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, WrapValidator
+from fastapi import APIRouter, Depends, Request, Response
+from pydantic import BaseModel, ConfigDict, Field, HttpUrl, ValidationError, WrapValidator
 from pydantic_core import PydanticCustomError
 
 from pbig.errors import InvalidInputError
@@ -16,6 +16,7 @@ from pbig_orchestrator.api.dependencies import App, Token, starter
 from pbig_orchestrator.api.images import Position
 from pbig_orchestrator.api.views import Estimates, Export, View
 from pbig_orchestrator.sessions import rules
+from pbig_orchestrator.sessions.events import Owner
 from pbig_orchestrator.sessions.service import Rule, aid_of
 
 router = APIRouter(prefix="/v1/sessions", tags=["sessions"])
@@ -49,10 +50,15 @@ class NewSession(_Body):
     seed: _Count | None = Field(None, description="The same seed and answers give the same images")
     practice: bool = Field(False, description="Show a generated target to find")
     start: list[float] | None = Field(None, description="A latent that is like the target")
+    user_id: str | None = Field(
+        None, min_length=1, max_length=256, description="Your own id for the person. Needs a key."
+    )
+    return_url: HttpUrl | None = Field(None, strict=False, description="Must be an allowed one")
 
 
 class StartedSession(View):
     token: str = Field(description="Opens this session. It is sent only here.")
+    link: str = Field(description="Opens the page on this session")
 
 
 class Answer(_Body):
@@ -89,11 +95,17 @@ class Finish(AtRevision):
 
 
 async def _change(app: App, id: str, token: str | None, rule: Rule) -> View:
-    return views.view(await app.sessions.change(id, token, rule), app.signer)
+    return views.view(await app.sessions.change(id, token, rule), app.links)
 
 
 @router.post("", status_code=201, dependencies=[Depends(starter)])
-async def start_session(body: NewSession, app: App, response: Response) -> StartedSession:
+async def start_session(
+    body: NewSession, app: App, key: Token, request: Request, response: Response
+) -> StartedSession:
+    owner = None
+    if body.user_id is not None:
+        owner = Owner(app=await app.access.require_app(request, key), user_id=body.user_id)
+    return_url = body.return_url and app.access.check_return_url(body.return_url)
     model = await app.model(body.model)
     start = None
     if body.start is not None:
@@ -112,9 +124,12 @@ async def start_session(body: NewSession, app: App, response: Response) -> Start
         condition=body.condition or {},
         seed=body.seed,
         practice=body.practice,
+        owner=owner,
+        return_url=return_url or None,
     )
-    response.headers["Location"] = f"{router.prefix}/{session.id}"
-    return StartedSession(**dict(views.view(session, app.signer)), token=token)
+    response.headers["Location"] = f"{app.links.base}{router.prefix}/{session.id}"
+    link = app.links.page(session.id, token)
+    return StartedSession(**dict(views.view(session, app.links)), token=token, link=link)
 
 
 @router.get("/{id}")
@@ -136,13 +151,13 @@ async def undo(id: str, body: Undo, app: App, token: Token) -> View:
 
 @router.get("/{id}/estimates")
 async def list_estimates(id: str, app: App, token: Token) -> Estimates:
-    return views.estimates(await app.sessions.read(id, token), app.signer)
+    return views.estimates(await app.sessions.read(id, token), app.links)
 
 
 @router.post("/{id}/refinements")
 async def offer_refinements(id: str, body: AtRevision, app: App, token: Token) -> View:
     """Adds alternatives to the current estimate, and sliders, to the view."""
-    return views.view(await app.sessions.offer_refinements(id, token, body.revision), app.signer)
+    return views.view(await app.sessions.offer_refinements(id, token, body.revision), app.links)
 
 
 @router.post("/{id}/adjust")

@@ -6,10 +6,9 @@ from pydantic import BaseModel, Field
 
 from pbig.models.manifest import Attribute
 from pbig.search.history import Progress
-from pbig_orchestrator.api.images import image_url
+from pbig_orchestrator.links import Links
 from pbig_orchestrator.sessions import events
 from pbig_orchestrator.sessions.state import Frame, Picture, Session
-from pbig_orchestrator.tokens import Signer
 
 _FILMSTRIP_LENGTH = 16
 
@@ -56,6 +55,7 @@ class View(BaseModel):
     best: Image | None
     target: Image | None = Field(description="The picture to find, in practice mode")
     result: Image | None = Field(description="The picture that was kept at the finish")
+    return_url: str | None = Field(description="Where the page leads after the finish")
 
 
 class Export(BaseModel):
@@ -68,9 +68,9 @@ class Export(BaseModel):
     events: list[dict[str, Any]] = Field(description="The whole log, undone answers included")
 
 
-def view(session: Session, signer: Signer) -> View:
+def view(session: Session, links: Links) -> View:
     def url(picture: Picture) -> str:
-        return image_url(signer, session.id, picture)
+        return links.image(session.id, picture)
 
     def image(picture: Picture | None) -> Image | None:
         return Image(image=url(picture)) if picture else None
@@ -84,7 +84,7 @@ def view(session: Session, signer: Signer) -> View:
     return View(
         id=session.id,
         revision=session.revision,
-        status="finished" if session.finished else "active",
+        status=session.status,
         model=session.created.model,
         strategy=session.created.strategy,
         attributes=session.space.attributes,
@@ -92,23 +92,24 @@ def view(session: Session, signer: Signer) -> View:
         answers=len(session.history),
         can_undo=session.can_undo,
         query=query,
-        estimate=_estimate(session, session.frame, signer),
+        estimate=_estimate(session, session.frame, links),
         progress=session.frame.shown.progress,
         refinements=refinements,
-        filmstrip=[_estimate(session, frame, signer) for frame in _filmstrip(session)],
+        filmstrip=[_estimate(session, frame, links) for frame in _filmstrip(session)],
         best=image(session.best),
         target=image(Picture(0, 0) if session.created.pictures else None),
         result=image(session.result),
+        return_url=session.created.return_url,
     )
 
 
-def estimates(session: Session, signer: Signer) -> Estimates:
+def estimates(session: Session, links: Links) -> Estimates:
     latest = {frame.answers: frame for frame in session.frames}
-    return Estimates(estimates=[_estimate(session, frame, signer) for frame in latest.values()])
+    return Estimates(estimates=[_estimate(session, frame, links) for frame in latest.values()])
 
 
-def _estimate(session: Session, frame: Frame, signer: Signer) -> Estimate:
-    return Estimate(image=image_url(signer, session.id, frame.estimate), answers=frame.answers)
+def _estimate(session: Session, frame: Frame, links: Links) -> Estimate:
+    return Estimate(image=links.image(session.id, frame.estimate), answers=frame.answers)
 
 
 def _filmstrip(session: Session) -> list[Frame]:
@@ -128,7 +129,7 @@ def export(session: Session) -> Export:
         answers=len(session.history),
         latent=session.latent(session.result or session.frame.estimate).tolist(),
         events=[
-            event.model_dump(mode="json", exclude={"token_hash"}, context=events.READABLE)
+            event.model_dump(mode="json", exclude={"token_hash", "owner"}, context=events.READABLE)
             for event in session.log
         ],
     )

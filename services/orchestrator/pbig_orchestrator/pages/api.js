@@ -3,6 +3,8 @@
 import { notify } from "./dom.js";
 
 const TIMEOUT_MS = 20_000;
+const BUSY = "It is busy just now. Your search will start by itself.";
+const RECONNECTING = "Reconnecting… Keep this page open and nothing is lost.";
 
 export class Problem extends Error {
   constructor(status, { detail = "the server refused the request", view }) {
@@ -23,7 +25,10 @@ export async function persist(attempt, signal) {
         return result;
       } catch (error) {
         if (error instanceof Problem || signal.aborted) throw error;
-        if (++failures >= 2) notify("Reconnecting… Keep this page open and nothing is lost.", 0);
+        // Only a newcomer is asked to wait for more than a second.
+        const busy = error.retryAfter > 1;
+        failures += busy ? 2 : 1;
+        if (failures >= 2) notify(busy ? BUSY : RECONNECTING, 0);
         const wait = error.retryAfter || Math.min(0.25 * 2 ** failures, 3);
         await new Promise((resolve) => setTimeout(resolve, wait * 1000 * (1 + Math.random() / 4)));
       }

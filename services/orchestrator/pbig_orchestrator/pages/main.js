@@ -37,7 +37,11 @@ async function route() {
 }
 
 function openSession(id, token, signal) {
-  const draw = (session) => (session.view.status === "finished" ? showResult : showSearch)(session);
+  const draw = (session) => {
+    // A person who came from a team's app starts their next search there.
+    $("#session-menu a").hidden = Boolean(session.view.return_url);
+    (session.view.status === "finished" ? showResult : showSearch)(session);
+  };
   const session = new Session(id, token, signal, draw);
   $("#share").onclick = async () => {
     $("#share-dialog input").value = location.href;

@@ -11,6 +11,13 @@ export function showResult(session) {
   setPicture($("#kept-target"), view.target);
   $("#kept-target").hidden = !view.target;
   Object.assign($("#get-picture"), { href: view.result.image, download: `${name}.png` });
+  $("#return").hidden = !view.return_url;
+  $("#get-picture").classList.toggle("primary", !view.return_url);
+  if (view.return_url) {
+    const url = new URL(view.return_url);
+    url.searchParams.set("session", view.id);
+    $("#return").href = url;
+  }
 
   const download = (suffix, select) => () =>
     session.guard(async () => saveJson(`${name}-${suffix}.json`, select(await session.request("GET", "/export"))));

@@ -7,11 +7,12 @@ import { guestToken, remember, resumeHash, searches } from "./saved.js";
 
 const CHOICES = [2, 3, 4, 5, 6, 7, 8, 9];
 // The quickest way to a likeness, once the time to look at each picture is counted: docs/benchmarks.md.
-const DEFAULT_CHOICES = 2;
+const DEFAULT_CHOICES = 4;
 const MOST_UPLOAD_MEGABYTES = 20;
 
 export async function showStart(signal) {
   const { models } = await call("GET", "models", { signal });
+  if (models.length === 0) throw new Problem(404, { detail: "no model is on offer" });
   const form = $("#start-form");
   const attributes = $("#start-attributes");
   const chosen = () => models.find(({ name }) => name === form.elements.model.value);

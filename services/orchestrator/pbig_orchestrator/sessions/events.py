@@ -45,6 +45,13 @@ class _Event(BaseModel):
     at: datetime = Field(default_factory=lambda: datetime.now(UTC))
 
 
+class Owner(BaseModel):
+    """The user of a team's app whom a session was started for."""
+
+    app: str
+    user_id: str
+
+
 class Created(_Event):
     type: Literal["created"] = "created"
     format: Literal[1] = 1
@@ -61,6 +68,8 @@ class Created(_Event):
     target: Latent | None = None
     embedding: str | None = None
     start: Latent | None = None
+    owner: Owner | None = None
+    return_url: str | None = None
 
     @property
     def pictures(self) -> list[Latents]:

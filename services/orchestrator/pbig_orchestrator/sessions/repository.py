@@ -1,76 +1,114 @@
-"""Session logs in the store."""
+"""Session logs in the store, or once finished in the archive.
+
+A replica keeps the sessions that it saw lately, and reads only what has been added since.
+"""
 
 import json
-from collections.abc import Sequence
+from collections.abc import AsyncIterator
 from datetime import UTC, datetime
+from typing import NamedTuple
+
+from cachetools import TTLCache
 
 from pbig.errors import NotFoundError
-from pbig.search.space import Latents
 from pbig.store import interface as op
-from pbig_orchestrator.sessions import events
-from pbig_orchestrator.sessions.state import Picture, Session
+from pbig_orchestrator.sessions import events, keys
+from pbig_orchestrator.sessions.archive import Archive
+from pbig_orchestrator.sessions.state import Session
 
-_INDEX = "sessions"
+_KEEP_SECONDS = 300
+_MEMORY_PER_BYTE = 8  # Of a parsed event, for each byte of its JSON.
+
+
+class _Seen(NamedTuple):
+    session: Session  # Never changed: callers get copies.
+    last: bytes  # Its log's last entry. Times and random ids make that unique.
+    size: int
 
 
 class Repository:
-    def __init__(self, store: op.Store) -> None:
-        self._store = store
+    def __init__(self, store: op.Store, archive: Archive, cache_bytes: int) -> None:
+        self._store, self._archive = store, archive
+        self._seen: TTLCache[str, _Seen] = TTLCache(
+            cache_bytes, _KEEP_SECONDS, getsizeof=lambda seen: min(seen.size, cache_bytes)
+        )
 
     async def create(self, session: Session) -> None:
-        key = _log(session.id)
-        appends = [op.Append(key, events.encode_event(event)) for event in session.log]
+        key, id, owner = keys.log(session.id), session.id, session.created.owner
+        writes: list[op.Write] = [op.Append(key, events.encode_event(e)) for e in session.log]
+        writes += [op.IndexAdd(index, id) for index in _indexes(owner)]
         # Ids are random, so this fails only as a retry of a commit that went through.
         await self._store.commit(
-            [*appends, op.IndexAdd(_INDEX, session.id)],
-            when=[op.LogLength(key, 0), op.RecordIs(_tombstone(session.id), None)],
+            writes, when=[op.LogLength(key, 0), op.RecordIs(keys.tombstone(id), None)]
         )
 
     async def load(self, id: str) -> Session:
-        created, *rest = await self._read(id)
+        if seen := self._seen.get(id):
+            last, *added = await self._store.read_log(keys.log(id), seen.session.revision - 1) or [
+                b""
+            ]
+            if last == seen.last:
+                return self._extend(seen, added)
+            if seen.session.finished and await self._store.get(keys.archived(id)):
+                return seen.session.copy()
+            self._seen.pop(id, None)
+        first, *rest = await self._read(id)
+        created = events.decode_event(first)
         assert isinstance(created, events.Created)
-        return Session(id, created, rest)
+        return self._extend(_Seen(Session(id, created), first, _MEMORY_PER_BYTE * len(first)), rest)
 
     async def append(self, session: Session, event: events.Event) -> bool:
         """Stores and applies the event, unless the log has changed since the session was read."""
-        key = _log(session.id)
-        stored = await self._store.commit(
-            [op.Append(key, events.encode_event(event))], when=[op.LogLength(key, session.revision)]
-        )
-        if stored:
+        key, entry = keys.log(session.id), events.encode_event(event)
+        writes: list[op.Write] = [op.Append(key, entry)]
+        if isinstance(event, events.Finished):
+            writes.append(op.IndexAdd(keys.TO_FILE, session.id))
+        if stored := await self._store.commit(writes, when=[op.LogLength(key, session.revision)]):
             session.apply(event)
         return stored
 
-    async def picture(
-        self, id: str, picture: Picture, sliders: Sequence[float] = ()
-    ) -> tuple[str, Latents]:
-        """A picture's model version and latent, without reading the whole log."""
-        (created,), (event,) = await self._read(id, 0, 1), await self._read(id, picture.event, 1)
-        assert isinstance(created, events.Created)
-        assert isinstance(event, events.Pictured)
-        if isinstance(event, events.Offered):
-            space = created.space.given({})
-            return created.model_version, event.slid(picture.slot, sliders, space)
-        return created.model_version, event.pictures[picture.slot]
+    async def confirm(self, session: Session) -> bool:
+        """Waits until the session as it was read is durable. False if it must be read again."""
+        if await self._store.confirm([op.LogLength(keys.log(session.id), session.revision)]):
+            return True
+        return session.finished and bool(await self._store.get(keys.archived(session.id)))
 
-    async def erase(self, id: str) -> None:
+    def owned_by(self, owner: events.Owner, after: str = "") -> AsyncIterator[str]:
+        return op.members(self._store, keys.owned_by(owner), after)
+
+    async def erase(self, id: str, owner: events.Owner | None) -> None:
         """Removes the log, which also fails every append that is under way."""
         tombstone = json.dumps({"format": 1, "at": datetime.now(UTC).isoformat()}).encode()
         await self._store.commit(
-            [op.Put(_tombstone(id), tombstone), op.DeleteLog(_log(id)), op.IndexRemove(_INDEX, id)]
+            [
+                op.DeleteLog(keys.log(id)),
+                op.DeleteRecord(keys.archived(id)),
+                op.Put(keys.tombstone(id), tombstone),
+                # The archiver removes the file, should this process die first.
+                op.IndexAdd(keys.TO_FILE, id),
+                *(op.IndexRemove(index, id) for index in _indexes(owner)),
+            ]
         )
+        self._seen.pop(id, None)
+        await self._archive.remove(id)
 
-    async def _read(self, id: str, start: int = 0, limit: int | None = None) -> list[events.Event]:
-        if entries := await self._store.read_log(_log(id), start, limit):
-            return [events.decode_event(entry) for entry in entries]
-        if await self._store.get(_tombstone(id)):
+    def _extend(self, seen: _Seen, entries: list[bytes]) -> Session:
+        if entries:
+            session, size = seen.session.copy(), _MEMORY_PER_BYTE * sum(map(len, entries))
+            for entry in entries:
+                session.apply(events.decode_event(entry))
+            seen = self._seen[session.id] = _Seen(session, entries[-1], seen.size + size)
+        return seen.session.copy()
+
+    async def _read(self, id: str) -> list[bytes]:
+        if entries := await self._store.read_log(keys.log(id)):
+            return entries
+        if await self._store.get(keys.archived(id)):
+            return await self._archive.read(id)
+        if await self._store.get(keys.tombstone(id)):
             raise NotFoundError("this session was deleted")
         raise NotFoundError(f"unknown session {id[:64]!r}")
 
 
-def _log(id: str) -> str:
-    return f"session:{id}"
-
-
-def _tombstone(id: str) -> str:
-    return f"erased:{id}"
+def _indexes(owner: events.Owner | None) -> list[str]:
+    return [keys.ALL, keys.owned_by(owner)] if owner else [keys.ALL]

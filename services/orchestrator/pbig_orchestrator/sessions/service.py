@@ -11,12 +11,14 @@ from prometheus_client import Counter
 from pbig.models.catalog import Aid
 from pbig.rpc.clients import ModelInfo, RewardClient, Step
 from pbig.rpc.codec import encode_tensor
+from pbig.runtime.load import Load
 from pbig.search.seeds import Stream
 from pbig.search.selection import select_query
 from pbig.search.settings import parse_settings
 from pbig.search.space import Latents
 from pbig.v1 import reward_pb2
 from pbig_orchestrator.errors import ConflictError, UnauthorizedError
+from pbig_orchestrator.painter import Painter
 from pbig_orchestrator.sessions import events, rules
 from pbig_orchestrator.sessions.repository import Repository
 from pbig_orchestrator.sessions.state import Session
@@ -24,12 +26,22 @@ from pbig_orchestrator.tokens import hash_token, matches, new_token
 
 _EVENTS = Counter("pbig_session_events", "Events appended to session logs", ["type"])
 
+for kind in ("created", "answered", "finished"):
+    _EVENTS.labels(kind)
+
 Rule = Callable[[Session], events.Event | None]
 
 
 class Sessions:
-    def __init__(self, repository: Repository, reward: RewardClient) -> None:
-        self._repository, self._reward = repository, reward
+    def __init__(
+        self, repository: Repository, reward: RewardClient, painter: Painter, load: Load
+    ) -> None:
+        self._repository, self._reward, self._painter, self._load = (
+            repository,
+            reward,
+            painter,
+            load,
+        )
         # Conditional appends make concurrent writers safe. These only spare them repeated steps.
         self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 
@@ -44,6 +56,8 @@ class Sessions:
         condition: Mapping[str, str | None],
         seed: int | None,
         practice: bool,
+        owner: events.Owner | None,
+        return_url: str | None,
     ) -> tuple[Session, str]:
         """Returns the session and its token. Nothing is stored until its first query exists.
 
@@ -62,13 +76,16 @@ class Sessions:
             warm_start=aid if aid_of(strategy) == "warm-start" else None,
             embedding=aid if aid_of(strategy) == "embedding" else None,
             start=start,
+            owner=owner,
+            return_url=return_url,
             choices=choices,
             seed=seed,
             target=space.sample(1, Stream.TARGET.rng(seed))[0] if practice else None,
         )
         session = Session(secrets.token_hex(12), created)
-        session.apply(await self._next_query(session))
-        await self._repository.create(session)
+        with self._load.holding():
+            session.apply(await self._next_query(session))
+            await self._repository.create(session)
         _EVENTS.labels(created.type).inc()
         return session, token
 
@@ -84,14 +101,15 @@ class Sessions:
     async def change(self, id: str, token: str | None, rule: Rule) -> Session:
         """Applies a rule, and returns the session with a query open unless it is finished."""
         async with self._locks.setdefault(id, asyncio.Lock()):
-            session = await self.read(id, token)
-            try:
-                while (event := rule(session)) and not await self._append(session, event):
-                    session = await self._repository.load(id)
-            except ConflictError as conflict:
-                conflict.session = await self._advance(session)
-                raise
-            return await self._advance(session)
+            with self._load.holding():
+                session = await self.read(id, token)
+                try:
+                    while not await self._apply(session, rule):
+                        session = await self._repository.load(id)
+                except ConflictError as conflict:
+                    conflict.session = await self._advance(session)
+                    raise
+                return await self._advance(session)
 
     async def offer_refinements(self, id: str, token: str | None, revision: int) -> Session:
         session = await self.change(id, token, lambda s: rules.refinable(s, revision))
@@ -105,9 +123,22 @@ class Sessions:
         return await self.change(id, token, lambda s: rules.offer(s, revision, offered))
 
     async def erase(self, id: str, token: str | None) -> None:
-        await self.read(id, token)
-        await self._repository.erase(id)
+        await self._repository.erase(id, (await self.read(id, token)).created.owner)
         _EVENTS.labels("erased").inc()
+
+    async def erase_all(self, owner: events.Owner) -> int:
+        count = 0
+        async for id in self._repository.owned_by(owner):
+            await self._repository.erase(id, owner)
+            count += 1
+        _EVENTS.labels("erased").inc(count)
+        return count
+
+    async def _apply(self, session: Session, rule: Rule) -> bool:
+        """A request that has already taken effect is acknowledged as surely as a new one."""
+        if event := rule(session):
+            return await self._append(session, event)
+        return await self._repository.confirm(session)
 
     async def _advance(self, session: Session) -> Session:
         while session.awaits_query:
@@ -126,12 +157,14 @@ class Sessions:
         rng = Stream.SELECT.rng(session.created.seed, step.turn)
         # A picture that the person steered to stays on screen until their next answer.
         kept = isinstance(session.log[-1], events.Adjusted)
-        return events.Shown(
+        shown = events.Shown(
             query_id=rules.new_query_id(),
             estimate=step.estimate if kept and step.estimate is not None else proposal.estimate,
             latents=list(select_query(proposal, step.choices, rng)),
             progress=proposal.progress,
         )
+        self._painter.order(session.created.model_version, shown.pictures)
+        return shown
 
 
 def aid_of(strategy: str) -> Aid:

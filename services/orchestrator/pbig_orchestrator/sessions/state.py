@@ -1,11 +1,13 @@
 """What a session's log adds up to. No I/O, and no refit."""
 
-from collections.abc import Iterable
+import copy
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
+from pbig.errors import NotFoundError
 from pbig.search.history import Choice, Observation
 from pbig.search.space import Latents, SearchSpace
 from pbig_orchestrator.sessions import events
@@ -55,6 +57,12 @@ class Session:
         for event in rest:
             self.apply(event)
 
+    def copy(self) -> "Session":
+        twin = copy.copy(self)
+        twin.log, twin.frames, twin.history = self.log[:], self.frames[:], self.history[:]
+        twin.queries = self.queries.copy()
+        return twin
+
     @property
     def revision(self) -> int:
         return len(self.log)
@@ -62,6 +70,10 @@ class Session:
     @property
     def finished(self) -> bool:
         return self.result is not None
+
+    @property
+    def status(self) -> Literal["active", "finished"]:
+        return "finished" if self.finished else "active"
 
     @property
     def awaits_query(self) -> bool:
@@ -81,9 +93,13 @@ class Session:
         event = None if self.offer is None or self.open_query is None else self.log[self.offer]
         return event if isinstance(event, events.Offered) else None
 
-    def latent(self, picture: Picture) -> Latents:
-        event = self.log[picture.event]
-        assert isinstance(event, events.Pictured)
+    def latent(self, picture: Picture, sliders: Sequence[float] = ()) -> Latents:
+        """Only a refinement's picture has sliders."""
+        event = self.log[picture.event] if picture.event < self.revision else None
+        if isinstance(event, events.Offered):
+            return event.slid(picture.slot, sliders, self.created.space.given({}))
+        if not isinstance(event, events.Pictured):  # It can be so after a restore from a backup.
+            raise NotFoundError("this session has no such picture")
         return event.pictures[picture.slot]
 
     def apply(self, event: events.Event) -> None:

@@ -8,6 +8,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from pbig.search.tensors import to_tensor
+
 # What one observation may do to a variance. The bounds absorb the error of the quadrature.
 _LEAST_KEPT, _MOST_KEPT = 0.05, 1.1
 _JITTER = 1e-10
@@ -35,15 +37,15 @@ class Belief:
     def deviations(self, count: int, rng: np.random.Generator) -> Tensor:
         """Draws from the belief, less its mean."""
         noise = rng.standard_normal((count, len(self.mean)), np.float32)
-        return torch.from_numpy(noise) @ self.root.T
+        return to_tensor(noise) @ self.root.T
 
     def forecast(self, rows: Tensor) -> Forecast:
         basis, spread = torch.linalg.qr((rows @ self.root).T)
-        return Forecast(basis, _quadrature(len(rows)) @ spread)
+        return Forecast(basis, _quadrature(len(rows), rows.device) @ spread)
 
     def given(self, forecast: Forecast, likelihoods: Tensor) -> "Belief":
         """The belief after an observation that had these probabilities at the forecast's values."""
-        basis, points = forecast.basis, _quadrature(forecast.values.shape[1])
+        basis, points = forecast.basis, _quadrature(forecast.values.shape[1], self.root.device)
         weights = likelihoods / likelihoods.sum()
         shift = weights @ points
         kept, axes = torch.linalg.eigh((points.T * weights) @ points - shift.outer(shift))
@@ -66,9 +68,12 @@ def _root(covariance: Tensor) -> Tensor:
 
 
 @cache
-def _quadrature(size: int) -> Tensor:
+def _quadrature(size: int, device: torch.device) -> Tensor:
     """Even points of a standard normal, with exactly its mean and covariance."""
-    sobol = torch.quasirandom.SobolEngine(size, scramble=True, seed=0)
-    half: Tensor = torch.special.ndtri(sobol.draw(128 if size == 2 else 256 if size < 5 else 1024))
-    points = torch.cat([half, -half])
-    return points @ _root(points.T.cov(correction=0)).inverse().T
+    with torch.device("cpu"):
+        sobol = torch.quasirandom.SobolEngine(size, scramble=True, seed=0)
+        half: Tensor = torch.special.ndtri(
+            sobol.draw(128 if size == 2 else 256 if size < 5 else 1024)
+        )
+        points = torch.cat([half, -half])
+        return (points @ _root(points.T.cov(correction=0)).inverse().T).to(device)

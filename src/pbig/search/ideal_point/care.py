@@ -3,7 +3,8 @@
 Each is a short list of possibilities, and the answers weigh every combination.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cache
 
 import torch
 from torch import Tensor
@@ -12,32 +13,48 @@ from torch.special import ndtr
 from pbig.search.history import Choice
 
 # Each value with its prior probability.
-_TIES = torch.tensor([[0, 0.02, 0.04, 0.08, 0.16, 0.6], [0.1, 0.2, 0.3, 0.25, 0.1, 0.05]])
-_NOISES = torch.tensor([[0.6, 1, 2], [0.3, 0.5, 0.2]])
-_SLIPS = torch.tensor([[0.05, 0.12, 0.25, 0.5], [0.5, 0.3, 0.15, 0.05]])
-_PRIOR = torch.einsum("t,n,s->tns", _TIES[1], _NOISES[1], _SLIPS[1])
+_TIES = {0: 0.1, 0.02: 0.2, 0.04: 0.3, 0.08: 0.25, 0.16: 0.1, 0.6: 0.05}
+_NOISES = {0.6: 0.3, 1: 0.5, 2: 0.2}
+_SLIPS = {0.05: 0.5, 0.12: 0.3, 0.25: 0.15, 0.5: 0.05}
 # People tire and recover, so this share of the prior returns with each answer.
 _RETURN = 0.002
 # A logistic curve with this slope is close to the normal's.
 _LOGISTIC = 1.7
 
 
+class _Grid:
+    def __init__(self, device: torch.device) -> None:
+        lists = (_TIES, _NOISES, _SLIPS)
+        self.ties, self.noises, self.slips = (torch.tensor([*x], device=device) for x in lists)
+        shares = (torch.tensor([*x.values()], device=device) for x in lists)
+        self.prior = torch.einsum("t,n,s->tns", *shares)
+
+
+_grid = cache(_Grid)
+
+
 @dataclass(frozen=True, eq=False)
 class Care:
-    weights: Tensor = _PRIOR  # [ties, noises, slips]
+    weights: Tensor = field(  # [ties, noises, slips]
+        default_factory=lambda: _grid(torch.get_default_device()).prior
+    )
+
+    @property
+    def grid(self) -> _Grid:
+        return _grid(self.weights.device)
 
     @property
     def tie(self) -> float:
-        return float(self.weights.sum((1, 2)) @ _TIES[0])
+        return float(self.weights.sum((1, 2)) @ self.grid.ties)
 
     @property
     def noise(self) -> float:
         """A factor on the noise that the geometry expects."""
-        return float(self.weights.sum((0, 2)) @ _NOISES[0])
+        return float(self.weights.sum((0, 2)) @ self.grid.noises)
 
     @property
     def slips(self) -> float:
-        return float(self.weights.sum((0, 1)) @ _SLIPS[0])
+        return float(self.weights.sum((0, 1)) @ self.grid.slips)
 
     def weigh(self, meant: Tensor, options: int, weight: float) -> tuple[Tensor, "Care"]:
         """The answer's probability at each point, and what it says about the person.
@@ -45,12 +62,12 @@ class Care:
         `meant` is from `chances`, at points that are equally likely. An answer of weight w is
         taken to come from this person with probability w, and to be random otherwise.
         """
-        heeded = weight * (1 - _SLIPS[0])
+        heeded = weight * (1 - self.grid.slips)
         by_kind = meant.mean(2, keepdim=True) * heeded + (1 - heeded) / options
         by_point = (self.weights @ heeded).flatten() @ meant.flatten(0, 1)
         by_point += (self.weights @ (1 - heeded)).sum() / options
         weights = self.weights * by_kind
-        return by_point, Care((weights / weights.sum()).lerp(_PRIOR, _RETURN))
+        return by_point, Care((weights / weights.sum()).lerp(self.grid.prior, _RETURN))
 
 
 def chances(margins: Tensor, choice: Choice, noise: float, blur: float) -> Tensor:
@@ -59,7 +76,8 @@ def chances(margins: Tensor, choice: Choice, noise: float, blur: float) -> Tenso
     `margins` [points, pictures] are distances less the person's threshold for "neither", which is
     soft by `blur`. `noise` is the deviation of their error in a difference of two distances.
     """
-    ties, noises = _TIES[0, :, None, None], noise * _NOISES[0, :, None]
+    grid = _grid(margins.device)
+    ties, noises = grid.ties[:, None, None], noise * grid.noises[:, None]
     nearest, farthest = margins.aminmax(dim=1)
     if choice == "neither":
         return _normal(nearest / blur).expand(len(ties), len(noises), -1)

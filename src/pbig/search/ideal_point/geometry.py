@@ -21,12 +21,14 @@ from torch import Tensor
 from pbig.search.embedding import Embedding
 from pbig.search.settings import IdealPointSettings
 from pbig.search.space import Latents, SearchSpace
+from pbig.search.tensors import to_tensor
 
 
 class Geometry:
     def __init__(
         self, settings: IdealPointSettings, space: SearchSpace, embedding: Embedding
     ) -> None:
+        embedding = embedding.placed()
         self._settings, self._embedding = settings, embedding
         # Scaled so, two random latents have a squared distance of 1.
         scale = torch.full((space.dim,), settings.attribute_scale)
@@ -85,7 +87,7 @@ class Geometry:
 
     def targets(self, tastes: Tensor) -> Tensor:
         """The latent that each taste points at, up to a positive factor."""
-        return tastes[..., self._seen : self._features] / self._scale
+        return tastes[..., self._seen : self._features].div(self._scale)
 
     def uncertainty(self, root: Tensor) -> float:
         """The squared distance that is owed to not knowing the target, given a belief's root."""
@@ -93,10 +95,10 @@ class Geometry:
 
     def tastes(self, targets: Latents, rng: np.random.Generator) -> Tensor:
         """For each target, the taste of a random person who has it in mind."""
-        settings, latents = self._settings, torch.from_numpy(targets)
+        settings, latents = self._settings, to_tensor(targets)
 
         def noise(*shape: int) -> Tensor:
-            return torch.from_numpy(rng.standard_normal((len(targets), *shape), np.float32))
+            return to_tensor(rng.standard_normal((len(targets), *shape), np.float32))
 
         features, remainders = self._perceive(latents, self._embedding(latents))
         features = features + settings.mismatch * features.std(0) * noise(self._features)

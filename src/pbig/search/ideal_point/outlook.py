@@ -9,6 +9,7 @@ from torch import Tensor
 from pbig.search.ideal_point.belief import Belief
 from pbig.search.ideal_point.geometry import Geometry
 from pbig.search.space import Latents, SearchSpace
+from pbig.search.tensors import to_tensor
 
 # A Gaussian can put a squared distance below zero, and a square root is too steep near it.
 _LEAST_SQUARE = 0.1
@@ -40,15 +41,15 @@ class Outlook:
         """Moves a latent [dim] toward the least distance for a taste, within the typical set."""
         space, taste = self.space, self.geometry.cautious(taste)
         for _ in range(steps):
-            slope = self.geometry.slopes(torch.from_numpy(latent), taste[None])
-            options = latent - _STRIDES * stride(slope, space).numpy()
+            slope = self.geometry.slopes(to_tensor(latent), taste[None])
+            options = latent - _STRIDES * stride(slope, space).numpy(force=True)
             latent = self._nearest(self.project(options), taste)
         if variants := [space.variants(latent, a) for a in space.open_attributes]:
             latent = self._nearest(np.concatenate(variants), taste)
         return latent
 
     def _nearest(self, latents: Latents, taste: Tensor) -> Latents:
-        squares = self.geometry.describe(torch.from_numpy(latents)) @ taste
+        squares = self.geometry.describe(to_tensor(latents)) @ taste
         nearest: Latents = latents[int(squares.argmin())]
         return nearest
 

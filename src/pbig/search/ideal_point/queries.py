@@ -11,6 +11,7 @@ from pbig.search.ideal_point.care import Care, information
 from pbig.search.ideal_point.outlook import Outlook, stride
 from pbig.search.settings import IdealPointSettings
 from pbig.search.space import Latents
+from pbig.search.tensors import to_tensor
 
 _SLIDER_SAMPLES = 128
 _CLOSING_ANSWERS, _USUAL_TIE = 25, 0.04
@@ -24,16 +25,13 @@ class Queries:
         self._space = outlook.space
 
     def mirrored(self, estimate: Latents, choices: int, care: Care, answers: int) -> Latents:
-        """The most informative pair, and for a gallery further pairs that ask other things.
-
-        A `check` prefers pairs whose answer the belief can nearly foretell.
-        """
-        _settings, outlook = self._settings, self._outlook
+        """The most informative pair, and for a gallery further pairs that ask other things."""
+        outlook = self._outlook
         # A gallery needs less reach to get past "equal", and nearer pictures compare more truly.
         # It stays wide at first, and for a person who sees little difference.
         closing = (2 / choices) ** (0.5 * min(answers / _CLOSING_ANSWERS, 1))
         pairs = self._pairs(estimate, choices, min(closing * max(care.tie / _USUAL_TIE, 1), 1))
-        rows = outlook.geometry.describe(torch.from_numpy(pairs).flatten(0, 1))
+        rows = outlook.geometry.describe(to_tensor(pairs).flatten(0, 1))
         rows = rows.unflatten(0, (-1, 2))
         margins, slopes = outlook.margins(rows)
         lead, noise = margins[:, 0] - margins[:, 1], outlook.geometry.noise(rows)
@@ -66,7 +64,7 @@ class Queries:
         """For a person to whom nothing looks close: the likeliest samples of the whole prior."""
         outlook = self._outlook
         samples = self._space.project(self._space.sample(2 * self._settings.candidates, self._rng))
-        rows = outlook.geometry.describe(torch.from_numpy(samples))
+        rows = outlook.geometry.describe(to_tensor(samples))
         tastes = outlook.belief.mean + 2 * outlook.belief.deviations(choices, self._rng)
         chosen: list[int] = []
         for row in tastes @ rows.T:
@@ -79,7 +77,7 @@ class Queries:
         deviations = self._outlook.belief.deviations(_SLIDER_SAMPLES, self._rng)
         axes = torch.linalg.svd(self._moves(estimate, deviations), full_matrices=False).Vh
         count = min(count, self._space.noise_dim)
-        return (self._settings.slider_reach * stride(axes[:count], self._space)).numpy()
+        return (self._settings.slider_reach * stride(axes[:count], self._space)).numpy(force=True)
 
     def _pairs(self, estimate: Latents, choices: int, scale: float) -> Latents:
         """[candidates, 2, dim]: toward a target that the belief allows, and away from it."""
@@ -88,11 +86,11 @@ class Queries:
         deviations = outlook.belief.deviations(count, self._rng)
         least, most = settings.reach
         reach = least * (most / least) ** self._rng.random((count, 1)) * scale
-        moves = reach.astype(np.float32) * self._moves(estimate, deviations).numpy()
+        moves = reach.astype(np.float32) * self._moves(estimate, deviations).numpy(force=True)
         pairs = np.stack([estimate + moves, estimate - moves], 1)
         if space.attributes:
             tastes = outlook.belief.mean + torch.stack([deviations, -deviations], 1)
-            wanted = outlook.geometry.targets(tastes).numpy()
+            wanted = outlook.geometry.targets(tastes).numpy(force=True)
             for _, block in space.blocks():
                 asked = self._rng.random(len(pairs)) < settings.attribute_switch
                 pairs[asked, :, block] = wanted[asked, :, block]
@@ -101,6 +99,6 @@ class Queries:
     def _moves(self, estimate: Latents, deviations: Tensor) -> Tensor:
         """A blend of where each deviation puts the target, and of its steepest way there."""
         geometry, space = self._outlook.geometry, self._space
-        steepest = stride(-geometry.slopes(torch.from_numpy(estimate), deviations), space)
+        steepest = stride(-geometry.slopes(to_tensor(estimate), deviations), space)
         straight = stride(geometry.targets(deviations), space)
         return stride(straight.lerp(steepest, self._settings.steepest_share), space)

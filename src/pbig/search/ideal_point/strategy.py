@@ -18,6 +18,7 @@ from pbig.search.ideal_point.queries import Queries
 from pbig.search.seeds import Stream
 from pbig.search.settings import IdealPointSettings
 from pbig.search.space import Latents, SearchSpace, rounded
+from pbig.search.tensors import to_tensor
 
 _PRIOR_SAMPLES = 16_384
 _DRIFT_EVERY = 10
@@ -74,8 +75,10 @@ class IdealPointStrategy:
             candidates = queries.check(latent, choices)
         else:
             candidates = queries.mirrored(latent, choices, self._care, self._answers)
-        margins, _ = outlook.margins(self._geometry.describe(torch.from_numpy(candidates)))
-        return Proposal(rounded(latent), candidates, -margins[None].numpy(), self._tracker.progress)
+        margins, _ = outlook.margins(self._geometry.describe(to_tensor(candidates)))
+        return Proposal(
+            rounded(latent), candidates, -margins[None].numpy(force=True), self._tracker.progress
+        )
 
     @torch.inference_mode()
     def refine(self, space: SearchSpace, estimate: Latents, turn: int) -> Refinements:
@@ -94,7 +97,7 @@ class IdealPointStrategy:
 
     def _learn(self, observation: Observation) -> None:
         settings, choice, count = self._settings, observation.choice, len(observation.latents)
-        rows = self._geometry.describe(torch.from_numpy(observation.latents))
+        rows = self._geometry.describe(to_tensor(observation.latents))
         margins, slopes = self._outlook(self._space).margins(rows)
         noise = float(self._geometry.noise(rows))
         forecast = self._belief.forecast(slopes)
@@ -118,7 +121,8 @@ def _identity(
     embedding: Embedding | None,
     start: Latents | None,
 ) -> object:
-    return settings, space.model_dump_json(), embedding, start is not None and start.tobytes()
+    centre = start is not None and start.tobytes()
+    return settings, space.model_dump_json(), embedding, centre, torch.get_default_device()
 
 
 @cached(LRUCache(32), _identity, Lock())

@@ -1,0 +1,151 @@
+"""A typed client of the HTTP API, for a team's backend. It needs only httpx and pydantic."""
+
+import time
+from collections.abc import Iterator, Mapping
+from datetime import datetime
+from typing import Any, Literal, Self
+
+import httpx
+from pydantic import BaseModel
+
+Choice = int | Literal["equal", "neither"]
+Status = Literal["active", "finished"]
+
+
+class ApiError(Exception):
+    def __init__(self, status: int, detail: str) -> None:
+        super().__init__(f"{detail} (HTTP {status})")
+        self.status, self.detail = status, detail
+
+
+class Image(BaseModel):
+    image: str  # A URL, for `Client.image` or an <img>.
+
+
+class Query(BaseModel):
+    id: str
+    images: list[str]
+
+
+class Progress(BaseModel):
+    value: float
+    state: Literal["searching", "settled", "stuck"]
+
+
+class View(BaseModel):
+    id: str
+    revision: int
+    status: Status
+    answers: int
+    query: Query | None
+    estimate: Image
+    progress: Progress | None
+    result: Image | None
+
+
+class Summary(BaseModel):
+    id: str
+    model: str
+    status: Status
+    answers: int
+    created_at: datetime
+    image: str
+
+
+class Client:
+    """It repeats a call after a 503, a 429 or a lost connection, for up to `patience` seconds."""
+
+    def __init__(self, url: str, key: str | None = None, patience: float = 30) -> None:
+        self._http, self._key, self._patience = (
+            httpx.Client(base_url=url, timeout=20),
+            key,
+            patience,
+        )
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._http.close()
+
+    def start(
+        self,
+        model: str,
+        *,
+        user_id: str | None = None,
+        return_url: str | None = None,
+        choices: int = 2,
+        condition: Mapping[str, str] | None = None,
+    ) -> "Session":
+        body = {
+            "model": model,
+            "user_id": user_id,
+            "return_url": return_url,
+            "choices": choices,
+            "condition": dict(condition or {}),
+        }
+        started = self.request("POST", "/v1/sessions", self._key, json=body).json()
+        return Session(self, View(**started), started["token"], started["link"])
+
+    def sessions(self, user_id: str) -> Iterator[Summary]:
+        query = {"user_id": user_id}
+        while page := self.request("GET", "/v1/sessions", self._key, params=query).json()[
+            "sessions"
+        ]:
+            yield from map(Summary.model_validate, page)
+            query["after"] = page[-1]["id"]
+
+    def erase(self, user_id: str) -> int:
+        """Erases all of a user's sessions, and returns how many there were."""
+        reply = self.request("DELETE", "/v1/sessions", self._key, params={"user_id": user_id})
+        return int(reply.json()["erased"])
+
+    def image(self, url: str) -> bytes:
+        """A PNG file's bytes."""
+        return self.request("GET", url, None).content
+
+    def request(self, method: str, path: str, token: str | None, **options: Any) -> httpx.Response:
+        headers = {"Authorization": f"Bearer {token}"} if token else {}
+        deadline = time.monotonic() + self._patience
+        while True:
+            try:
+                reply = self._http.request(method, path, headers=headers, **options)
+            except httpx.TransportError:
+                if time.monotonic() + 1 > deadline:
+                    raise
+                time.sleep(1)
+                continue
+            if reply.is_success:
+                return reply
+            wait = float(reply.headers.get("Retry-After", 1))
+            if reply.status_code not in (429, 502, 503, 504) or time.monotonic() + wait > deadline:
+                is_problem = reply.headers.get("content-type") == "application/problem+json"
+                detail = reply.json()["detail"] if is_problem else reply.reason_phrase
+                raise ApiError(reply.status_code, detail)
+            time.sleep(wait)
+
+
+class Session:
+    """Send the person to `link`, or answer for them here. `view` is the latest that was seen."""
+
+    def __init__(self, client: Client, view: View, token: str, link: str) -> None:
+        self._client, self.view, self.token, self.link = client, view, token, link
+
+    def refresh(self) -> View:
+        return self._send("GET", "")
+
+    def answer(self, choice: Choice) -> View:
+        if self.view.query is None:
+            raise ApiError(409, "this session is finished")
+        return self._send("POST", "/answers", {"query_id": self.view.query.id, "choice": choice})
+
+    def undo(self) -> View:
+        return self._send("POST", "/undo", {"revision": self.view.revision})
+
+    def finish(self) -> View:
+        return self._send("POST", "/finish", {"revision": self.view.revision})
+
+    def _send(self, method: str, action: str, body: object = None) -> View:
+        path = f"/v1/sessions/{self.view.id}{action}"
+        self.view = View(**self._client.request(method, path, self.token, json=body).json())
+        return self.view

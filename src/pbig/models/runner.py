@@ -1,0 +1,114 @@
+"""Runs a generator for pixels: plainly on a CPU, and on a GPU as replayed half-precision graphs."""
+
+from collections.abc import Callable
+
+import numpy as np
+import structlog
+import torch
+from torch import Tensor
+
+from pbig.errors import UnavailableError
+from pbig.models.images import Pixels
+
+Generator = Callable[[Tensor, Tensor], Tensor]
+_LARGEST_BATCH = 64
+
+
+def to_bytes(images: Tensor) -> Tensor:
+    """Images [n, 1 or 3, height, width] in [-1, 1] as bytes [n, height, width, 3]."""
+    levels = (127.5 * images.float() + 127.5).round_().clamp_(0, 255).to(torch.uint8)
+    return levels.expand(-1, 3, -1, -1).permute(0, 2, 3, 1).contiguous()
+
+
+class Runner:
+    """After running out of memory it halves its batches, and stays at that size.
+
+    With `buckets`, the default on CUDA, a batch is padded to a power of two, and only one thread
+    may call at a time.
+    """
+
+    def __init__(
+        self, generator: Generator, device: torch.device, buckets: bool | None = None
+    ) -> None:
+        self._generator, self._device, self.limit = generator, device, _LARGEST_BATCH
+        self._bucketed = device.type == "cuda" if buckets is None else buckets
+        self._buckets: dict[int, _Bucket] = {}
+
+    @torch.inference_mode()
+    def __call__(self, noise: Tensor, labels: Tensor) -> Pixels:
+        """Takes noise and labels on the CPU."""
+        parts, done = [], 0
+        while done < len(noise):
+            part = slice(done, min(done + self.limit, len(noise)))
+            try:
+                parts.append(self._run(noise[part], labels[part]))
+                done = part.stop
+            except torch.OutOfMemoryError:
+                self._shrink(part.stop - done)
+        return parts[0] if len(parts) == 1 else np.concatenate(parts)
+
+    def _run(self, noise: Tensor, labels: Tensor) -> Pixels:
+        if not self._bucketed:
+            images = self._generator(noise.to(self._device), labels.to(self._device))
+            return to_bytes(images).cpu().numpy()
+        size = 1 << (len(noise) - 1).bit_length()
+        if size not in self._buckets:
+            self._buckets[size] = _Bucket(self._generator, self._device, size, noise, labels)
+        return self._buckets[size](noise, labels)
+
+    def _shrink(self, failed: int) -> None:
+        self._buckets.clear()
+        torch.cuda.empty_cache()
+        if failed == 1:
+            raise UnavailableError("the device has too little memory for one image")
+        self.limit = 1 << (failed - 1).bit_length() - 1
+        structlog.get_logger().warning("out of memory", largest_batch=self.limit)
+
+
+class _Bucket:
+    """One batch size, with buffers that stay in place, as a CUDA graph needs."""
+
+    def __init__(
+        self, generator: Generator, device: torch.device, size: int, noise: Tensor, labels: Tensor
+    ) -> None:
+        self._generator, self._device, self._cuda = generator, device, device.type == "cuda"
+        self._staged = [self._pinned((size, x.shape[1]), x.dtype) for x in (noise, labels)]
+        self._inputs = [staged.to(device, copy=True) for staged in self._staged]
+        self._graph = self._capture() if self._cuda else None
+        if not self._graph:
+            self._output = self._draw()
+        self._fetched = self._pinned(self._output.shape, torch.uint8)
+
+    def __call__(self, noise: Tensor, labels: Tensor) -> Pixels:
+        count = len(noise)
+        for values, staged, placed in zip((noise, labels), self._staged, self._inputs, strict=True):
+            staged[:count] = values
+            placed.copy_(staged, non_blocking=True)
+        if self._graph:
+            with torch.cuda.device(self._device):
+                self._graph.replay()
+        else:
+            self._output = self._draw()
+        # A blocking copy, so the pixels have arrived when it returns.
+        return self._fetched[:count].copy_(self._output[:count]).numpy().copy()
+
+    def _draw(self) -> Tensor:
+        with torch.autocast("cuda", torch.float16, enabled=self._cuda, cache_enabled=False):
+            return to_bytes(self._generator(*self._inputs))
+
+    def _capture(self) -> torch.cuda.CUDAGraph:
+        with torch.cuda.device(self._device):
+            # cuDNN picks its kernels in the first runs, which a graph mustn't record.
+            side = torch.cuda.Stream()
+            side.wait_stream(torch.cuda.current_stream())
+            with torch.cuda.stream(side):
+                for _ in range(3):
+                    self._draw()
+            torch.cuda.current_stream().wait_stream(side)
+            graph = torch.cuda.CUDAGraph()
+            with torch.cuda.graph(graph, stream=side, capture_error_mode="thread_local"):
+                self._output = self._draw()
+        return graph
+
+    def _pinned(self, shape: tuple[int, ...], dtype: torch.dtype) -> Tensor:
+        return torch.zeros(shape, dtype=dtype, device="cpu", pin_memory=self._cuda)

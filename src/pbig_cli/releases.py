@@ -1,0 +1,49 @@
+"""The `pbig models` commands that change which version of a model new sessions get."""
+
+import asyncio
+
+from pbig.rpc.tls import TlsSettings
+from pbig.runtime.settings import load_settings
+from pbig_cli.models import open_catalog
+
+_WARM_SECONDS = 300
+
+
+class _WarmSettings(TlsSettings):
+    generator_target: str = "127.0.0.1:7245"
+
+
+def warm(name: str) -> None:
+    """Load the staged version, or else the current one, on each PBIG_GENERATOR_TARGET replica."""
+    from pbig.rpc.clients import GeneratorClient
+    from pbig.v1.generator_pb2 import WarmRequest
+
+    catalog, settings = open_catalog(), load_settings(_WarmSettings)
+    version = catalog.release(name).staged or catalog.named(name).version
+
+    async def warm_all() -> list[str]:
+        replicas = GeneratorClient(settings.generator_target, settings).replicas
+        try:
+            return await replicas.call_each(
+                "Warm", WarmRequest(model_version=version), _WARM_SECONDS
+            )
+        finally:
+            await replicas.close()
+
+    print(f"Version {version} is warm on {', '.join(sorted(asyncio.run(warm_all())))}.")
+
+
+def promote(name: str) -> None:
+    """Give new sessions the staged version."""
+    print(f"New sessions get version {open_catalog().promote(name).version}.")
+
+
+def revert(name: str) -> None:
+    """Give new sessions the version before, or bring a retired model back."""
+    print(f"New sessions get version {open_catalog().revert(name).version}.")
+
+
+def retire(name: str) -> None:
+    """Stop offering a model. Its sessions go on, and stay readable."""
+    open_catalog().retire(name)
+    print(f"{name} is retired.")

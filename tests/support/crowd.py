@@ -1,0 +1,83 @@
+"""People who keep answering while a test breaks things, behind a stand-in for a load balancer."""
+
+import random
+import threading
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+
+import httpx
+
+from tests.support.client import Session
+from tests.support.processes import eventually
+
+
+class Crowd:
+    """Like the page, a person repeats a request until it is acknowledged."""
+
+    def __init__(self, urls, people=4):
+        self.urls, self.errors, self._stopping = list(urls), Counter(), threading.Event()
+        self._http = httpx.Client(base_url=self.urls[0], timeout=60)
+        strategies = ["pbig"] + ["ideal-point"] * (people - 1)
+        self._sessions = [Session(self._http, strategy=strategy) for strategy in strategies]
+        self._acknowledged = [[] for _ in self._sessions]
+        self._pool = ThreadPoolExecutor(people)
+        self._running = [self._pool.submit(self._answer, i) for i in range(people)]
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, failure, *_):
+        """Checks that each acknowledged answer is stored, once and in order, and nothing else."""
+        self._stopping.set()
+        self._pool.shutdown()
+        with closing(self._http):
+            for running, session, sent in zip(
+                self._running, self._sessions, self._acknowledged, strict=True
+            ):
+                running.result()
+                if not failure:
+                    export = self._send("GET", f"{session.path}/export", headers=session.headers)
+                    stored = [e for e in export.json()["events"] if e["type"] == "answered"]
+                    assert [{k: e[k] for k in ("query_id", "choice")} for e in stored] == sent
+
+    def goes_on(self, answers=2):
+        """Waits until everybody has given some more answers."""
+        goals = [len(sent) + answers for sent in self._acknowledged]
+        eventually(
+            lambda: (
+                any(running.done() for running in self._running)
+                or all(
+                    len(sent) >= goal for sent, goal in zip(self._acknowledged, goals, strict=True)
+                )
+            )
+        )
+        for running in self._running:
+            if running.done():
+                running.result()
+
+    def _answer(self, person):
+        session, sent = self._sessions[person], self._acknowledged[person]
+        while not self._stopping.wait(0.15):
+            answer = {"query_id": session.view["query"]["id"], "choice": len(sent) % 2}
+            path = f"{session.path}/answers"
+            session.view = self._send("POST", path, json=answer, headers=session.headers).json()
+            sent.append(answer)
+            assert session.view["answers"] == len(sent)
+            self._send("GET", session.view["query"]["images"][0])
+
+    def _send(self, method, path, **options):
+        def attempt():
+            try:
+                reply = self._http.request(
+                    method, random.choice(self.urls) + path, timeout=5, **options
+                )
+            except httpx.TransportError as error:
+                self.errors[type(error).__name__] += 1
+                return None
+            assert reply.status_code in (200, 503), reply.text
+            if not reply.is_success:
+                self.errors[reply.json()["detail"]] += 1
+            return reply.is_success and reply
+
+        return eventually(attempt)
