@@ -10,6 +10,7 @@ run: $(VENV)/.product
 
 test: $(VENV)/.tools
 	@sh scripts/install-test-programs.sh
+	@sh scripts/install-deploy-tools.sh
 	$(BIN)/pytest $(ARGS)
 
 lint: $(VENV)/.tools

@@ -1,0 +1,18 @@
+# Have your controller allow bodies of 20 MB, for uploads. With sticky sessions, each image is
+# drawn once: the replica that took an answer already has its images.
+apiVersion: networking.k8s.io/v1
+kind: Ingress
+metadata:
+  name: pbig
+spec:
+  tls:
+    - hosts: [pbig.example.com]
+      secretName: pbig-public-tls
+  rules:
+    - host: pbig.example.com
+      http:
+        paths:
+          - path: /
+            pathType: Prefix
+            backend:
+              service: {name: orchestrator, port: {name: http}}

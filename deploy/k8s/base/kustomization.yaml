@@ -1,0 +1,31 @@
+# Needs two Secrets, which have no defaults: see docs/deploying.md.
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+labels:
+  - pairs: {app.kubernetes.io/part-of: pbig}
+    includeSelectors: true
+resources:
+  - orchestrator.yaml
+  - generator.yaml
+  - reward.yaml
+  - worker.yaml
+  - redis.yaml
+  - home.yaml
+  - ingress.yaml
+  - network-policies.yaml
+  - autoscaling.yaml
+patches:
+  - path: every-service.yaml
+    target: {kind: Deployment}
+configMapGenerator:
+  - name: pbig
+    literals:
+      - PBIG_HOME=/mnt/home
+      - PBIG_HOST=0.0.0.0
+      - PBIG_PUBLIC_URL=https://pbig.example.com
+      - PBIG_GENERATOR_TARGET=dns:///generator:7245
+      - PBIG_REWARD_TARGET=dns:///reward:7246
+      - PBIG_TLS_CA=/mnt/tls/ca.crt
+      - PBIG_TLS_CERTIFICATE=/mnt/tls/tls.crt
+      - PBIG_TLS_KEY=/mnt/tls/tls.key
+      - HF_HUB_OFFLINE=1
