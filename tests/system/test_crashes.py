@@ -79,5 +79,6 @@ def test_killing_each_process_and_then_all(tmp_path, store):
         stored = [{k: e[k] for k in ("query_id", "choice")} for e in session.events("answered")]
         assert stored == clicker.acknowledged
         assert session.view["answers"] == len(stored) >= 10
-        assert (session.pixels(first_url) == first_image).all()
+        # A batch of another size can round a level the other way.
+        assert abs(session.pixels(first_url) - first_image).max() <= 1
         assert (tmp_path / "store.sqlite3").exists() == (store == "sqlite")

@@ -133,5 +133,5 @@ def test_a_warm_start_fits_one_model_version():
     torch.testing.assert_close(decode_warm_start(file, "a" * 32), parameters, atol=1e-3, rtol=0)
     with pytest.raises(InvalidInputError, match="another model version"):
         decode_warm_start(file, "b" * 32)
-    with pytest.raises(InvalidInputError, match="isn't a warm start"):
+    with pytest.raises(InvalidInputError, match="is no warm start"):
         decode_warm_start(file[:50], "a" * 32)
