@@ -36,6 +36,9 @@ def maml(
     parameters: Annotated[
         list[str] | None, typer.Option("--set", metavar="NAME=VALUE", help="Such as steps=500.")
     ] = None,
+    study: Annotated[
+        str | None, typer.Option(metavar="ID", help="Also learn from this study's sessions.")
+    ] = None,
     first_order: Annotated[bool, typer.Option("--first-order")] = False,
     wait: Annotated[bool, typer.Option(help="Follow the job until it ends.")] = False,
     url: UrlOption = None,
@@ -46,6 +49,7 @@ def maml(
         "model": model,
         "person": {"judge": judge} | parse_fields(person, "--person"),
         "second_order": not first_order,
+        "study": study,
     } | parse_fields(parameters, "--set")
     _submit(body, wait, url)
 

@@ -1,6 +1,7 @@
 """`pbig keys`."""
 
 import sys
+from typing import Annotated
 from urllib.parse import quote
 
 import typer
@@ -13,9 +14,13 @@ app = typer.Typer(help="Make and revoke API keys.", no_args_is_help=True, rich_m
 
 
 @app.command()
-def create(app: str, url: UrlOption = None) -> None:
+def create(
+    app: str,
+    quota: Annotated[int | None, typer.Option(help="The most sessions in a UTC day.")] = None,
+    url: UrlOption = None,
+) -> None:
     """Print a new key for an app. Keys of one app share its users, so they can be rotated."""
-    made = Server(url).call("POST", "/v1/keys", {"app": app})
+    made = Server(url).call("POST", "/v1/keys", {"app": app, "quota": quota})
     print(f"Key {made['id']} for {app}. It is shown only this once:", file=sys.stderr)
     print(made["key"])
 
@@ -23,9 +28,9 @@ def create(app: str, url: UrlOption = None) -> None:
 @app.command("list")
 def list_keys(url: UrlOption = None) -> None:
     """Show the keys that work."""
-    table = Table("Id", "App", "Made", box=None)
+    table = Table("Id", "App", "Made", "Quota", box=None)
     for key in Server(url).call("GET", "/v1/keys")["keys"]:
-        table.add_row(key["id"], key["app"], key["created_at"][:10])
+        table.add_row(key["id"], key["app"], key["created_at"][:10], str(key["quota"] or ""))
     Console(markup=False).print(table)
 
 

@@ -5,7 +5,19 @@ import sys
 import typer
 
 from pbig.errors import PbigError
-from pbig_cli import bench, jobs, keys, models, published, releases, serve, train, up
+from pbig_cli import (
+    bench,
+    export,
+    jobs,
+    keys,
+    models,
+    published,
+    releases,
+    serve,
+    studies,
+    train,
+    up,
+)
 
 app = typer.Typer(
     help="Find the picture that a person has in mind.",
@@ -27,6 +39,9 @@ app.command()(train.train)
 app.command()(bench.bench)
 app.add_typer(jobs.app, name="jobs")
 app.add_typer(keys.app, name="keys")
+app.add_typer(studies.app, name="studies")
+app.command()(export.export)
+app.command("import")(export.restore)
 
 
 def main() -> None:

@@ -1,12 +1,16 @@
 """Calls to a running orchestrator, as its operator."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
 from typing import Annotated, Any
 
 import httpx
 import typer
 from pydantic import SecretStr
 
-from pbig.errors import PbigError, UnavailableError
+from pbig.errors import InvalidInputError, NotFoundError, PbigError, UnavailableError
+from pbig.runtime.files import replacing
 from pbig.runtime.settings import Settings, load_settings
 
 UrlOption = Annotated[
@@ -31,15 +35,32 @@ class Server:
             mounts={"all://127.0.0.1": None, "all://localhost": None},  # Never through a proxy.
         )
 
-    def call(self, method: str, path: str, body: object = None) -> Any:
+    def call(self, method: str, path: str, body: object = None, file: bytes | None = None) -> Any:
+        with self._replying(method, path, json=body, content=file) as reply:
+            return reply.json() if reply.read() else None
+
+    def download(self, path: str, destination: Path) -> None:
+        """A download that is cut short leaves no file."""
+        with self._replying("GET", path, timeout=600) as reply, replacing(destination) as file:
+            file.writelines(reply.iter_bytes())
+
+    def absolute(self, link: str) -> str:
+        return f"{self._url.rstrip('/')}{link}" if link.startswith("/") else link
+
+    @contextmanager
+    def _replying(self, method: str, path: str, **options: Any) -> Iterator[httpx.Response]:
         try:
-            reply = self._http.request(method, path, json=body)
+            with self._http.stream(method, path, **options) as reply:
+                if reply.is_success:
+                    yield reply
+                    return
+                reply.read()
         except httpx.TransportError as error:
             raise UnavailableError(
                 f"can't reach pbig at {self._url} ({error}). Run `pbig up`, or give --url"
             ) from error
-        if reply.is_success:
-            return reply.json() if reply.content else None
         is_problem = reply.headers.get("content-type") == "application/problem+json"
         cause = reply.json()["detail"] if is_problem else f"HTTP {reply.status_code}"
-        raise (UnavailableError if reply.status_code > 500 else PbigError)(cause)
+        if reply.status_code > 500:
+            raise UnavailableError(cause)
+        raise {404: NotFoundError, 422: InvalidInputError}.get(reply.status_code, PbigError)(cause)

@@ -8,6 +8,7 @@ from schemathesis.specs.openapi import checks
 
 from tests.support.client import Session
 from tests.support.processes import Redis
+from tests.support.studies import Study
 
 CHECKS = [
     schemathesis.checks.not_a_server_error,
@@ -37,6 +38,7 @@ def test_every_operation(http, mode):
 
 def exercise(http, operation, mode):
     session = Session(http) if operation.path.startswith("/v1/sessions/") else None
+    study = Study(http) if operation.path.startswith("/v1/studies/") else None
     has_input = operation.body or operation.query or operation.path_parameters
 
     @settings(max_examples=8, suppress_health_check=list(HealthCheck))
@@ -45,6 +47,8 @@ def exercise(http, operation, mode):
         # Made-up names would be refused before the body is even read.
         if session:
             case.path_parameters["id"] = session.view["id"]
+        if study:
+            case.path_parameters["id"] = study.id
         if "name" in (case.path_parameters or {}):
             case.path_parameters["name"] = "faces"
         headers = session.headers if session else None

@@ -10,8 +10,10 @@ from pbig.search.ensemble import initialise
 from pbig.search.settings import PbigSettings
 from pbig.search.warm_start import encode_warm_start
 from pbig.store.connect import StoreSettings, open_store
+from pbig.studies.answers_file import answers_path, read_sessions
 from tests.support.client import Session, assert_problem
 from tests.support.processes import Redis, Service, Up, eventually, run_pbig
+from tests.support.studies import Study
 
 # The judge costs little. The comparison is long enough to tell learning from none.
 GOOD = {
@@ -133,6 +135,23 @@ def test_a_stopping_worker_hands_its_job_back_and_a_cancel_frees_the_next(admin,
     eventually(lambda: worker.metric('pbig_job_attempts_total{kind="maml",outcome="interrupted"'))
     eventually(lambda: not (home / "jobs" / id).exists())
     assert admin.job(id)["status"] == "cancelled"
+
+
+def test_a_job_learns_from_those_in_a_study_who_consented(admin, worker, home):
+    study = Study(admin.http, answers=5, training_consent="Train on it")
+    study.join().complete()
+    body = {"kind": "maml", "model": "faces", "study": study.id}
+    assert_problem(admin.http.post("/v1/jobs", json=body), 422, "consented to training")
+    willing = study.join(training=True).complete()
+    job = admin.until(admin.submit(TINY | {"study": study.id, "outer_rate": 0.5}))
+    assert (job["status"], job["result"]["real_sessions"]) == ("succeeded", 1)
+
+    with worker.frozen():
+        id = admin.submit(TINY | {"study": study.id})
+        (session,) = read_sessions(answers_path(home, id))
+        assert [observation.choice for observation in session] == [0] * 5
+        willing.post("/withdraw")
+        assert (admin.job(id)["status"], answers_path(home, id).exists()) == ("cancelled", False)
 
 
 @pytest.fixture

@@ -5,6 +5,7 @@ import asyncio
 import pytest
 
 from pbig.store import interface as op
+from pbig.store.backup import back_up, restore
 from pbig.store.redis import RedisStore
 from pbig.store.sqlite import SqliteStore
 from tests.support.processes import Redis
@@ -132,3 +133,31 @@ async def test_a_counter_expires_from_its_first_increment(store):
     await store.increment("long", 0.01)
     await asyncio.sleep(0.03)
     assert (await store.increment("short", 60), await store.increment("long", 60)) == (1, 12)
+
+
+async def test_a_backup_restores_into_the_other_backend(store, tmp_path, own_redis):
+    members = [f"m{i:04}" for i in range(1200)]
+    await store.commit(
+        [
+            *(op.Append("log", name.encode()) for name in members),
+            *(op.IndexAdd("index*", name) for name in members),
+            op.Put("kept", b"\xff\x00"),
+            op.Put("lease", b"", 100),
+        ]
+    )
+    (tmp_path / "old/models").mkdir(parents=True)
+    (tmp_path / "old/models/a.json").write_text("{}")
+    counts = await back_up(store, tmp_path / "old", tmp_path / "backup.zip")
+    assert counts == {"log": 1, "index": 1, "record": 2, "file": 1}
+    own_redis.client.flushall()
+    if isinstance(store, SqliteStore):
+        other = await RedisStore.open(own_redis.url)
+    else:
+        other = SqliteStore.open(tmp_path / "other.sqlite3")
+    await restore(other, tmp_path / "new", tmp_path / "backup.zip")
+    assert await other.read_log("log") == [name.encode() for name in members]
+    assert [member async for member in op.members(other, "index*")] == members
+    assert (await other.get("kept"), await other.lifetime("kept")) == (b"\xff\x00", None)
+    assert 0 < await other.lifetime("lease") <= 100
+    assert (tmp_path / "new/models/a.json").read_text() == "{}"
+    await other.close()

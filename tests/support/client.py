@@ -8,7 +8,9 @@ from PIL import Image
 
 class Session:
     def __init__(self, http, **body):
-        reply = http.post("/v1/sessions", json={"model": "faces", **body})
+        self._begin(http, http.post("/v1/sessions", json={"model": "faces", **body}))
+
+    def _begin(self, http, reply):
         assert reply.status_code == 201, reply.text
         self.http, self.view = http, reply.json()
         self.token, self.link = self.view.pop("token"), self.view.pop("link")

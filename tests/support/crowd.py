@@ -1,5 +1,6 @@
 """People who keep answering while a test breaks things, behind a stand-in for a load balancer."""
 
+import json
 import random
 import threading
 from collections import Counter
@@ -10,19 +11,26 @@ import httpx
 
 from tests.support.client import Session
 from tests.support.processes import eventually
+from tests.support.studies import Study
 
 
 class Crowd:
-    """Like the page, a person repeats a request until it is acknowledged."""
+    """Like the page, a person repeats a request until it is acknowledged.
 
-    def __init__(self, urls, people=4):
+    `people` have sessions of their own. Two more are in a viewed study, and two in a shared one.
+    """
+
+    def __init__(self, urls, people=2):
         self.urls, self.errors, self._stopping = list(urls), Counter(), threading.Event()
         self._http = httpx.Client(base_url=self.urls[0], timeout=60)
         strategies = ["pbig"] + ["ideal-point"] * (people - 1)
         self._sessions = [Session(self._http, strategy=strategy) for strategy in strategies]
+        for mode in ("viewed", "shared"):
+            study = Study(self._http, mode=mode, answers=1000, checks={"attention": 0})
+            self._sessions += [study.join(), study.join()]
         self._acknowledged = [[] for _ in self._sessions]
-        self._pool = ThreadPoolExecutor(people)
-        self._running = [self._pool.submit(self._answer, i) for i in range(people)]
+        self._pool = ThreadPoolExecutor(len(self._sessions))
+        self._running = [self._pool.submit(self._answer, i) for i in range(len(self._sessions))]
 
     def __enter__(self):
         return self
@@ -37,9 +45,18 @@ class Crowd:
             ):
                 running.result()
                 if not failure:
-                    export = self._send("GET", f"{session.path}/export", headers=session.headers)
-                    stored = [e for e in export.json()["events"] if e["type"] == "answered"]
-                    assert [{k: e[k] for k in ("query_id", "choice")} for e in stored] == sent
+                    stored = self._stored(session)
+                    assert [
+                        {"query_id": e["query_id"], "choice": int(e["choice"])} for e in stored
+                    ] == sent
+
+    def _stored(self, session):
+        if study := session.view["study"]:
+            export = self._send("GET", f"/v1/studies/{study['id']}/export?format=jsonl")
+            rows = map(json.loads, export.text.splitlines())
+            return [row for row in rows if row["participant"] == session.id]
+        export = self._send("GET", f"{session.path}/export", headers=session.headers)
+        return [event for event in export.json()["events"] if event["type"] == "answered"]
 
     def goes_on(self, answers=2):
         """Waits until everybody has given some more answers."""
@@ -58,7 +75,7 @@ class Crowd:
 
     def _answer(self, person):
         session, sent = self._sessions[person], self._acknowledged[person]
-        while not self._stopping.wait(0.15):
+        while not self._stopping.wait(0.25):
             answer = {"query_id": session.view["query"]["id"], "choice": len(sent) % 2}
             path = f"{session.path}/answers"
             session.view = self._send("POST", path, json=answer, headers=session.headers).json()

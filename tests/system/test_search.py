@@ -5,14 +5,10 @@ import pytest
 
 from pbig.search.settings import STRATEGIES
 from tests.support.client import Session
+from tests.support.studies import distance
 
 ANSWERS = 40
 SEEDS = range(5)
-
-
-def distance(a, b):
-    """A simulated person who sees colour and coarse shape."""
-    return np.abs((a - b).reshape(16, 8, 16, 8, 3).mean((1, 3))).mean()
 
 
 def final_distance(http, strategy, seed, careful):

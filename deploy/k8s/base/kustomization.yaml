@@ -23,6 +23,8 @@ configMapGenerator:
       - PBIG_HOME=/mnt/home
       - PBIG_HOST=0.0.0.0
       - PBIG_PUBLIC_URL=https://pbig.example.com
+      # The network policies let only the ingress controller reach an orchestrator.
+      - PBIG_TRUSTED_PROXIES=10.0.0.0/8,172.16.0.0/12,192.168.0.0/16
       - PBIG_GENERATOR_TARGET=dns:///generator:7245
       - PBIG_REWARD_TARGET=dns:///reward:7246
       - PBIG_TLS_CA=/mnt/tls/ca.crt

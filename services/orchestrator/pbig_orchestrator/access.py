@@ -22,7 +22,7 @@ class Access:
         self._admin_hash = settings.admin_key and hash_token(settings.admin_key.get_secret_value())
 
     def require_operator(self, request: Request, token: str | None) -> None:
-        if not self._is_operator(request, token):
+        if not self.is_operator(request, token):
             raise UnauthorizedError("this call needs the admin key as a bearer token")
 
     async def require_app(self, request: Request, token: str | None) -> str:
@@ -31,13 +31,15 @@ class Access:
             return app
         raise UnauthorizedError("this call needs an API key as a bearer token")
 
-    async def require_starter(self, request: Request, token: str | None) -> None:
-        if await self._app(request, token):
-            return
+    async def require_starter(self, request: Request, token: str | None) -> str | None:
+        """The caller's app, or None for a guest."""
+        if app := await self._app(request, token):
+            return app
         if token is None:
             raise UnauthorizedError("starting a session here needs a guest link or a key")
         if await self._store.get(_guest_key(token)) is None:
             raise UnauthorizedError("this guest link or key is wrong, or has expired")
+        return None
 
     async def invite_guests(self, lifetime: timedelta) -> tuple[str, datetime]:
         """A token that starts sessions until the returned time. Those sessions outlast it."""
@@ -55,11 +57,11 @@ class Access:
         return str(url)
 
     async def _app(self, request: Request, token: str | None) -> str | None:
-        if token and (app := await self.keys.app_of(token)):
-            return app
-        return "admin" if self._is_operator(request, token) else None
+        if key := await self.keys.find(token):
+            return key.app
+        return "admin" if self.is_operator(request, token) else None
 
-    def _is_operator(self, request: Request, token: str | None) -> bool:
+    def is_operator(self, request: Request, token: str | None) -> bool:
         if token and self._admin_hash and matches(token, self._admin_hash):
             return True
         return self._local and request.client is not None and is_loopback(request.client.host)

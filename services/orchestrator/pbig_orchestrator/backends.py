@@ -5,7 +5,6 @@ from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
 
-from pbig.errors import NotFoundError
 from pbig.jobs.board import Board
 from pbig.jobs.broker import celery_app
 from pbig.jobs.published import History, read_history
@@ -16,15 +15,39 @@ from pbig.store.interface import Store
 from pbig_orchestrator.access import Access
 from pbig_orchestrator.admission import Admission
 from pbig_orchestrator.chores import repeat
+from pbig_orchestrator.limits import Limits
 from pbig_orchestrator.links import Links
 from pbig_orchestrator.painter import Painter
+from pbig_orchestrator.pictures import Pictures
 from pbig_orchestrator.reconciler import Reconciler
 from pbig_orchestrator.sessions.archive import Archive
 from pbig_orchestrator.sessions.archiver import Archiver
+from pbig_orchestrator.sessions.proposer import Proposer
 from pbig_orchestrator.sessions.repository import Repository
 from pbig_orchestrator.sessions.service import Sessions
 from pbig_orchestrator.settings import OrchestratorSettings
+from pbig_orchestrator.studies.course import Course
+from pbig_orchestrator.studies.departures import Departures
+from pbig_orchestrator.studies.enrolment import Enrolment
+from pbig_orchestrator.studies.learning import Learning
+from pbig_orchestrator.studies.records import Records
+from pbig_orchestrator.studies.registry import Registry
+from pbig_orchestrator.studies.roster import Roster
+from pbig_orchestrator.studies.shared import SharedSearches
+from pbig_orchestrator.studies.uploads import Uploads
 from pbig_orchestrator.tokens import Signer
+
+
+@dataclass(frozen=True)
+class Studies:
+    records: Records
+    registry: Registry
+    enrolment: Enrolment
+    departures: Departures
+    roster: Roster
+    searches: SharedSearches
+    learning: Learning
+    uploads: Uploads
 
 
 @dataclass(frozen=True)
@@ -40,12 +63,9 @@ class Backends:
     admission: Admission
     board: Board
     reconciler: Reconciler
-
-    async def model(self, name: str) -> ModelInfo:
-        models = await self.generator.models()
-        if name not in models:
-            raise NotFoundError(f"unknown model {name!r}; choose from: {', '.join(models)}")
-        return models[name]
+    limits: Limits
+    pictures: Pictures
+    studies: Studies
 
     async def published(self, aid: Aid, model: ModelInfo) -> History:
         return await read_history(self.store, aid, model.version, model.shipped[aid])
@@ -63,9 +83,23 @@ async def open_backends(settings: OrchestratorSettings) -> AsyncIterator[Backend
         repository = Repository(store, archive, settings.session_cache_megabytes << 20)
         painter = Painter(generator, settings.image_cache_megabytes << 20, admission.load)
         reconciler, seconds = Reconciler(board, celery_app(settings)), settings.reconcile_seconds
+        signer = await Signer.open(store)
+        limits, proposer = Limits(settings, store, signer), Proposer(reward)
+
+        records, uploads = Records(store), Uploads(settings.home)
+        roster, searches = Roster(records, repository), SharedSearches(records, repository, reward)
+        course = Course(records, repository, proposer, searches)
+        sessions = Sessions(repository, proposer, course, painter, limits, admission.load)
+        learning = Learning(roster, board, settings.home)
+        departures = Departures(records, repository, sessions, course, learning)
+        registry = Registry(records, generator, uploads, departures)
+        enrolment = Enrolment(records, repository, sessions, signer, admission, limits)
+
         chores = [
             repeat("reconcile", reconciler.reconcile, seconds, reconciler.woken),
             repeat("measure", admission.measure_store, seconds),
+            repeat("patrol", departures.patrol, seconds),
+            repeat("shared", searches.catch_up, seconds),
         ]
         if settings.redis_url:  # SQLite is on disk already.
             chores.append(repeat("archive", Archiver(store, archive).tidy, seconds))
@@ -77,10 +111,13 @@ async def open_backends(settings: OrchestratorSettings) -> AsyncIterator[Backend
             reward,
             painter,
             repository,
-            Sessions(repository, reward, painter, admission.load),
-            Links(settings.base_url, await Signer.open(store)),
+            sessions,
+            Links(settings.base_url, signer),
             Access(settings, store),
             admission,
             board,
             reconciler,
+            limits,
+            Pictures(painter, uploads, repository, searches),
+            Studies(records, registry, enrolment, departures, roster, searches, learning, uploads),
         )

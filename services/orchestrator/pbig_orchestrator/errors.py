@@ -20,9 +20,13 @@ class BusyError(UnavailableError):
         self.seconds = seconds
 
 
-class ConflictError(PbigError):
-    """The request doesn't fit the session as it now is."""
+class TooManyError(BusyError):
+    """The caller is past a rate limit or a quota."""
 
-    def __init__(self, message: str, session: Session) -> None:
+
+class ConflictError(PbigError):
+    """The request doesn't fit the session or the study as it now is."""
+
+    def __init__(self, message: str, session: Session | None = None) -> None:
         super().__init__(message)
         self.session = session

@@ -11,6 +11,7 @@ from starlette.exceptions import HTTPException
 from starlette.responses import RedirectResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from pbig.models.images import MAX_PICTURE_BYTES
 from pbig.runtime.logs import REQUEST_ID_HEADER, begin_request
 from pbig.runtime.tracing import span
 from pbig_orchestrator.access import check_local_request
@@ -18,7 +19,7 @@ from pbig_orchestrator.api.problems import problem
 from pbig_orchestrator.errors import ForbiddenError
 
 MAX_BODY_BYTES = 64 << 10
-MAX_PICTURE_BYTES = 20 << 20
+MAX_STUDY_BYTES = 512 << 10
 
 _log = structlog.get_logger()
 _DURATION = Histogram("pbig_http_seconds", "Time to serve a request", ["method", "route", "status"])
@@ -29,14 +30,16 @@ _SAFE_HEADERS = {
 }
 
 
+def content_policy(frame_ancestors: list[str]) -> str:
+    ancestors = " ".join(frame_ancestors) or "'none'"
+    return f"default-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors {ancestors}"
+
+
 class Observe:
     """Logs, metrics and traces name the route's template, since paths hold ids and signatures."""
 
     def __init__(self, app: ASGIApp, frame_ancestors: list[str]) -> None:
-        ancestors = " ".join(frame_ancestors) or "'none'"
-        policy = (
-            f"default-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors {ancestors}"
-        )
+        policy = content_policy(frame_ancestors)
         self._app, self._headers = app, _SAFE_HEADERS | {"Content-Security-Policy": policy}
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -80,9 +83,9 @@ class Guard:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         headers, received = Headers(scope=scope), 0
-        limit = MAX_BODY_BYTES
+        limit = MAX_STUDY_BYTES if scope["path"] == "/v1/studies" else MAX_BODY_BYTES
         too_large = f"the body is larger than the limit of {limit} bytes"
-        if scope["path"].endswith("/projections"):
+        if scope["path"].endswith(("/projections", "/targets")):
             limit = MAX_PICTURE_BYTES
             too_large = f"the picture is larger than the limit of {limit >> 20} MB"
 

@@ -16,22 +16,32 @@ from fastapi.staticfiles import StaticFiles
 from pbig.runtime.monitoring import serve_monitoring
 from pbig.runtime.network import listen
 from pbig_orchestrator.api import (
+    exports,
     images,
     jobs,
     keys,
     models,
     operations,
+    participants,
     projections,
     published,
     sessions,
+    studies,
     users,
+    watching,
 )
 from pbig_orchestrator.api.problems import documented_problems, report_problems
 from pbig_orchestrator.backends import Backends, open_backends
-from pbig_orchestrator.middleware import Guard, Observe, Prefix
+from pbig_orchestrator.middleware import Guard, Observe, Prefix, content_policy
 from pbig_orchestrator.settings import OrchestratorSettings
 
 _PAGES = Path(__file__).parent / "pages"
+# Those with a fixed word in a path come before those with a parameter in its place.
+_ROUTES = (
+    *(images, sessions, users, models, projections),
+    *(participants, exports, watching, studies),
+    *(jobs, published, keys, operations),
+)
 
 
 def create_app(backends: Backends, settings: OrchestratorSettings) -> FastAPI:
@@ -46,12 +56,18 @@ def create_app(backends: Backends, settings: OrchestratorSettings) -> FastAPI:
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
     app.state.backends = backends
-    for module in (images, sessions, users, models, projections, jobs, published, keys, operations):
+    for module in _ROUTES:
         app.include_router(module.router, responses=documented_problems())
 
     @app.get("/", include_in_schema=False)
     async def page() -> FileResponse:
         return FileResponse(_PAGES / "index.html")
+
+    @app.get("/console", include_in_schema=False)
+    async def console() -> FileResponse:
+        """The page holds no data, and asks for the admin key. No other site may frame it."""
+        headers = {"Content-Security-Policy": content_policy([])}
+        return FileResponse(_PAGES / "console" / "index.html", headers=headers)
 
     app.mount("/static", StaticFiles(directory=_PAGES))
     report_problems(app)
@@ -86,6 +102,7 @@ async def _serve(settings: OrchestratorSettings) -> None:
                 log_config=None,
                 access_log=False,
                 server_header=False,
+                forwarded_allow_ips=["127.0.0.1", *map(str, settings.trusted_proxies)],
                 # Longer than a person thinks, and than a proxy keeps an idle connection.
                 timeout_keep_alive=75,
                 timeout_graceful_shutdown=round(settings.grace_seconds),

@@ -7,6 +7,7 @@ from pydantic import (
     BeforeValidator,
     Field,
     HttpUrl,
+    IPvAnyNetwork,
     PositiveFloat,
     PositiveInt,
     SecretStr,
@@ -57,6 +58,12 @@ class OrchestratorSettings(ServerSettings, BrokerSettings, TlsSettings):
     allowed_origins: _Origins = Field([])
     frame_ancestors: _Origins = Field([])
     return_urls: Annotated[list[_Address], NoDecode, BeforeValidator(_split)] = Field([])
+    # Whose X-Forwarded-For is believed: addresses or networks.
+    trusted_proxies: Annotated[list[IPvAnyNetwork], NoDecode, BeforeValidator(_split)] = Field([])
+
+    starts_per_minute: PositiveInt = 1200  # For one address
+    visits_per_minute: PositiveInt = 12_000  # Likewise
+    participant_calls_per_minute: PositiveInt = 3000
 
     # Newcomers wait while more than this many answers are being worked on, on average.
     max_load: PositiveFloat = 4
@@ -71,10 +78,10 @@ class OrchestratorSettings(ServerSettings, BrokerSettings, TlsSettings):
             if not is_loopback(self.host):
                 raise ValueError(f"set PBIG_ADMIN_KEY to listen on {self.host}, beyond loopback")
             self.local = True
-        if self.public_url and self.local:
+        if (self.public_url or self.trusted_proxies) and self.local:
             raise ValueError(
-                "PBIG_PUBLIC_URL needs `pbig serve` with PBIG_ADMIN_KEY: a proxy on this machine "
-                "would pass for the local user"
+                f"PBIG_{'PUBLIC_URL' if self.public_url else 'TRUSTED_PROXIES'} needs `pbig serve` "
+                "with PBIG_ADMIN_KEY: a proxy on this machine would pass for the local user"
             )
         return self
 

@@ -3,6 +3,7 @@
 import asyncio
 import shutil
 import threading
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, TypeVar
@@ -25,6 +26,8 @@ from pbig_worker.settings import WorkerSettings
 
 _log = structlog.get_logger()
 _ATTEMPTS = Counter("pbig_job_attempts", "Attempts at jobs, by how they ended", ["kind", "outcome"])
+
+_UNRECORDED_SECONDS = 600
 
 _T = TypeVar("_T")
 
@@ -49,12 +52,15 @@ async def run_job(
 
 
 async def _sweep(board: Board, settings: WorkerSettings) -> None:
-    """Removes the checkpoints of jobs that have ended."""
-    folders = list((settings.home / "jobs").glob("*"))
-    still_open = {job.id async for job in board.jobs(only_open=True)}
-    for folder in folders:
-        if folder.name not in still_open:
-            shutil.rmtree(folder, ignore_errors=True)
+    """Removes the files of jobs that have ended."""
+    for folder in list((settings.home / "jobs").glob("*")):
+        with suppress(FileNotFoundError):
+            try:
+                over = (await board.get(folder.name)).ended
+            except NotFoundError:  # It was deleted, or its record is about to be written.
+                over = time.time() - folder.stat().st_mtime > _UNRECORDED_SECONDS
+            if over:
+                shutil.rmtree(folder, ignore_errors=True)
 
 
 class _Attempt:
@@ -124,6 +130,7 @@ class _Attempt:
                 "compared_with": known.current,
                 "its_distance": contest.current_distance,
                 "resumed_at_step": contest.resumed_at,
+                "real_sessions": contest.real_sessions,
             }
             message = (
                 f"{f'published {id}' if id else 'not published'}: simulated held-out distance "

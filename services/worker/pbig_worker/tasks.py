@@ -15,6 +15,7 @@ from pbig.models.weights import read_warm_start
 from pbig.runtime.compute import best_device
 from pbig.search.settings import PbigSettings
 from pbig.search.warm_start import decode_warm_start
+from pbig.studies.answers_file import answers_path, read_sessions
 from pbig.training.embedding import Learned, learn_embedding
 from pbig.training.meta_run import MetaRun
 from pbig.training.recipe import Report
@@ -44,6 +45,7 @@ class Contest:
     distance: float
     current_distance: float
     resumed_at: int
+    real_sessions: int
 
 
 def maml(
@@ -54,7 +56,8 @@ def maml(
     device = best_device(settings.device)
     judge = load_judge(spec.person.judge, spec.person.judge_size, settings.judge_weights, device)
     run = MetaRun(folder, Model(catalog.version(version), device), judge, spec, report)
-    file = run.learn(PbigSettings(), device)
+    real = read_sessions(answers_path(settings.home, folder.name)) if spec.study else []
+    file = run.learn(PbigSettings(), device, real)
     distance = run.score("new", decode_warm_start(file, version), 0.7)
     rival = read_warm_start(catalog, current, version)
-    return Contest(file, distance, run.score(current, rival, 0.85), run.resumed_at)
+    return Contest(file, distance, run.score(current, rival, 0.85), run.resumed_at, len(real))

@@ -4,7 +4,7 @@ from collections.abc import AsyncIterator, Callable, Sequence
 from typing import Any
 
 from pbig.errors import InvalidInputError, NotFoundError
-from pbig.jobs.records import Job, JobSpec, now
+from pbig.jobs.records import Job, JobSpec, new_id, now
 from pbig.store import interface as op
 
 MAX_LOST_WORKERS = 3
@@ -15,8 +15,9 @@ class Board:
     def __init__(self, store: op.Store) -> None:
         self._store = store
 
-    async def submit(self, spec: JobSpec) -> Job:
-        job = Job(spec=spec)
+    async def submit(self, spec: JobSpec, id: str | None = None) -> Job:
+        """`id` is from `new_id`, for a job whose files were written first."""
+        job = Job(id=id or new_id(), spec=spec)
         writes = [*_writes(job), op.IndexAdd(_ALL, job.id), op.IndexAdd(_OPEN, job.id)]
         await self._store.commit(writes, when=[op.RecordIs(_key(job.id), None)])
         return job

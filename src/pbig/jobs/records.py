@@ -19,6 +19,7 @@ class MamlJob(MamlRecipe):
 
     kind: Literal["maml"] = "maml"
     model_version: ArtifactId
+    study: str | None = Field(None, description="Half of the tasks are this study's sessions")
 
 
 class EmbeddingJob(EmbeddingRecipe):
@@ -41,7 +42,7 @@ def now() -> datetime:
     return datetime.now(UTC)
 
 
-def _new_id() -> str:
+def new_id() -> str:
     """Ids sort by age."""
     return f"{time.time_ns() // 1000:014x}{secrets.token_hex(3)}"
 
@@ -50,7 +51,7 @@ class Job(BaseModel):
     model_config = ConfigDict(frozen=True)
 
     format: Literal[1] = 1
-    id: str = Field(default_factory=_new_id)
+    id: str = Field(default_factory=new_id)
     spec: JobSpec
     status: Status = "queued"
     attempt: int = Field(0, description="How many times a worker has taken it")

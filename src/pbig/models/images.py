@@ -12,6 +12,7 @@ from pbig.errors import InvalidInputError
 Pixels = NDArray[np.uint8]
 
 MAX_MEGAPIXELS = 64
+MAX_PICTURE_BYTES = 20 << 20  # Of an upload
 _FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "BMP", "AVIF")
 
 

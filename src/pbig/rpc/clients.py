@@ -1,9 +1,10 @@
 """Async clients of the generator and reward services."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from weakref import WeakKeyDictionary
 
+from pbig.errors import NotFoundError
 from pbig.models.catalog import Aid
 from pbig.models.images import Pixels
 from pbig.rpc import codec
@@ -47,6 +48,16 @@ class GeneratorClient:
             for model in reply.models
         }
 
+    async def model(self, name: str) -> ModelInfo:
+        if name not in (models := await self.models()):
+            raise NotFoundError(f"unknown model {name!r}; choose from: {', '.join(models)}")
+        return models[name]
+
+    async def conditioned(
+        self, model: ModelInfo, condition: Mapping[str, str | None]
+    ) -> SearchSpace:
+        return model.space.given(condition)
+
     async def generate(self, version: str, latents: Latents) -> list[bytes]:
         request = generator_pb2.GenerateRequest(
             model_version=version, latents=codec.encode_tensor(latents)
@@ -89,18 +100,22 @@ class RewardClient:
         reply = (await self._take(step, refine=True)).refinements
         return Refinements(*map(codec.decode_tensor, (reply.alternatives, reply.sliders)))
 
+    async def extend(self, step: Step, key: bytes) -> tuple[Proposal, bytes]:
+        """The step's history continues the one that `key` names. An empty key names none.
+
+        Gives the key of the whole. Raises `CacheMissError` if the service has lost its beginning.
+        """
+        observations = list(map(self._encode, step.history))
+        request = _request(step, observations)
+        request.base_key = key
+        proposal = codec.decode_proposal(await self._call(request))
+        return proposal, codec.history_key(key or codec.first_key(request), observations)
+
     async def _take(self, step: Step, refine: bool) -> reward_pb2.StepResponse:
         """Sends the newest observation, and all of them if the service asks."""
         observations = list(map(self._encode, step.history))
-        request = reward_pb2.StepRequest(
-            search=step.search,
-            space=codec.encode_space(step.space),
-            observations=map(reward_pb2.Observation.FromString, observations[-1:]),
-            estimate=None if step.estimate is None else codec.encode_tensor(step.estimate[None]),
-            choices=step.choices,
-            turn=step.turn,
-            refine=refine,
-        )
+        request = _request(step, observations[-1:])
+        request.refine = refine
         if observations:
             request.base_key = codec.history_key(codec.first_key(request), observations[:-1])
         try:
@@ -122,3 +137,14 @@ class RewardClient:
             "Step", request, request.search.id
         )
         return reply
+
+
+def _request(step: Step, observations: list[bytes]) -> reward_pb2.StepRequest:
+    return reward_pb2.StepRequest(
+        search=step.search,
+        space=codec.encode_space(step.space),
+        observations=map(reward_pb2.Observation.FromString, observations),
+        estimate=None if step.estimate is None else codec.encode_tensor(step.estimate[None]),
+        choices=step.choices,
+        turn=step.turn,
+    )

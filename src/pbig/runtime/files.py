@@ -1,17 +1,28 @@
 """Writes that a reader sees whole or not at all, even after a crash."""
 
 import os
-from collections.abc import Iterable
+import shutil
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import BinaryIO
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[BinaryIO]:
+    """A file that takes the place of `path` only if the block ends without an error."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with TemporaryDirectory(dir=path.parent, prefix=".") as scratch:
+        with _synced(Path(scratch, path.name)) as file:
+            yield file
+        Path(scratch, path.name).replace(path)
+    _sync_folder(path.parent)
 
 
 def write_atomically(path: Path, data: bytes) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(dir=path.parent, prefix=".") as scratch:
-        _write(Path(scratch, path.name), data)
-        Path(scratch, path.name).replace(path)
-    _sync_folder(path.parent)
+    with replacing(path) as file:
+        file.write(data)
 
 
 def publish_folder(path: Path, files: Iterable[Path]) -> None:
@@ -23,7 +34,8 @@ def publish_folder(path: Path, files: Iterable[Path]) -> None:
         staged = Path(scratch, path.name)
         staged.mkdir()
         for file in files:
-            _write(staged / file.name, file.read_bytes())
+            with file.open("rb") as source, _synced(staged / file.name) as copy:
+                shutil.copyfileobj(source, copy)
         try:
             staged.rename(path)
         except OSError:
@@ -41,8 +53,9 @@ def _sync_folder(path: Path) -> None:
         os.close(descriptor)
 
 
-def _write(path: Path, data: bytes) -> None:
+@contextmanager
+def _synced(path: Path) -> Iterator[BinaryIO]:
     with path.open("wb") as file:
-        file.write(data)
+        yield file
         file.flush()
         os.fsync(file.fileno())

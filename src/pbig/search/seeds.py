@@ -21,6 +21,11 @@ class Stream(IntEnum):
     ATTRIBUTES = 13
     REFINE = 14
     EMBEDDING = 15
+    PLACES = 16
+    CHECKS = 17
+    CHECK = 18
+    PRACTICE = 19
+    LINE_UP = 20
 
     def rng(self, seed: int, turn: int = 0) -> np.random.Generator:
         return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(self, turn)))

@@ -5,7 +5,9 @@ A lease is a record with a lifetime, taken on the condition that it is absent.
 
 from collections.abc import AsyncIterator, Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Literal, Protocol
+
+Kind = Literal["log", "record", "index"]
 
 
 @dataclass(frozen=True)
@@ -88,6 +90,12 @@ class Store(Protocol):
 
     async def increment(self, key: str, seconds: float) -> int:
         """Adds one to a counter, which expires `seconds` after its first increment."""
+
+    def keys(self, kind: Kind) -> AsyncIterator[str]:
+        """Each key once, in no order. One that is added or removed meanwhile may be missed."""
+
+    async def lifetime(self, key: str) -> float | None:
+        """The seconds that a record has left. None if it doesn't expire, or is absent."""
 
     async def fullness(self) -> float:
         """The share of its memory limit that the store uses. 0 if it has none."""

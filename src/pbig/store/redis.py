@@ -1,7 +1,7 @@
 """The store for deployments: a Redis with an append-only file, alone or under Sentinel."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import AsyncIterator, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, Self, assert_never
@@ -134,6 +134,19 @@ class RedisStore:
     async def increment(self, key: str, seconds: float) -> int:
         with _reaching():
             return int(await self._increment([_key("counter", key)], [_milliseconds(seconds)]))
+
+    async def keys(self, kind: op.Kind) -> AsyncIterator[str]:
+        prefix, seen = _key(kind, ""), set()
+        with _reaching():
+            async for key in self._redis.scan_iter(f"{prefix}*", 1000):
+                if key not in seen:  # A scan can repeat itself.
+                    seen.add(key)
+                    yield key.decode().removeprefix(prefix)
+
+    async def lifetime(self, key: str) -> float | None:
+        with _reaching():
+            milliseconds: int = await self._redis.pttl(_key("record", key))
+        return None if milliseconds < 0 else milliseconds / 1000
 
     async def fullness(self) -> float:
         with _reaching():

@@ -3,7 +3,7 @@
 import asyncio
 import sqlite3
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import AsyncIterator, Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
@@ -81,6 +81,17 @@ class SqliteStore:
 
     async def increment(self, key: str, seconds: float) -> int:
         return await self._run(self._increment, key, seconds)
+
+    async def keys(self, kind: op.Kind) -> AsyncIterator[str]:
+        table, after = {"log": "logs", "record": "records", "index": "indexes"}[kind], ""
+        sql = f"SELECT DISTINCT key FROM {table} WHERE key > ? ORDER BY key LIMIT 1000"
+        while page := await self._run(self._column, sql, after):
+            for after in page:
+                yield after
+
+    async def lifetime(self, key: str) -> float | None:
+        sql = "SELECT expires - ?1 FROM records WHERE key = ?2 AND expires > ?1"
+        return next(iter(await self._run(self._column, sql, time.time(), key)), None)
 
     async def fullness(self) -> float:
         return 0

@@ -1,6 +1,8 @@
 """One MAML run on disk: it resumes, and compares its result on targets that it never saw."""
 
+from collections.abc import Sequence
 from functools import partial
+from itertools import cycle, islice
 from pathlib import Path
 from statistics import fmean
 
@@ -38,11 +40,18 @@ class MetaRun:
         self._scales = calibrate(model, judge)
         self.resumed_at = 0
 
-    def learn(self, settings: PbigSettings, device: torch.device) -> bytes:
-        """The warm start's file. Reports progress up to 0.7."""
+    def learn(
+        self, settings: PbigSettings, device: torch.device, real: Sequence[list[Observation]] = ()
+    ) -> bytes:
+        """The warm start's file. Reports progress up to 0.7.
+
+        `real` sessions are repeated until they are as many as the simulated ones.
+        """
         recipe, checkpoint = self._recipe, self._folder / "checkpoint.safetensors"
-        trainer = MamlTrainer(self._sessions(), self._model.space, settings, recipe, device)
-        run = self._model.folder.version + recipe.model_dump_json()
+        sessions = self._sessions()
+        sessions += islice(cycle(real), max(len(sessions), len(real)))
+        trainer = MamlTrainer(sessions, self._model.space, settings, recipe, device)
+        run = self._model.folder.version + recipe.model_dump_json(exclude={"study"})
         if checkpoint.exists():
             self.resumed_at = load_checkpoint(checkpoint, trainer.modules, trainer.optimizers, run)
         for step in range(self.resumed_at + 1, recipe.steps + 1):

@@ -29,5 +29,16 @@ async def operator(request: Request, app: App, token: Token) -> None:
 
 async def starter(request: Request, app: App, token: Token) -> None:
     """Lets a newcomer in, if they may come and there is room."""
-    await app.access.require_starter(request, token)
+    if not await app.access.require_starter(request, token):
+        await arrival(request, app)
     app.admission.admit()
+
+
+async def arrival(request: Request, app: App) -> None:
+    await app.limits.start(request.client.host if request.client else "")
+
+
+async def visitor(request: Request, app: App, token: Token) -> None:
+    """Limits the calls that anyone may make."""
+    if not app.access.is_operator(request, token):
+        await app.limits.visit(request.client.host if request.client else "")

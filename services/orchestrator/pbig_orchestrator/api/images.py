@@ -6,8 +6,8 @@ from fastapi import APIRouter, Query, Response
 from pydantic import Field
 
 from pbig_orchestrator.api.dependencies import App
-from pbig_orchestrator.errors import ForbiddenError
-from pbig_orchestrator.sessions.state import Picture
+from pbig_orchestrator.sessions import rules
+from pbig_orchestrator.sessions.state import TARGET, Picture
 
 router = APIRouter(tags=["images"])
 
@@ -30,10 +30,13 @@ async def get_image(
         Query(max_length=8, description="For a refinement's picture: each slider's position"),
     ] = None,
 ) -> Response:
-    picture = Picture(event, slot)
-    if not app.links.opens_image(id, picture, signature):
-        raise ForbiddenError("this image URL's signature is wrong")
-    session = await app.repository.load(id)
-    latent = session.latent(picture, slider or ())
-    image = await app.painter.image(session.created.model_version, latent)
+    app.links.require_signed(f"/v1/images/{id}/{event}/{slot}.png", signature)
+    picture, session = Picture(event, slot), await app.repository.load(id)
+    if session.terms:
+        await app.limits.participant(id)
+    source = session.source(picture, slider or ())
+    image = await app.pictures.png(session.created.model_version, source)
+    if picture == TARGET and session.terms and session.terms.mode == "semi-viewed":
+        await app.sessions.apply(session, rules.begin_viewing)
+        return PngResponse(image)  # No browser may keep it.
     return PngResponse(image, headers={"Cache-Control": "private, max-age=600"})

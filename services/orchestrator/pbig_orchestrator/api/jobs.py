@@ -19,6 +19,7 @@ _Model = Annotated[str, Field(max_length=128, description="The job takes its cur
 class NewMamlJob(MamlRecipe):
     kind: Literal["maml"]
     model: _Model
+    study: str | None = Field(None, max_length=64, description="Also learn from its sessions")
 
 
 class NewEmbeddingJob(EmbeddingRecipe):
@@ -38,14 +39,17 @@ async def submit_job(
 ) -> Job:
     spec: JobSpec
     if not isinstance(body, TrialJob):
-        version = (await app.model(body.model)).version
+        version = (await app.generator.model(body.model)).version
         kind = MamlJob if isinstance(body, NewMamlJob) else EmbeddingJob
         spec = kind(model_version=version, **body.model_dump(exclude={"model"}))
     else:
         spec = body
         if all(m.version != spec.model_version for m in (await app.generator.models()).values()):
             raise NotFoundError(f"no model here is at version {spec.model_version}")
-    job = await app.board.submit(spec)
+    if isinstance(spec, MamlJob) and spec.study:
+        job = await app.studies.learning.submit(await app.studies.records.study(spec.study), spec)
+    else:
+        job = await app.board.submit(spec)
     app.reconciler.woken.set()
     response.headers["Location"] = f"/v1/jobs/{job.id}"
     return job
@@ -77,4 +81,6 @@ async def cancel_job(id: str, app: App) -> Job:
 
 @router.delete("/jobs/{id}", status_code=204)
 async def delete_job(id: str, app: App) -> None:
+    job = await app.board.get(id)
     await app.board.delete(id)
+    await app.studies.learning.remove_files(job)

@@ -14,6 +14,7 @@ class NewKey(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
     app: str = Field(pattern=NAME_PATTERN, description="Keys of one app share its users")
+    quota: int | None = Field(None, ge=1, le=10**9, description="Sessions in a UTC day")
 
 
 class MadeKey(Key):
@@ -26,8 +27,8 @@ class KeyList(BaseModel):
 
 @router.post("", status_code=201)
 async def create_key(body: NewKey, app: App) -> MadeKey:
-    key, secret = await app.access.keys.create(body.app)
-    return MadeKey(id=key.id, app=key.app, created_at=key.created_at, key=secret)
+    key, secret = await app.access.keys.create(body.app, body.quota)
+    return MadeKey(**key.model_dump(include=set(Key.model_fields)), key=secret)
 
 
 @router.get("")

@@ -3,14 +3,14 @@
 from typing import Annotated
 
 import numpy as np
-from fastapi import APIRouter, Path, Request, Response
+from fastapi import APIRouter, Depends, Path, Request, Response
 from pydantic import BaseModel, Field
 
 from pbig.models.manifest import Attribute
-from pbig_orchestrator.api.dependencies import App
+from pbig_orchestrator.api.dependencies import App, visitor
 from pbig_orchestrator.api.images import PngResponse
 
-router = APIRouter(prefix="/v1/models", tags=["models"])
+router = APIRouter(prefix="/v1/models", tags=["models"], dependencies=[Depends(visitor)])
 
 _SAMPLES = 12
 
@@ -54,7 +54,7 @@ async def list_models(app: App) -> Models:
 async def get_sample(
     name: str, index: Annotated[int, Path(ge=0, lt=_SAMPLES)], request: Request, app: App
 ) -> Response:
-    model = await app.model(name)
+    model = await app.generator.model(name)
     latent = model.space.given(request.query_params).sample(1, np.random.default_rng(index))
     image = await app.painter.image(model.version, latent[0])
     return PngResponse(image, headers={"Cache-Control": "max-age=60"})

@@ -12,7 +12,13 @@ from starlette.exceptions import HTTPException
 
 from pbig.errors import InvalidInputError, NotFoundError, PbigError, UnavailableError, explain
 from pbig_orchestrator.api.views import View, view
-from pbig_orchestrator.errors import BusyError, ConflictError, ForbiddenError, UnauthorizedError
+from pbig_orchestrator.errors import (
+    BusyError,
+    ConflictError,
+    ForbiddenError,
+    TooManyError,
+    UnauthorizedError,
+)
 
 _MEDIA_TYPE = "application/problem+json"
 _STATUSES: dict[type[Exception], int] = {
@@ -52,9 +58,10 @@ def report_problems(app: FastAPI) -> None:
     @app.exception_handler(PbigError)
     async def ours(request: Request, error: PbigError) -> Response:
         if isinstance(error, BusyError):
-            return problem(503, str(error), headers={"Retry-After": str(error.seconds)})
+            status = 429 if isinstance(error, TooManyError) else 503
+            return problem(status, str(error), headers={"Retry-After": str(error.seconds)})
         current = None
-        if isinstance(error, ConflictError):
+        if isinstance(error, ConflictError) and error.session:
             current = view(error.session, app.state.backends.links)
         return problem(_STATUSES.get(type(error), 500), str(error), current)
 
@@ -83,7 +90,7 @@ def documented_problems() -> dict[int | str, dict[str, Any]]:
     return {
         "4XX": {"description": "The request is at fault, and changed nothing", "content": content},
         "default": {
-            "description": "Repeat a 503 after `Retry-After`",
+            "description": "Repeat a 503, like a 429, after `Retry-After`",
             "model": Problem,
             "content": content,
         },

@@ -1,33 +1,49 @@
 """Turns an uploaded picture into a latent to start from. The picture is only ever in memory."""
 
-import asyncio
+from typing import Annotated
 
-from fastapi import APIRouter, Depends, Request
+from fastapi import APIRouter, Depends, Query, Request
 from pydantic import BaseModel, Field
 
 from pbig.errors import InvalidInputError
-from pbig.models.images import decode_picture
-from pbig_orchestrator.api.dependencies import App, starter
+from pbig_orchestrator.api import views
+from pbig_orchestrator.api.dependencies import App, Token, starter
+from pbig_orchestrator.api.uploads import PICTURE_BODY, read_picture
+from pbig_orchestrator.sessions import rules
 
-router = APIRouter(prefix="/v1/models", tags=["models"], dependencies=[Depends(starter)])
-
-# A large picture takes hundreds of megabytes to decode.
-_decoding = asyncio.Semaphore(1)
-_PICTURE = {"image/*": {"schema": {"type": "string", "format": "binary"}}}
+router = APIRouter(prefix="/v1")
 
 
 class Projection(BaseModel):
     latent: list[float] = Field(description="Pass it as a new session's `start`")
 
 
-@router.post("/{name}/projections", openapi_extra={"requestBody": {"content": _PICTURE}})
+@router.post(
+    "/models/{name}/projections",
+    tags=["models"],
+    dependencies=[Depends(starter)],
+    openapi_extra=PICTURE_BODY,
+)
 async def project_picture(name: str, request: Request, app: App) -> Projection:
     """The body is the picture's file. Add `?attribute=value` to fix attributes."""
-    model = await app.model(name)
-    space, file = model.space.given(request.query_params), await request.body()
-    try:
-        async with _decoding:
-            pixels = await asyncio.to_thread(decode_picture, file, model.image_size)
-    except InvalidInputError as error:
-        raise InvalidInputError(f"can't use this picture: {error}") from error
+    model = await app.generator.model(name)
+    space = model.space.given(request.query_params)
+    pixels = await read_picture(request, model.image_size)
     return Projection(latent=(await app.generator.project(model.version, pixels, space)).tolist())
+
+
+@router.post("/sessions/{id}/projections", tags=["participants"], openapi_extra=PICTURE_BODY)
+async def start_from_picture(
+    id: str, revision: Annotated[int, Query(ge=0)], request: Request, app: App, token: Token
+) -> views.View:
+    """For a participant whose arm allows uploads, before their first answer."""
+    session = await app.sessions.read(id, token, "upload")
+    if session.terms is None:
+        raise InvalidInputError("outside a study, pass a `start` when you create the session")
+    frozen = (await app.studies.records.study(session.terms.study)).frozen
+    pixels = await read_picture(request, frozen.image_size)
+    start = await app.generator.project(frozen.model_version, pixels, session.space)
+    session = await app.sessions.change(
+        id, token, "upload", lambda s: rules.restart(s, revision, start)
+    )
+    return views.view(session, app.links)

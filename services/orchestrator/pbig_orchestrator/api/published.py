@@ -27,13 +27,13 @@ class Rollback(Spec):
 
 @router.get("/{name}/{kind}")
 async def list_published(name: str, kind: _Kind, app: App) -> History:
-    known = await app.published(_AIDS[kind], await app.model(name))
+    known = await app.published(_AIDS[kind], await app.generator.model(name))
     return History(current=known.current, history=known.entries)
 
 
 @router.post("/{name}/{kind}/rollback")
 async def roll_back(name: str, kind: _Kind, body: Rollback, app: App) -> History:
     """New sessions get the one before it. Sessions under way keep theirs."""
-    model, aid = await app.model(name), _AIDS[kind]
+    model, aid = await app.generator.model(name), _AIDS[kind]
     known = await published.roll_back(app.store, aid, model.version, model.shipped[aid], body.id)
     return History(current=known.current, history=known.entries)

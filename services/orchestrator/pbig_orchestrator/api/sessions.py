@@ -9,7 +9,7 @@ from pydantic_core import PydanticCustomError
 
 from pbig.errors import InvalidInputError
 from pbig.search.history import CHOICES, Choice
-from pbig.search.settings import DEFAULT_STRATEGY, IdealPointSettings
+from pbig.search.settings import DEFAULT_STRATEGY, IdealPointSettings, parse_settings
 from pbig.search.space import rounded
 from pbig_orchestrator.api import views
 from pbig_orchestrator.api.dependencies import App, Token, starter
@@ -18,6 +18,7 @@ from pbig_orchestrator.api.views import Estimates, Export, View
 from pbig_orchestrator.sessions import rules
 from pbig_orchestrator.sessions.events import Owner
 from pbig_orchestrator.sessions.service import Rule, aid_of
+from pbig_orchestrator.sessions.state import Action
 
 router = APIRouter(prefix="/v1/sessions", tags=["sessions"])
 
@@ -64,6 +65,7 @@ class StartedSession(View):
 class Answer(_Body):
     query_id: _Name
     choice: Annotated[Choice, WrapValidator(_one_choice_error)]
+    milliseconds: _Count | None = Field(None, description="Since the pictures appeared")
 
 
 class AtRevision(_Body):
@@ -94,8 +96,8 @@ class Finish(AtRevision):
     )
 
 
-async def _change(app: App, id: str, token: str | None, rule: Rule) -> View:
-    return views.view(await app.sessions.change(id, token, rule), app.links)
+async def _change(app: App, id: str, token: str | None, action: Action, rule: Rule) -> View:
+    return views.view(await app.sessions.change(id, token, action, rule), app.links)
 
 
 @router.post("", status_code=201, dependencies=[Depends(starter)])
@@ -106,22 +108,22 @@ async def start_session(
     if body.user_id is not None:
         owner = Owner(app=await app.access.require_app(request, key), user_id=body.user_id)
     return_url = body.return_url and app.access.check_return_url(body.return_url)
-    model = await app.model(body.model)
-    start = None
+    model = await app.generator.model(body.model)
+    space, start = await app.generator.conditioned(model, body.condition or {}), None
     if body.start is not None:
         start = model.space.check(np.array([body.start]), "start", range(1, 2)).astype(np.float32)
         if not rounded(start)[0, : model.space.noise_dim].any():
             raise InvalidInputError("start must not be all zeros")
-        start = model.space.given(body.condition or {}).project(
-            start, IdealPointSettings().shortest
-        )[0]
+        start = space.project(start, IdealPointSettings().shortest)[0]
+    parse_settings(body.strategy)  # A request that is refused mustn't count against the quota.
+    await app.access.keys.spend(key)
     session, token = await app.sessions.create(
         model,
+        space,
         aid=(await app.published(aid_of(body.strategy), model)).current,
         start=start,
         strategy=body.strategy,
         choices=body.choices,
-        condition=body.condition or {},
         seed=body.seed,
         practice=body.practice,
         owner=owner,
@@ -134,24 +136,26 @@ async def start_session(
 
 @router.get("/{id}")
 async def get_session(id: str, app: App, token: Token) -> View:
-    return await _change(app, id, token, lambda _: None)
+    return await _change(app, id, token, "take part", lambda _: None)
 
 
 @router.post("/{id}/answers")
 async def answer(id: str, body: Answer, app: App, token: Token) -> View:
     """The answer is stored before the reply. Sending it again changes nothing."""
-    return await _change(app, id, token, lambda s: rules.answer(s, body.query_id, body.choice))
+    return await _change(app, id, token, "take part", lambda s: rules.answer(s, **dict(body)))
 
 
 @router.post("/{id}/undo")
 async def undo(id: str, body: Undo, app: App, token: Token) -> View:
     """Takes back the last answer or change of attributes, or goes back to an earlier point."""
-    return await _change(app, id, token, lambda s: rules.undo(s, body.revision, body.answers))
+    return await _change(
+        app, id, token, "undo", lambda s: rules.undo(s, body.revision, body.answers)
+    )
 
 
 @router.get("/{id}/estimates")
 async def list_estimates(id: str, app: App, token: Token) -> Estimates:
-    return views.estimates(await app.sessions.read(id, token), app.links)
+    return views.estimates(await app.sessions.read(id, token, "estimate"), app.links)
 
 
 @router.post("/{id}/refinements")
@@ -164,7 +168,11 @@ async def offer_refinements(id: str, body: AtRevision, app: App, token: Token) -
 async def adjust(id: str, body: Adjustment, app: App, token: Token) -> View:
     """Makes a refined picture the estimate and the best. It counts as one answer."""
     return await _change(
-        app, id, token, lambda s: rules.adjust(s, body.revision, body.picture, body.sliders)
+        app,
+        id,
+        token,
+        "sliders",
+        lambda s: rules.adjust(s, body.revision, body.picture, body.sliders),
     )
 
 
@@ -172,26 +180,39 @@ async def adjust(id: str, body: Adjustment, app: App, token: Token) -> View:
 async def mark_best(id: str, body: Best, app: App, token: Token) -> View:
     """Marks a picture as the best so far: by default the current estimate."""
     return await _change(
-        app, id, token, lambda s: rules.mark_best(s, body.revision, body.choice, body.answers)
+        app,
+        id,
+        token,
+        "own",
+        lambda s: rules.mark_best(s, body.revision, body.choice, body.answers),
     )
 
 
 @router.post("/{id}/condition")
 async def correct_attributes(id: str, body: Correction, app: App, token: Token) -> View:
     """Replaces the fixed attributes, and keeps the answers."""
-    return await _change(app, id, token, lambda s: rules.correct(s, body.revision, body.condition))
+    return await _change(
+        app, id, token, "own", lambda s: rules.correct(s, body.revision, body.condition)
+    )
 
 
 @router.post("/{id}/finish")
 async def finish(id: str, body: Finish, app: App, token: Token) -> View:
-    return await _change(app, id, token, lambda s: rules.finish(s, body.revision, body.keep))
+    return await _change(
+        app, id, token, "take part", lambda s: rules.finish(s, body.revision, body.keep)
+    )
 
 
 @router.get("/{id}/export")
 async def export_session(id: str, app: App, token: Token) -> Export:
-    return views.export(await app.sessions.read(id, token))
+    return views.export(await app.sessions.read(id, token, "own"))
 
 
 @router.delete("/{id}", status_code=204)
 async def delete_session(id: str, app: App, token: Token) -> None:
-    await app.sessions.erase(id, token)
+    """For a participant, this is withdrawing."""
+    session = await app.sessions.read(id, token, "take part")
+    if session.terms:
+        await app.studies.departures.withdraw(id)
+    else:
+        await app.repository.erase(id, session.created.owner)

@@ -6,11 +6,16 @@ from pydantic import BaseModel, Field
 
 from pbig.models.manifest import Attribute
 from pbig.search.history import Progress
+from pbig.studies.spec import Mode
 from pbig_orchestrator.links import Links
 from pbig_orchestrator.sessions import events
 from pbig_orchestrator.sessions.state import Frame, Picture, Session
 
 _FILMSTRIP_LENGTH = 16
+_INSTRUCTIONS = {
+    "match": "Attention check: one of these is the target itself. Choose it.",
+    "twins": "Attention check: these pictures are the same. Choose “About equal”.",
+}
 
 
 class Image(BaseModel):
@@ -24,6 +29,7 @@ class Estimate(Image):
 class Query(BaseModel):
     id: str
     images: list[str]
+    instruction: str | None = Field(None, description="In a study, show this as the question")
 
 
 class Estimates(BaseModel):
@@ -37,6 +43,19 @@ class Refinements(BaseModel):
     sliders: int = Field(description="How many there are. Each runs from -1 to 1.")
 
 
+class Part(BaseModel):
+    """Where a participant is in their study."""
+
+    id: str
+    mode: Mode
+    stage: Literal["practice", "ready", "viewing", "waiting", "search", "rating", "ended"]
+    seconds: float | None = Field(description="Until `viewing` or `waiting` is over")
+    budget: int = Field(description="The answers that this round takes")
+    aids: list[str]
+    can_stop: bool
+    preview: bool
+
+
 class View(BaseModel):
     id: str
     revision: int = Field(description="Undo, best, condition and finish must name it")
@@ -47,8 +66,8 @@ class View(BaseModel):
     condition: dict[str, str]
     answers: int
     can_undo: bool
-    query: Query | None = Field(description="Null once the session is finished")
-    estimate: Estimate
+    query: Query | None = Field(description="Null while the session takes no answers")
+    estimate: Estimate | None = Field(description="Null only where a study hides it")
     filmstrip: list[Estimate] = Field(description="Up to 16 earlier estimates, oldest first")
     progress: Progress | None = Field(description="Null with the pbig strategy")
     refinements: Refinements | None = Field(description="Null until they are asked for")
@@ -56,6 +75,7 @@ class View(BaseModel):
     target: Image | None = Field(description="The picture to find, in practice mode")
     result: Image | None = Field(description="The picture that was kept at the finish")
     return_url: str | None = Field(description="Where the page leads after the finish")
+    study: Part | None
 
 
 class Export(BaseModel):
@@ -79,8 +99,16 @@ def view(session: Session, links: Links) -> View:
     if session.offer and (offered := session.offered):
         images = [url(Picture(session.offer, slot)) for slot in range(len(offered.latents))]
         refinements = Refinements(images=images, sliders=len(offered.sliders))
-    if session.open_query:
-        query = Query(id=session.open_query, images=[url(p) for p in session.frame.query])
+    if session.open_query and session.searching:
+        check = session.frame.shown.check
+        query = Query(
+            id=session.open_query,
+            images=[url(picture) for picture in session.frame.query],
+            instruction=check and _INSTRUCTIONS.get(check.kind),
+        )
+    judging = session.terms and session.terms.mode == "line-up"
+    shows = session.allows("estimate")
+    estimate = shows or judging or (session.stage == "rating" and not session.finished)
     return View(
         id=session.id,
         revision=session.revision,
@@ -92,27 +120,48 @@ def view(session: Session, links: Links) -> View:
         answers=len(session.history),
         can_undo=session.can_undo,
         query=query,
-        estimate=_estimate(session, session.frame, links),
-        progress=session.frame.shown.progress,
+        estimate=estimate_of(session, session.frame, links) if estimate else None,
+        progress=session.frame.shown.progress if session.allows("stop") else None,
         refinements=refinements,
-        filmstrip=[_estimate(session, frame, links) for frame in _filmstrip(session)],
+        filmstrip=[estimate_of(session, frame, links) for frame in filmstrip(session)]
+        if shows and not judging
+        else [],
         best=image(session.best),
-        target=image(Picture(0, 0) if session.created.pictures else None),
-        result=image(session.result),
+        target=image(session.target),
+        result=image(session.result if shows and not judging else None),
         return_url=session.created.return_url,
+        study=session.terms and _part(session, session.terms),
+    )
+
+
+def _part(session: Session, terms: events.Terms) -> Part:
+    stage: Any = "ended" if session.finished or session.lapsed else session.stage
+    seconds = None
+    if stage == "viewing":
+        viewing, waiting = session.seconds_left()
+        stage, seconds = ("viewing", viewing) if viewing else ("waiting", waiting)
+    return Part(
+        id=terms.study,
+        mode=terms.mode,
+        stage=stage,
+        seconds=seconds,
+        budget=terms.practice if stage == "practice" else terms.answers,
+        aids=terms.aids,
+        can_stop=session.can_stop,
+        preview=terms.place is None,
     )
 
 
 def estimates(session: Session, links: Links) -> Estimates:
     latest = {frame.answers: frame for frame in session.frames}
-    return Estimates(estimates=[_estimate(session, frame, links) for frame in latest.values()])
+    return Estimates(estimates=[estimate_of(session, frame, links) for frame in latest.values()])
 
 
-def _estimate(session: Session, frame: Frame, links: Links) -> Estimate:
+def estimate_of(session: Session, frame: Frame, links: Links) -> Estimate:
     return Estimate(image=links.image(session.id, frame.estimate), answers=frame.answers)
 
 
-def _filmstrip(session: Session) -> list[Frame]:
+def filmstrip(session: Session) -> list[Frame]:
     """Evenly spaced. The spacing only ever doubles, so a page has most of them already."""
     stride = 1
     while session.frame.answers > stride * _FILMSTRIP_LENGTH:

@@ -3,6 +3,7 @@
 import { notify } from "./dom.js";
 
 const TIMEOUT_MS = 20_000;
+const MOST_UPLOAD_MEGABYTES = 20;
 const BUSY = "It is busy just now. Your search will start by itself.";
 const RECONNECTING = "Reconnecting… Keep this page open and nothing is lost.";
 
@@ -57,4 +58,15 @@ export function call(method, path, { token, body, signal }) {
     }
     throw new Problem(reply.status, await reply.json().catch(() => ({})));
   }, signal);
+}
+
+/** A picture's file, as a request's body. */
+export async function readUpload(file) {
+  // A browser that is still sending can't read the server's refusal.
+  if (file.size > MOST_UPLOAD_MEGABYTES << 20) {
+    throw new Problem(413, { detail: `the picture is larger than the limit of ${MOST_UPLOAD_MEGABYTES} MB` });
+  }
+  return file.arrayBuffer().catch(() => {
+    throw new Problem(400, { detail: "the picture can’t be read; choose it again" });
+  });
 }

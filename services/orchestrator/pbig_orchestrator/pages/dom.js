@@ -11,10 +11,10 @@ export function element(tag, properties = {}, ...children) {
 export const countAnswers = (count) => `${count} ${count === 1 ? "answer" : "answers"}`;
 
 /** Shows one screen. A change of screen moves the focus to its heading. */
-export function showScreen(id) {
+export function showScreen(id, inSession = false) {
   const changed = $(`#${id}`).hidden;
   for (const screen of document.querySelectorAll(".screen")) screen.hidden = screen.id !== id;
-  $("#session-menu").hidden = id !== "search" && id !== "result";
+  $("#session-menu").hidden = !inSession;
   if (!changed) return;
   $("dialog[open]")?.close();
   scrollTo(0, 0);
@@ -45,4 +45,11 @@ export function ask(dialog) {
   return new Promise((resolve) => {
     dialog.addEventListener("close", () => resolve(dialog.returnValue), { once: true });
   });
+}
+
+/** Somebody's text, as paragraphs. Blank lines part them. */
+export function setProse(container, ...texts) {
+  const paragraphs = texts.flatMap((text) => text.split(/\n\s*\n/)).filter((text) => text.trim());
+  container.replaceChildren(...paragraphs.map((text) => element("p", {}, text.trim())));
+  container.hidden = paragraphs.length === 0;
 }

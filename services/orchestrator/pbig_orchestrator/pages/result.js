@@ -23,7 +23,7 @@ export function showResult(session) {
     session.guard(async () => saveJson(`${name}-${suffix}.json`, select(await session.request("GET", "/export"))));
   $("#get-latent").onclick = download("latent", ({ format, model, model_version, latent }) => ({ format, model, model_version, latent }));
   $("#get-history").onclick = download("history", (history) => history);
-  showScreen("result");
+  showScreen("result", true);
   showFilmstrip($("#journey"), [...view.filmstrip, view.estimate]);
 }
 

@@ -1,4 +1,4 @@
-// What this browser remembers: its recent searches and a guest token.
+// What this browser remembers: its recent searches, a guest token, and its way back into studies.
 
 const KEY = "pbig:1";
 const MOST = 12;
@@ -30,6 +30,20 @@ export const saveGuestToken = (guest) => write({ guest });
 /** Newest first. */
 export const searches = () => saved.searches;
 export const resumeHash = ({ id, token }) => `#session=${id}.${token}`;
+
+export function readResumeHash() {
+  const [, id, token] = location.hash.match(/^#session=(\w+)\.([\w-]+)/) ?? [];
+  return { id, token };
+}
+
+/** Stands in for a platform's submission id. Each participant id has its own, so no tab replaces another's. */
+export function studySecret(study, participant) {
+  const key = `${study}:${participant ?? ""}`;
+  saved = { ...saved, ...read() };
+  const secret = saved.studies?.[key] ?? crypto.getRandomValues(new Uint32Array(4)).join("-");
+  write({ studies: { ...saved.studies, [key]: secret } });
+  return secret;
+}
 
 export function forget(id) {
   write({ searches: searches().filter((search) => search.id !== id) });

@@ -13,20 +13,27 @@ const ADVICE = {
   stuck: "Lately no closer. Pick the less wrong one, or finish.",
 };
 
+// Nobody has seen the pictures yet, so in a study an answer this soon was meant for the query before.
+const TOO_SOON_MS = 150;
+
+let asked = {};
+
 export function showSearch(session) {
   const { view } = session;
   const { revision } = view;
+  if (asked.id !== view.query.id) asked = { id: view.query.id, at: performance.now() };
   $("dialog[open]:is(#correct-dialog, #earlier-dialog, #refine-dialog, #finish-dialog)")?.close();
   showChoices(session);
   showProgress(view.progress);
   setPicture($("#estimate"), view.estimate);
+  $("#estimate").hidden = !view.estimate;
   setPicture($("#target"), view.target);
   setPicture($("#best"), view.best);
   $("#target").hidden = !view.target;
   $("#best .vacant").hidden = Boolean(view.best);
   $("#count").textContent = countAnswers(view.answers);
   $("#undo").ariaDisabled = String(!view.can_undo);
-  $("#correct").hidden = view.attributes.length === 0;
+  $("#correct").hidden = view.attributes.length === 0 || Boolean(view.study);
   $("#spoken").textContent = `Question ${view.answers + 1}.${view.best ? " A picture is marked as best." : ""} ${ADVICE[view.progress?.state] ?? ""}`;
 
   $("#equal").onclick = answerWith(session, "equal");
@@ -36,8 +43,8 @@ export function showSearch(session) {
   $("#correct").onclick = () => correctAttributes(session);
   $("#refine").onclick = () => view.progress && refine(session);
   $("#finish").onclick = () => finish(session);
-  showScreen("search");
-  showFilmstrip($("#filmstrip"), view.filmstrip, (estimate) => openEarlier(session, estimate));
+  showScreen("search", true);
+  showFilmstrip($("#filmstrip"), view.filmstrip, !view.study && ((estimate) => openEarlier(session, estimate)));
 }
 
 function showProgress(progress) {
@@ -91,9 +98,11 @@ function answerWith(session, choice, { best = false } = {}) {
   return async ({ currentTarget: button, detail: clicks, pointerType }) => {
     // The second click of a double click would answer a query that the person hasn't seen.
     if (session.busy || (clicks === 2 && pointerType !== "touch")) return;
+    const milliseconds = Math.round(performance.now() - asked.at);
+    if (session.view.study && milliseconds < TOO_SOON_MS) return;
     button.classList.add("chosen");
     if (!best || (await session.change("/best", { revision, choice }))) {
-      await session.change("/answers", { query_id: query.id, choice });
+      await session.change("/answers", { query_id: query.id, choice, milliseconds });
     }
     button.classList.remove("chosen");
   };
@@ -126,5 +135,5 @@ addEventListener("keydown", (event) => {
   const button = choices[(index || Number(key)) - 1] ?? (Object.hasOwn(SHORTCUTS, key) && $(SHORTCUTS[key]));
   // A held key, Enter included, counts once.
   if (button || (event.repeat && key === "enter")) event.preventDefault();
-  if (button && !event.repeat) button.click();
+  if (button && !event.repeat && (button.offsetParent || button.matches(".star"))) button.click();
 });

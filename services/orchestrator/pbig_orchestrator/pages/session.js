@@ -2,11 +2,13 @@
 
 import { call, persist, Problem } from "./api.js";
 import { element, notify, sentence, showMessage } from "./dom.js";
-import { forget, remember } from "./saved.js";
+import { forget } from "./saved.js";
 
 export class Session {
   view;
   busy = false;
+  /** Replaces the message that the session is gone. */
+  onGone;
   #images = new Map();
   #tabs;
   #stale = false;
@@ -68,7 +70,9 @@ export class Session {
       if (!(error instanceof Problem)) throw error;
       if (error.view) {
         await this.guard(() => this.#show(error.view));
-        notify("This search had moved on in another window. Here is where it stands.");
+        if (error.status) notify("This search had moved on in another window. Here is where it stands.");
+      } else if (error.status === 404 && this.onGone) {
+        await this.onGone();
       } else if (error.status === 404 || error.status === 401 || !this.view) {
         if (error.status === 404) forget(this.id);
         showMessage("This search can’t be opened", error.message);
@@ -80,24 +84,28 @@ export class Session {
   }
 
   async #show(view) {
-    const pictures = [view.estimate, view.best, view.target, view.result].filter(Boolean);
+    // Fetching a semi-viewed target starts its clock, so that waits until the person is ready.
+    const timed = ["ready", "viewing"].includes(view.study?.stage);
+    const pictures = [view.estimate, view.best, !timed && view.target, view.result].filter(Boolean);
     const urls = [...(view.query?.images ?? []), ...pictures.map(({ image }) => image)];
-    const images = await Promise.all(urls.map((url) => this.image(url) ?? this.#decode(url)));
-    if (this.view && view.revision <= this.view.revision) return;
+    const images = await Promise.all(urls.map((url) => this.image(url) ?? this.decode(url, view)));
+    const news = view.revision - (this.view?.revision ?? 0);
+    if (news < 0 || (news === 0 && !view.study?.seconds)) return;
     this.view = view;
     this.#images = new Map(urls.map((url, i) => [url, images[i]]));
-    remember(view, this.token);
     this.draw(this);
   }
 
-  #decode(src) {
+  decode(src, view = this.view) {
     return persist(async () => {
       const image = element("img", { src, draggable: false });
       try {
         await image.decode();
       } catch (error) {
-        await this.request("GET"); // An <img> can't tell an outage from a deleted session.
-        throw error;
+        // An <img> can't tell an outage from a deleted session, or from a picture that was withdrawn.
+        const now = await this.request("GET");
+        const same = now.revision === view.revision && now.study?.stage === view.study?.stage;
+        throw same ? error : new Problem(0, { view: now });
       }
       return image;
     }, this.signal);

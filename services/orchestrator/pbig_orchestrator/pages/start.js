@@ -1,6 +1,6 @@
 // The first screen: choose a model and its attributes.
 
-import { call, Problem } from "./api.js";
+import { call, Problem, readUpload } from "./api.js";
 import { chip, readCondition, showAttributes } from "./attributes.js";
 import { $, countAnswers, element, notify, sentence, showScreen } from "./dom.js";
 import { guestToken, remember, resumeHash, searches } from "./saved.js";
@@ -8,7 +8,6 @@ import { guestToken, remember, resumeHash, searches } from "./saved.js";
 const CHOICES = [2, 3, 4, 5, 6, 7, 8, 9];
 // The quickest way to a likeness, once the time to look at each picture is counted: docs/benchmarks.md.
 const DEFAULT_CHOICES = 4;
-const MOST_UPLOAD_MEGABYTES = 20;
 
 export async function showStart(signal) {
   const { models } = await call("GET", "models", { signal });
@@ -67,13 +66,7 @@ function clearUpload() {
 }
 
 async function project(file, { model, condition }, signal) {
-  // A browser that is still sending can't read the server's refusal.
-  if (file.size > MOST_UPLOAD_MEGABYTES << 20) {
-    throw new Problem(413, { detail: `the picture is larger than the limit of ${MOST_UPLOAD_MEGABYTES} MB` });
-  }
-  const bytes = await file.arrayBuffer().catch(() => {
-    throw new Problem(400, { detail: "the picture can’t be read; choose it again" });
-  });
+  const bytes = await readUpload(file);
   notify("Matching your picture…", 0);
   const path = `models/${model}/projections?${new URLSearchParams(condition)}`;
   const { latent } = await call("POST", path, { token: guestToken(), body: bytes, signal });

@@ -3,7 +3,7 @@
 import base64
 from collections.abc import Sequence
 from datetime import UTC, datetime
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, NamedTuple
 
 import numpy as np
 from pydantic import (
@@ -19,6 +19,8 @@ from pydantic import (
 from pbig.errors import InvalidInputError
 from pbig.search.history import Choice, Progress
 from pbig.search.space import Latents, SearchSpace, rounded
+from pbig.studies.quality import CheckKind
+from pbig.studies.spec import Mode
 
 # Pass this as the serialisation context to get latents as lists of numbers.
 READABLE = "readable"
@@ -52,6 +54,49 @@ class Owner(BaseModel):
     user_id: str
 
 
+class Upload(NamedTuple):
+    """A picture that a researcher uploaded."""
+
+    id: str
+
+
+class Result(NamedTuple):
+    """What another participant or a shared search found. It isn't copied, so it can be erased."""
+
+    subject: str
+
+
+Source = Latents | Upload | Result
+Stage = Literal["practice", "ready", "viewing", "search", "rating"]
+
+
+class Terms(BaseModel):
+    """What a study asks of one participant, and allows them."""
+
+    study: str
+    consent_version: str
+    arm: str
+    mode: Mode
+    answers: int
+    aids: list[str]
+    attention_checks: int
+    repeats: int
+    reject_after: int | None
+    practice: int
+    practice_target: Latent | None
+    upload: str | None  # The target, if it isn't generated.
+    viewing_seconds: float
+    delay_seconds: float
+    rating: bool
+    abandon_minutes: float
+    place: int | None  # None in a preview.
+    shared_search: str | None
+
+    @property
+    def after_practice(self) -> Stage:
+        return "ready" if self.mode == "semi-viewed" else "search"
+
+
 class Created(_Event):
     type: Literal["created"] = "created"
     format: Literal[1] = 1
@@ -70,10 +115,22 @@ class Created(_Event):
     start: Latent | None = None
     owner: Owner | None = None
     return_url: str | None = None
+    terms: Terms | None = None
 
     @property
-    def pictures(self) -> list[Latents]:
-        return [] if self.target is None else [self.target]
+    def pictures(self) -> list[Source | None]:
+        """The target, and that of a practice round."""
+        if self.terms is None:
+            return [self.target, None]
+        upload = self.terms.upload
+        return [Upload(upload) if upload else self.target, self.terms.practice_target]
+
+
+class Check(BaseModel):
+    """Marks a query that tests the person, and teaches the search nothing."""
+
+    kind: CheckKind
+    expected: Choice
 
 
 class Shown(_Event):
@@ -84,16 +141,37 @@ class Shown(_Event):
     estimate: Latent
     latents: list[Latent]
     progress: Progress | None = None
+    check: Check | None = None
 
     @property
     def pictures(self) -> list[Latents]:
         return [self.estimate, *self.latents]
 
 
+class LineUp(_Event):
+    """Somebody's result in the estimate's place, and its target among decoys in the query's."""
+
+    type: Literal["line_up"] = "line_up"
+    query_id: str
+    subject: str
+    subject_arm: str
+    target: int
+    latents: list[Latent] = []
+    uploads: list[str] = []
+    correct: int
+    progress: None = None
+    check: None = None
+
+    @property
+    def pictures(self) -> list[Source]:
+        return [Result(self.subject), *self.latents, *map(Upload, self.uploads)]
+
+
 class Answered(_Event):
     type: Literal["answered"] = "answered"
     query_id: str
     choice: Choice
+    milliseconds: int | None = None  # How long the person took, by their own device.
 
 
 class Corrected(_Event):
@@ -101,6 +179,13 @@ class Corrected(_Event):
 
     type: Literal["corrected"] = "corrected"
     condition: dict[str, str]
+
+
+class Restarted(_Event):
+    """Before any answer, the person gave a picture to start from."""
+
+    type: Literal["restarted"] = "restarted"
+    start: Latent
 
 
 class Undone(_Event):
@@ -161,8 +246,28 @@ class Finished(_Event):
     slot: int
 
 
-Event = Created | Shown | Answered | Corrected | Undone | Offered | Adjusted | BestMarked | Finished
-Pictured = Created | Shown | Offered | Adjusted
+class Moved(_Event):
+    """A participant reached another stage of their study."""
+
+    type: Literal["moved"] = "moved"
+    stage: Stage
+
+
+class Rated(_Event):
+    type: Literal["rated"] = "rated"
+    likeness: int
+
+
+class Lapsed(_Event):
+    """A participant lost their place by staying away, or came back while it was still free."""
+
+    type: Literal["lapsed"] = "lapsed"
+    lapsed: bool = True
+
+
+Pictured = Created | Shown | LineUp | Offered | Adjusted
+_OfStudies = Restarted | Moved | Rated | Lapsed
+Event = Pictured | Answered | Corrected | Undone | BestMarked | Finished | _OfStudies
 _ADAPTER: TypeAdapter[Event] = TypeAdapter(Annotated[Event, Field(discriminator="type")])
 
 

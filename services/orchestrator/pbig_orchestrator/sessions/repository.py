@@ -4,17 +4,22 @@ A replica keeps the sessions that it saw lately, and reads only what has been ad
 """
 
 import json
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from datetime import UTC, datetime
 from typing import NamedTuple
 
 from cachetools import TTLCache
+from prometheus_client import Counter
 
 from pbig.errors import NotFoundError
 from pbig.store import interface as op
 from pbig_orchestrator.sessions import events, keys
 from pbig_orchestrator.sessions.archive import Archive
 from pbig_orchestrator.sessions.state import Session
+
+_EVENTS = Counter("pbig_session_events", "Events appended to session logs", ["type"])
+for kind in ("created", "answered", "finished"):
+    _EVENTS.labels(kind)
 
 _KEEP_SECONDS = 300
 _MEMORY_PER_BYTE = 8  # Of a parsed event, for each byte of its JSON.
@@ -26,6 +31,14 @@ class _Seen(NamedTuple):
     size: int
 
 
+class Change(NamedTuple):
+    """Events for a session's log, and what else must be written or hold in the same commit."""
+
+    events: Sequence[events.Event]
+    writes: Sequence[op.Write] = ()
+    when: Sequence[op.Condition] = ()
+
+
 class Repository:
     def __init__(self, store: op.Store, archive: Archive, cache_bytes: int) -> None:
         self._store, self._archive = store, archive
@@ -33,14 +46,16 @@ class Repository:
             cache_bytes, _KEEP_SECONDS, getsizeof=lambda seen: min(seen.size, cache_bytes)
         )
 
-    async def create(self, session: Session) -> None:
+    async def create(
+        self, session: Session, writes: Sequence[op.Write] = (), when: Sequence[op.Condition] = ()
+    ) -> bool:
         key, id, owner = keys.log(session.id), session.id, session.created.owner
-        writes: list[op.Write] = [op.Append(key, events.encode_event(e)) for e in session.log]
-        writes += [op.IndexAdd(index, id) for index in _indexes(owner)]
-        # Ids are random, so this fails only as a retry of a commit that went through.
-        await self._store.commit(
-            writes, when=[op.LogLength(key, 0), op.RecordIs(keys.tombstone(id), None)]
-        )
+        log = [op.Append(key, events.encode_event(event)) for event in session.log]
+        listed = [op.IndexAdd(index, id) for index in _indexes(owner)]
+        unused: list[op.Condition] = [op.LogLength(key, 0), op.RecordIs(keys.tombstone(id), None)]
+        if stored := await self._store.commit([*log, *listed, *writes], [*unused, *when]):
+            _EVENTS.labels("created").inc()
+        return stored
 
     async def load(self, id: str) -> Session:
         if seen := self._seen.get(id):
@@ -53,18 +68,23 @@ class Repository:
                 return seen.session.copy()
             self._seen.pop(id, None)
         first, *rest = await self._read(id)
-        created = events.decode_event(first)
-        assert isinstance(created, events.Created)
-        return self._extend(_Seen(Session(id, created), first, _MEMORY_PER_BYTE * len(first)), rest)
+        return self._extend(_Seen(_parse(id, [first]), first, _MEMORY_PER_BYTE * len(first)), rest)
 
-    async def append(self, session: Session, event: events.Event) -> bool:
-        """Stores and applies the event, unless the log has changed since the session was read."""
-        key, entry = keys.log(session.id), events.encode_event(event)
-        writes: list[op.Write] = [op.Append(key, entry)]
-        if isinstance(event, events.Finished):
+    async def load_once(self, id: str) -> Session:
+        """For going through many sessions, which would push people's own out of the cache."""
+        return _parse(id, await self._read(id))
+
+    async def append(self, session: Session, change: Change) -> bool:
+        """Stores and applies the events, unless the log has changed since the session was read."""
+        key = keys.log(session.id)
+        writes: list[op.Write] = [op.Append(key, events.encode_event(e)) for e in change.events]
+        if isinstance(change.events[-1], events.Finished):
             writes.append(op.IndexAdd(keys.TO_FILE, session.id))
-        if stored := await self._store.commit(writes, when=[op.LogLength(key, session.revision)]):
-            session.apply(event)
+        when = [op.LogLength(key, session.revision), *change.when]
+        if stored := await self._store.commit([*writes, *change.writes], when):
+            for event in change.events:
+                session.apply(event)
+                _EVENTS.labels(event.type).inc()
         return stored
 
     async def confirm(self, session: Session) -> bool:
@@ -76,21 +96,31 @@ class Repository:
     def owned_by(self, owner: events.Owner, after: str = "") -> AsyncIterator[str]:
         return op.members(self._store, keys.owned_by(owner), after)
 
-    async def erase(self, id: str, owner: events.Owner | None) -> None:
+    async def erase(
+        self,
+        id: str,
+        owner: events.Owner | None,
+        writes: Sequence[op.Write] = (),
+        when: Sequence[op.Condition] = (),
+    ) -> bool:
         """Removes the log, which also fails every append that is under way."""
         tombstone = json.dumps({"format": 1, "at": datetime.now(UTC).isoformat()}).encode()
-        await self._store.commit(
-            [
-                op.DeleteLog(keys.log(id)),
-                op.DeleteRecord(keys.archived(id)),
-                op.Put(keys.tombstone(id), tombstone),
-                # The archiver removes the file, should this process die first.
-                op.IndexAdd(keys.TO_FILE, id),
-                *(op.IndexRemove(index, id) for index in _indexes(owner)),
-            ]
-        )
-        self._seen.pop(id, None)
-        await self._archive.remove(id)
+        erasure: list[op.Write] = [
+            op.DeleteLog(keys.log(id)),
+            op.DeleteRecord(keys.archived(id)),
+            op.Put(keys.tombstone(id), tombstone),
+            # The archiver removes the file, should this process die first.
+            op.IndexAdd(keys.TO_FILE, id),
+            *(op.IndexRemove(index, id) for index in _indexes(owner)),
+        ]
+        if erased := await self._store.commit([*erasure, *writes], when):
+            _EVENTS.labels("erased").inc()
+            self._seen.pop(id, None)
+            await self._archive.remove(id)
+        return erased
+
+    async def was_erased(self, id: str) -> bool:
+        return bool(await self._store.get(keys.tombstone(id)))
 
     def _extend(self, seen: _Seen, entries: list[bytes]) -> Session:
         if entries:
@@ -105,9 +135,15 @@ class Repository:
             return entries
         if await self._store.get(keys.archived(id)):
             return await self._archive.read(id)
-        if await self._store.get(keys.tombstone(id)):
+        if await self.was_erased(id):
             raise NotFoundError("this session was deleted")
         raise NotFoundError(f"unknown session {id[:64]!r}")
+
+
+def _parse(id: str, entries: list[bytes]) -> Session:
+    created, *rest = map(events.decode_event, entries)
+    assert isinstance(created, events.Created)
+    return Session(id, created, rest)
 
 
 def _indexes(owner: events.Owner | None) -> list[str]:

@@ -9,16 +9,20 @@ from typing import Literal
 
 from pbig.errors import InvalidInputError, NotFoundError
 from pbig.search.history import Choice
-from pbig_orchestrator.errors import ConflictError
+from pbig.search.space import Latents
+from pbig_orchestrator.errors import ConflictError, ForbiddenError
 from pbig_orchestrator.sessions import events
-from pbig_orchestrator.sessions.state import Picture, Session
+from pbig_orchestrator.sessions.state import TARGET, Picture, Session
 
 
 def new_query_id() -> str:
-    return secrets.token_hex(6)
+    """It starts with a letter, or a spreadsheet would take some for numbers."""
+    return f"q{secrets.token_hex(6)}"
 
 
-def answer(session: Session, query_id: str, choice: Choice) -> events.Answered | None:
+def answer(
+    session: Session, query_id: str, choice: Choice, milliseconds: int | None = None
+) -> events.Answered | None:
     if query_id not in session.queries:
         raise NotFoundError(f"unknown query {query_id!r}")
     _check_index(session, choice)
@@ -26,10 +30,10 @@ def answer(session: Session, query_id: str, choice: Choice) -> events.Answered |
         return None
     if session.queries[query_id] is not None:
         raise ConflictError("this query already has a different answer", session)
-    _check_unfinished(session)
+    _check_searching(session)
     if query_id != session.open_query:
         raise ConflictError("this query was replaced by an undo or another change", session)
-    return events.Answered(query_id=query_id, choice=choice)
+    return events.Answered(query_id=query_id, choice=choice, milliseconds=milliseconds)
 
 
 def undo(session: Session, revision: int, answers: int | None) -> events.Undone | None:
@@ -101,8 +105,10 @@ def mark_best(
 
 def finish(
     session: Session, revision: int, keep: Literal["estimate", "best"] | None
-) -> events.Finished | None:
+) -> events.Finished | events.Moved | None:
     """Keeps the picture that was asked for. By default that is the best, if one was marked."""
+    if session.terms:
+        return _stop_early(session, revision)
     if keep == "best" and session.best is None:
         raise InvalidInputError("keep: no picture has been marked as best")
     picture = session.best if session.best and keep != "estimate" else session.frame.estimate
@@ -110,6 +116,39 @@ def finish(
         return None
     _check_current(session, revision)
     return events.Finished(**picture._asdict())
+
+
+def restart(session: Session, revision: int, start: Latents) -> events.Restarted | None:
+    if isinstance(_event_after(session, revision), events.Restarted):
+        return None
+    _check_current(session, revision)
+    if session.history:
+        raise ConflictError("a starting picture must come before the first answer", session)
+    return events.Restarted(start=start)
+
+
+def rate(session: Session, likeness: int) -> events.Rated | None:
+    if session.likeness == likeness:
+        return None
+    if session.stage != "rating" or session.finished or session.lapsed or session.likeness:
+        raise ConflictError("this session isn't waiting for a rating", session)
+    return events.Rated(likeness=likeness)
+
+
+def begin_viewing(session: Session) -> events.Moved | None:
+    """The time runs from when the target is first sent, so an outage before that costs none."""
+    if session.target != TARGET:
+        raise ForbiddenError("the time for looking at the target is over")
+    return events.Moved(stage="viewing") if session.stage == "ready" else None
+
+
+def _stop_early(session: Session, revision: int) -> events.Moved | None:
+    if session.finished or session.stage == "rating":
+        return None
+    if not session.can_stop:
+        raise ForbiddenError("this study ends after its last answer")
+    _check_current(session, revision)
+    return events.Moved(stage="rating")
 
 
 def _markable(session: Session, choice: int | None, answers: int | None) -> Picture:
@@ -139,13 +178,15 @@ def _check_index(session: Session, choice: Choice) -> None:
         )
 
 
-def _check_unfinished(session: Session) -> None:
+def _check_searching(session: Session) -> None:
     if session.finished:
         raise ConflictError("this session is finished", session)
+    if not session.searching:
+        raise ConflictError("this session takes no answers at this stage of its study", session)
 
 
 def _check_current(session: Session, revision: int) -> None:
-    _check_unfinished(session)
+    _check_searching(session)
     if revision != session.revision:
         raise ConflictError(
             f"the session is at revision {session.revision}, not {revision}", session

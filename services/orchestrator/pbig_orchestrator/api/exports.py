@@ -1,0 +1,88 @@
+"""A study's data, streamed."""
+
+import time
+from typing import Any, Literal
+
+from fastapi import APIRouter, Depends, Response
+from fastapi.responses import StreamingResponse
+from pydantic import BaseModel, ConfigDict
+
+from pbig.errors import InvalidInputError
+from pbig_orchestrator.api.dependencies import App, operator
+from pbig_orchestrator.api.studies import describe
+from pbig_orchestrator.errors import ForbiddenError
+from pbig_orchestrator.studies.export import pictures, tables
+from pbig_orchestrator.studies.export.formats import MEDIA_TYPES, Format, Table, encode, zipped
+
+router = APIRouter(prefix="/v1/studies/{id}", tags=["studies"])
+
+Name = Literal["answers", "participants", "payments", "latents", "pairs", "pictures", "study"]
+_LINK_SECONDS = 60
+_FILE: dict[int | str, dict[str, Any]] = {
+    200: {"content": {type.partition(";")[0]: {} for type in MEDIA_TYPES.values()}}
+}
+
+
+class Wanted(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    table: Name = "answers"
+    format: Format = "csv"
+
+
+class Download(BaseModel):
+    url: str
+
+
+@router.get("/export", dependencies=[Depends(operator)], response_class=Response, responses=_FILE)
+async def export_study(
+    id: str, app: App, table: Name = "answers", format: Format = "csv"
+) -> Response:
+    """Whatever the `format`, `pairs` is Parquet, `pictures` a zip, and `study` JSON."""
+    study, roster = await app.studies.records.study(id), app.studies.roster
+    about = (await describe(study, app)).model_dump_json(indent=2)
+    if table == "study":
+        return Response(about, headers=_headers(table, "json"))
+    if table == "pictures":
+        content = zipped(pictures.files(study, roster, app.pictures))
+        return StreamingResponse(content, headers=_headers(table, "zip"))
+    if table == "pairs":
+        if not study.spec.training_consent or study.spec.mode == "line-up":
+            raise InvalidInputError("pairs come only from searches that asked for training_consent")
+        format = "parquet"
+    columns, batches = {
+        "answers": (tables.ANSWERS, tables.answers(study, roster)),
+        "participants": (tables.PARTICIPANTS, tables.participants(study, roster)),
+        "payments": (tables.PAYMENTS, tables.payments(study, roster)),
+        "latents": (tables.LATENTS, tables.latents(study, roster, app.studies.searches)),
+        "pairs": (pictures.PAIRS, pictures.pairs(study, roster, app.generator)),
+    }[table]
+    content = encode(Table(columns, batches, {"pbig": about}), format)
+    return StreamingResponse(content, headers=_headers(table, format))
+
+
+@router.post("/downloads", status_code=201, dependencies=[Depends(operator)])
+async def make_download(id: str, body: Wanted, app: App) -> Download:
+    """A URL that needs no key for a minute, so that a browser can save straight to disk."""
+    await app.studies.records.places(id)
+    expires = int(time.time()) + _LINK_SECONDS
+    return Download(url=app.links.signed(_download_path(id, expires, body.table, body.format)))
+
+
+@router.get("/downloads/{expires}/{table}/{format}", response_class=Response, responses=_FILE)
+async def download(
+    id: str, expires: int, table: Name, format: Format, signature: str, app: App
+) -> Response:
+    app.links.require_signed(_download_path(id, expires, table, format), signature)
+    if expires < time.time():
+        raise ForbiddenError("this download link has expired")
+    return await export_study(id, app, table, format)
+
+
+def _download_path(id: str, expires: int, table: str, format: str) -> str:
+    return f"/v1/studies/{id}/downloads/{expires}/{table}/{format}"
+
+
+def _headers(table: str, suffix: str) -> dict[str, str]:
+    disposition = f'attachment; filename="{table}.{suffix}"'
+    return {"Content-Type": MEDIA_TYPES[suffix], "Content-Disposition": disposition}

@@ -1,0 +1,130 @@
+"""A researcher's calls: watching a study fill, and looking at or erasing one participant."""
+
+from contextlib import suppress
+from datetime import datetime
+from typing import Annotated, Literal
+
+from fastapi import APIRouter, Depends, Query, Response
+from pydantic import BaseModel, Field
+
+from pbig.errors import NotFoundError
+from pbig_orchestrator.api import views
+from pbig_orchestrator.api.dependencies import App, operator
+from pbig_orchestrator.api.images import PngResponse
+from pbig_orchestrator.sessions.events import Result, Source
+from pbig_orchestrator.studies.progress import ArmProgress, Identification, measure
+from pbig_orchestrator.studies.records import Participant, Status
+from pbig_orchestrator.studies.summary import Summary, summarise
+
+router = APIRouter(prefix="/v1/studies/{id}", tags=["studies"])
+_OPERATOR = [Depends(operator)]
+_MOST_SEARCHES = 48
+
+
+class SharedSearch(BaseModel):
+    arm: str
+    target: int | None
+    answers: int = Field(description="Those that count")
+    catching_up: bool = Field(description="Answers or changed weights are yet to be folded in")
+    image: str
+    target_image: str
+
+
+class StudyProgress(BaseModel):
+    arms: list[ArmProgress]
+    identification: list[Identification] = Field(description="In a line-up study")
+    searches: list[SharedSearch] = Field(description=f"The first {_MOST_SEARCHES} shared ones")
+
+
+class Person(BaseModel):
+    id: str
+    status: Status
+    arm: str
+    target: int | None
+    consented_at: datetime
+    summary: Summary | None
+
+
+class People(BaseModel):
+    participants: list[Person]
+
+
+class Portrait(Person):
+    filmstrip: list[views.Estimate] = Field(description="It ends with the latest estimate")
+    target_image: str | None
+
+
+def _picture(app: App, id: str, kind: str, name: object) -> str:
+    return app.links.signed(f"/v1/studies/{id}/pictures/{kind}/{name}.png")
+
+
+@router.get("/progress", dependencies=_OPERATOR)
+async def get_progress(id: str, app: App) -> StudyProgress:
+    study, searches = await app.studies.records.study(id), []
+    arms, identification = await measure(study, app.studies.roster.summarised(id))
+    for search, cell in list(study.shared_searches().items())[:_MOST_SEARCHES]:
+        if (state := await app.studies.searches.state(search)).estimate is not None:
+            shared = SharedSearch(
+                arm=study.spec.arms[cell.arm].name,
+                target=cell.target,
+                answers=state.answers,
+                catching_up=await app.studies.searches.is_behind(state),
+                image=f"{_picture(app, id, 'shared', search)}&turn={state.turn}",
+                target_image=_picture(app, id, "targets", cell.target),
+            )
+            searches.append(shared)
+    return StudyProgress(arms=arms, identification=identification, searches=searches)
+
+
+@router.get("/participants", dependencies=_OPERATOR)
+async def list_participants(
+    id: str,
+    app: App,
+    flagged: bool = False,
+    after: str = "",
+    limit: Annotated[int, Query(ge=1, le=1000)] = 100,
+) -> People:
+    """In the order of their ids. For the next page, pass the last id as `after`."""
+    await app.studies.records.places(id)
+    found: list[Person] = []
+    async for participant in app.studies.roster.summarised(id, after):
+        if not flagged or (participant.summary and participant.summary.quality.flags):
+            found.append(Person(**dict(participant)))
+        if len(found) == limit:
+            break
+    return People(participants=found)
+
+
+@router.get("/participants/{participant}", dependencies=_OPERATOR)
+async def get_participant(id: str, participant: str, app: App) -> Portrait:
+    found, filmstrip = await _find(app, id, participant), []
+    with suppress(NotFoundError):  # They withdrew.
+        session = await app.repository.load(found.id)
+        frames = [*views.filmstrip(session), session.frame]
+        filmstrip = [views.estimate_of(session, frame, app.links) for frame in frames]
+        found.summary = summarise(session)
+    target = None if found.target is None else _picture(app, id, "targets", found.target)
+    return Portrait(**dict(found), filmstrip=filmstrip, target_image=target)
+
+
+@router.delete("/participants/{participant:path}", status_code=204, dependencies=_OPERATOR)
+async def erase_participant(id: str, participant: str, app: App) -> None:
+    """`participant` is their pseudonym or their platform id."""
+    await app.studies.departures.erase((await _find(app, id, participant)).id)
+
+
+@router.get("/pictures/{kind}/{name}.png", response_class=PngResponse)
+async def get_study_picture(
+    id: str, kind: Literal["targets", "shared"], name: str, signature: str, app: App
+) -> Response:
+    app.links.require_signed(f"/v1/studies/{id}/pictures/{kind}/{name}.png", signature)
+    study = await app.studies.records.study(id)
+    source: Source = Result(name) if kind == "shared" else study.target(int(name))
+    return PngResponse(await app.pictures.png(study.frozen.model_version, source))
+
+
+async def _find(app: App, study: str, name: str) -> Participant:
+    for id in (name, app.studies.enrolment.pseudonym(study, name.strip())):
+        if (found := await app.studies.records.participant(id)) and found.study == study:
+            return found
+    raise NotFoundError("this study has no such participant")

@@ -1,0 +1,82 @@
+// Models with their warm starts and embeddings, jobs, and API keys.
+
+import { element } from "../dom.js";
+import { action, admin, attempt } from "./admin.js";
+import { badge, bar, code, note, panel, row, strip, table, time } from "./parts.js";
+
+const AIDS = { "warm-starts": ["Warm start", "maml"], embeddings: ["Embedding", "embedding"] };
+
+export async function modelsPage(context) {
+  const { models } = await admin(context, "GET", "models");
+  return [element("h1", {}, "Models"), ...(await Promise.all(models.map((model) => modelPanel(context, model))))];
+}
+
+async function modelPanel(context, { name, version, description, image_size, samples }) {
+  const rows = [];
+  for (const [kind, [label]] of Object.entries(AIDS)) {
+    const path = `models/${name}/${kind}`;
+    const { current, history } = await admin(context, "GET", path);
+    const rollBack = () => admin(context, "POST", `${path}/rollback`, { id: current });
+    for (const { id, at, rolled_back } of history) {
+      const state = id === current ? "current" : rolled_back ? "rolled back" : "earlier";
+      const undo = id === current ? action(context, "Roll back", rollBack, "New sessions get the one before. Open studies keep theirs.") : "";
+      rows.push([label, code(id), time(at) || "With the model", badge(state), undo]);
+    }
+  }
+  const learn = ([label, kind]) =>
+    action(context, `Learn a new ${label.toLowerCase()}`, async () => {
+      await admin(context, "POST", "jobs", { kind, model: name });
+      location.hash = "#/jobs";
+    });
+  return panel(
+    name,
+    note(`${description} ${image_size}×${image_size}, version `, code(version)),
+    strip(samples.slice(0, 8).map((url) => [url, ""])),
+    table(["Kind", "Id", "Published", "State", ""], rows, "It has no warm start or embedding."),
+    row(...Object.values(AIDS).map(learn)),
+  );
+}
+
+export async function jobsPage(context) {
+  const jobs = [];
+  for (let page; page?.length !== 0; jobs.push(...page)) {
+    page = (await admin(context, "GET", `jobs?limit=1000&after=${jobs.at(-1)?.id ?? ""}`)).jobs;
+  }
+  const rows = jobs.slice(-100).reverse().map(({ id, spec, status, progress, message, created_at }) => [
+    code(id),
+    spec.kind,
+    badge(status, status === "failed"),
+    bar(progress, 1),
+    message,
+    time(created_at),
+    ["queued", "running"].includes(status) ? action(context, "Cancel", () => admin(context, "POST", `jobs/${id}/cancel`)) : "",
+  ]);
+  return [element("h1", {}, "Jobs"), panel("The latest hundred", table(["Id", "Kind", "Status", "Done", "Message", "Created", ""], rows, "There is none."))];
+}
+
+export async function keysPage(context) {
+  const { keys } = await admin(context, "GET", "keys");
+  const rows = keys.map(({ id, app, quota, created_at }) => [
+    code(id),
+    app,
+    quota ?? "No limit",
+    time(created_at),
+    action(context, "Revoke", () => admin(context, "DELETE", `keys/${id}`), "It stops working at once. The sessions that it started go on."),
+  ]);
+  const app = element("input", { placeholder: "App", ariaLabel: "App", required: true });
+  const quota = element("input", { type: "number", min: 1, placeholder: "Sessions a day", ariaLabel: "Sessions a day" });
+  const onsubmit = (event) => {
+    event.preventDefault();
+    attempt(context, async () => (context.state.made = await admin(context, "POST", "keys", { app: app.value.trim(), quota: Number(quota.value) || null })));
+  };
+  const { made } = context.state;
+  return [
+    element("h1", {}, "API keys"),
+    panel("Keys that work", table(["Id", "App", "Sessions a day", "Made", ""], rows, "There is none.")),
+    panel(
+      "A new key",
+      element("form", { className: "row", onsubmit }, app, quota, element("button", { className: "primary" }, "Make a key")),
+      made && element("p", {}, "Copy it now. It is shown only this once: ", code(made.key)),
+    ),
+  ];
+}

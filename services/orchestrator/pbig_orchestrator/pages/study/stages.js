@@ -1,0 +1,154 @@
+// Draws whichever stage the server says a participant is at. No progress is kept in the browser.
+
+import { Problem, readUpload } from "../api.js";
+import { chip } from "../attributes.js";
+import { $, ask, notify, setProse, showMessage, showScreen } from "../dom.js";
+import { setPicture } from "../pictures.js";
+import { refine } from "../refine.js";
+import { showSearch } from "../search.js";
+import { Session } from "../session.js";
+import { showEnding } from "./ending.js";
+
+const CHOOSING = "Choose the picture that is closest. If they are about equally close, or none is close, say so.";
+const TASKS = {
+  free: `Think of a picture, and keep it in mind. You will see a few pictures at a time. ${CHOOSING}`,
+  viewed: `You will see a target, and a few pictures at a time. ${CHOOSING}`,
+  "semi-viewed": `You will see a target for a short time, and only once. Then you will see a few pictures at a time. ${CHOOSING}`,
+  "line-up": "You will see a likeness that somebody made of a picture, and several pictures. Choose the one that it was made of.",
+};
+
+export const instructions = (invitation) => [invitation.instructions || (TASKS[invitation.mode] ?? TASKS.viewed)];
+
+/** Shows some text, and resolves when its button is pressed. */
+export function brief(title, texts, action, inSession = false) {
+  $("#briefing h1").textContent = title;
+  setProse($("#briefing .prose"), ...texts);
+  $("#briefing button").textContent = action;
+  showScreen("briefing", inSession);
+  return new Promise((resolve) => ($("#briefing button").onclick = resolve));
+}
+
+export function takePart({ id, token }, invitation, signal) {
+  let before;
+  const draw = async (session) => {
+    const { stage, preview } = session.view.study;
+    const practised = before === "practice" && stage === "search";
+    before = stage;
+    $("#study-name").textContent = `${preview ? "Preview: " : ""}${invitation.name}`;
+    if (practised) await brief("That was the practice", ["The study itself begins now."], "Begin", true);
+    STAGES[session.view.study.stage](session);
+  };
+  const session = new Session(id, token, signal, draw);
+  session.onGone = () => end(session);
+
+  setProse($("#help-dialog .prose"), ...instructions(invitation));
+  $("#help").onclick = () => ask($("#help-dialog"));
+  $("#withdraw").onclick = async () => {
+    if (await ask($("#withdraw-dialog"))) session.guard(async () => showEnding(await session.request("POST", "/withdraw")));
+  };
+  return session.refresh();
+}
+
+async function end(session) {
+  try {
+    showEnding(await session.request("GET", "/ending"));
+  } catch (error) {
+    if (error instanceof Problem) showMessage("This study can’t be opened", error.message);
+    else if (!session.signal.aborted) throw error;
+  }
+}
+
+function search(session) {
+  const { query, answers, study, revision, estimate, target } = session.view;
+  const judging = study.mode === "line-up";
+  showSearch(session);
+  const count = `${judging ? "Line-up" : "Question"} ${answers + 1} of ${study.budget}`;
+  $("#round span").textContent = study.stage === "practice" ? `Practice: ${count.toLowerCase()}` : count;
+  Object.assign($("#round progress"), { max: study.budget, value: answers });
+
+  const remembered = study.mode === "semi-viewed" && !target && `${$("#question").textContent.slice(0, -1)} to the picture you saw?`;
+  $("#question").textContent = query.instruction || (judging && "Which one is this a likeness of?") || remembered || $("#question").textContent;
+  $("#question").classList.toggle("instruction", Boolean(query.instruction));
+  if (query.instruction) $("#spoken").textContent = query.instruction;
+  $("#search").classList.toggle("line-up", judging);
+  $("#search").classList.toggle("with-target", Boolean(target));
+  $("#estimate b").textContent = judging ? "The likeness" : "Estimate";
+  $("#equal span").textContent = "About equal";
+  $("#equal").hidden = judging;
+  $("#search aside").hidden = !estimate && !target;
+  $("#search .history").hidden = judging || !study.aids.includes("estimate");
+  $("#undo").hidden = !study.aids.includes("undo");
+  $("#finish").hidden = !study.can_stop;
+  $("#finish").onclick = () => session.change("/finish", { revision });
+
+  const sliders = study.aids.includes("sliders");
+  $("#refine").hidden = !sliders || Boolean(query.instruction);
+  $("#refine").onclick = () => refine(session);
+  $("#progress div").hidden = !session.view.progress;
+  $("#progress").hidden = !session.view.progress && !sliders;
+  if (session.view.progress && !study.can_stop) $("#advice").textContent = `${Math.round(100 * session.view.progress.value)}% of the uncertainty is gone`;
+
+  $("#begin-with").hidden = !study.aids.includes("upload") || answers > 0;
+  $("#begin-with").onclick = () => $("#begin-file").click();
+  $("#begin-file").onchange = ({ target: input }) =>
+    session.guard(async () => {
+      const bytes = await readUpload(input.files[0]).finally(() => (input.value = ""));
+      notify("Matching your picture…", 0);
+      if (await session.change(`/projections?revision=${revision}`, bytes)) notify("");
+    });
+}
+
+async function ready(session) {
+  const words = "You will see the target once, for a short time. Look at it carefully: afterwards you will search for it from memory.";
+  await brief("Ready?", [words], "Show the target", true);
+  view(session);
+}
+
+let countdown;
+
+/** The server decides when the time is up. This only shows it, and asks again when it should be. */
+async function view(session) {
+  const { study, target } = session.view;
+  const ends = performance.now() + 1000 * study.seconds;
+  const frame = $("#viewing .pictures");
+  if (study.stage !== "waiting" && !frame.firstChild) {
+    const loaded = await session.guard(async () => frame.replaceChildren(Object.assign(await session.decode(target.image), { alt: "The target" })));
+    if (!loaded) return;
+    if (study.stage === "ready") return session.refresh();
+  }
+  if (study.stage === "waiting") frame.replaceChildren();
+  $("#viewing h1").textContent = study.stage === "waiting" ? "Please wait" : "Remember this picture";
+  showScreen("viewing", true);
+  clearInterval(countdown);
+  const tick = () => {
+    const left = Math.ceil((ends - performance.now()) / 1000);
+    const later = left > 300 ? ` You can close this page, and open its link again at ${new Date(Date.now() + 1000 * left).toLocaleString()}.` : "";
+    const time = left > 90 ? `${Math.ceil(left / 60)} minutes` : `${Math.max(left, 0)} s`;
+    $("#viewing .lead").textContent = study.stage === "waiting" ? `The search begins in ${time}.${later}` : `${time} left`;
+    if (left > 0 && !session.signal.aborted) return;
+    clearInterval(countdown);
+    frame.replaceChildren();
+    session.refresh();
+  };
+  countdown = setInterval(tick, 100);
+  tick();
+}
+
+function rate(session) {
+  const { estimate, target, study } = session.view;
+  const compared = target ? "the target" : study.mode === "free" ? "the picture in your mind" : "the picture you saw";
+  $("#rating h1").textContent = `How like ${compared} is your result?`;
+  setPicture($("#rated"), estimate);
+  setPicture($("#rated-target"), target);
+  $("#rated-target").hidden = !target;
+  const form = $("#rating form");
+  $(".scale", form).replaceChildren($("legend", form), ...[1, 2, 3, 4, 5, 6, 7].map((n) => chip("likeness", n, false)));
+  $("input", form).required = true;
+  form.onsubmit = (event) => {
+    event.preventDefault();
+    session.change("/rating", { likeness: Number(form.elements.likeness.value) });
+  };
+  showScreen("rating", true);
+}
+
+const STAGES = { practice: search, search, ready, viewing: view, waiting: view, rating: rate, ended: end };

@@ -1,0 +1,1 @@
+"""Crowd studies: their records, their participants' way through them, and what they yield."""

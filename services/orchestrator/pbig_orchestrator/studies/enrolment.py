@@ -1,0 +1,177 @@
+"""Lets people into a study, and back into it."""
+
+import asyncio
+import secrets
+import time
+from collections import Counter
+from dataclasses import dataclass
+from weakref import WeakValueDictionary
+
+from pbig.errors import InvalidInputError
+from pbig.store import interface as op
+from pbig_orchestrator.admission import Admission
+from pbig_orchestrator.errors import BusyError, ConflictError, ForbiddenError
+from pbig_orchestrator.limits import Limits
+from pbig_orchestrator.sessions.repository import Repository
+from pbig_orchestrator.sessions.service import Sessions
+from pbig_orchestrator.studies.records import Participant, Places, Records, members_key, watch
+from pbig_orchestrator.studies.study import Cell, Study
+from pbig_orchestrator.tokens import Signer, hash_token, matches, new_token
+
+_MOST_WAITING = 500
+_TAKEN = (
+    "this participant id has already taken part. To go on, open the link that you first came by, "
+    "or your resume link"
+)
+_NOT_OPEN = {
+    "draft": "this study hasn't opened yet",
+    "paused": "this study is paused",
+    "closed": "this study has closed",
+}
+
+
+@dataclass(frozen=True)
+class Entrant:
+    """Somebody at the door. The same link always gives the same id and token."""
+
+    id: str
+    token: str
+    platform_id: str | None
+
+
+class Enrolment:
+    def __init__(
+        self,
+        records: Records,
+        repository: Repository,
+        sessions: Sessions,
+        signer: Signer,
+        admission: Admission,
+        limits: Limits,
+    ) -> None:
+        self._records, self._repository, self._sessions = records, repository, sessions
+        self._signer, self._admission, self._limits = signer, admission, limits
+        # A crowd queues here, and doesn't fight for one place. Only the commit keeps the quota.
+        self._doors: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+        self._waiting = Counter[str]()
+
+    def pseudonym(self, study: str, platform_id: str) -> str:
+        """It differs from study to study."""
+        return self._id(f"{study}:platform:{platform_id}")
+
+    def entrant(self, study: Study, platform_id: str | None, submission: str | None) -> Entrant:
+        """The submission id is never stored, so it can stand for a password."""
+        if any("{{" in id for id in (platform_id or "", submission or "")):
+            raise InvalidInputError("the platform hasn't filled its ids into this link")
+        if platform_id is None and not study.spec.anonymous:
+            raise InvalidInputError("this study needs a link with a participant id")
+        secret = submission or new_token()
+        id = self._id(f"{study.id}:anonymous:{secret}")
+        if platform_id is not None:
+            id = self.pseudonym(study.id, platform_id)
+        return Entrant(id, self._signer.sign(f"token:{id}:{secret}"), platform_id)
+
+    async def is_known(self, entrant: Entrant) -> bool:
+        """Whether they have joined. Refuses somebody who has their id alone."""
+        await self._limits.entry(entrant.id)
+        return await self._is_known(entrant)
+
+    async def join(self, study: Study, entrant: Entrant, training: bool) -> None:
+        """The place, its arm, the consent and the session are one commit. A repeat is harmless."""
+        if await self.is_known(entrant):
+            return
+        if study.spec.source and entrant.platform_id:
+            there = self.pseudonym(study.spec.source, entrant.platform_id)
+            if await self._records.participant(there) or await self._repository.was_erased(there):
+                raise ConflictError("people who made these pictures can't also judge them")
+        if self._waiting[study.id] >= _MOST_WAITING:
+            raise BusyError("too many people are joining just now", 4)
+        self._waiting[study.id] += 1
+        try:
+            async with self._doors.setdefault(study.id, asyncio.Lock()):
+                while not await self._is_known(entrant):
+                    places = await self._records.places(study.id)
+                    place = free_place(places)
+                    self._admission.admit()
+                    await self._take(
+                        await self._records.study(study.id), entrant, training, places, place
+                    )
+        finally:
+            self._waiting[study.id] -= 1
+
+    def preview_token(self, study: Study, arm: int, minutes: float) -> str:
+        claim = f"{arm}-{time.time() + 60 * minutes:.0f}"
+        return f"{claim}-{self._signer.sign(f'preview:{study.id}:{claim}')}"
+
+    async def preview(self, study: Study, token: str) -> Entrant:
+        """A session that takes no place, is in no list, and is erased when the token expires."""
+        claim, _, signature = token.rpartition("-")
+        if not self._signer.verify(f"preview:{study.id}:{claim}", signature):
+            raise ForbiddenError("this preview link is wrong")
+        arm, expires = map(int, claim.split("-"))
+        if expires < time.time():
+            raise ForbiddenError("this preview link has expired")
+        targets = study.spec.target_count
+        entrant = Entrant(self._id(new_token()), new_token(), None)
+        cell = Cell(arm, secrets.randbelow(targets) if targets else None)
+        await self._create(study, entrant, False, cell, None, [watch(entrant.id, expires)], [])
+        return entrant
+
+    async def _is_known(self, entrant: Entrant) -> bool:
+        participant = await self._records.participant(entrant.id)
+        if participant and matches(entrant.token, participant.token_hash):
+            return True
+        if participant or await self._repository.was_erased(entrant.id):
+            raise ConflictError(_TAKEN)
+        return False
+
+    async def _take(
+        self, study: Study, entrant: Entrant, training: bool, places: Places, place: int
+    ) -> None:
+        writes: list[op.Write] = [
+            places.taking(place),
+            op.IndexAdd(members_key(study.id), entrant.id),
+            watch(entrant.id, time.time() + 60 * study.spec.abandon_minutes),
+        ]
+        cell = study.cell(place)
+        await self._create(study, entrant, training, cell, place, writes, [places.unchanged])
+
+    async def _create(
+        self,
+        study: Study,
+        entrant: Entrant,
+        training: bool,
+        cell: Cell,
+        place: int | None,
+        writes: list[op.Write],
+        when: list[op.Condition],
+    ) -> None:
+        created = study.created(cell, hash_token(entrant.token), place)
+        participant = Participant(
+            id=entrant.id,
+            study=study.id,
+            token_hash=created.token_hash,
+            platform_id=entrant.platform_id,
+            place=place,
+            arm=study.spec.arms[cell.arm].name,
+            target=cell.target,
+            consented_at=created.at,
+            consent_version=study.spec.version_of_consent,
+            training=training and bool(study.spec.training_consent),
+        )
+        session = await self._sessions.prepare(entrant.id, created)
+        await self._repository.create(
+            session, [participant.put(), *writes], [participant.unchanged, *when]
+        )
+
+    def _id(self, text: str) -> str:
+        """It starts with a letter, or a spreadsheet would take some for numbers."""
+        return f"p{self._signer.sign(f'participant:{text}')[:23]}"
+
+
+def free_place(places: Places) -> int:
+    if places.status != "open":
+        raise ConflictError(_NOT_OPEN[places.status])
+    if (place := places.first_free) is None:
+        raise ConflictError("this study is full")
+    return place

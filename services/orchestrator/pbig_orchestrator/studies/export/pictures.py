@@ -1,0 +1,58 @@
+"""A study's targets and results, and its answers as pairs of a chosen and a rejected picture."""
+
+from collections.abc import AsyncIterator
+
+from pbig.rpc.clients import GeneratorClient
+from pbig_orchestrator.pictures import Pictures
+from pbig_orchestrator.sessions import events
+from pbig_orchestrator.studies.export.formats import Row, Type
+from pbig_orchestrator.studies.roster import Roster
+from pbig_orchestrator.studies.study import Study
+from pbig_orchestrator.studies.summary import counted, quality_of
+
+PAIRS: dict[str, Type] = {
+    "chosen": "image",
+    "rejected": "image",
+    "participant": "text",
+    "query_id": "text",
+    "arm": "text",
+    "target": "integer",
+    "reliability": "number",
+    "flags": "text",
+}
+
+
+async def files(
+    study: Study, roster: Roster, pictures: Pictures
+) -> AsyncIterator[tuple[str, bytes]]:
+    version, written = study.frozen.model_version, set[str]()
+    if study.spec.mode == "line-up":
+        return
+    async for participant, session in roster.sessions(study.id):
+        assert session.terms
+        wanted: dict[str, events.Source] = {}
+        if participant.target is not None:
+            wanted[f"targets/{participant.target}.png"] = study.target(participant.target)
+        if session.result:
+            wanted[f"results/{session.id}.png"] = session.source(session.result)
+        if (search := session.terms.shared_search) and session.stage != "practice":
+            wanted[f"shared/{participant.arm}-{participant.target}.png"] = events.Result(search)
+        for name in sorted(wanted.keys() - written):
+            written.add(name)
+            yield name, await pictures.png(version, wanted[name])
+
+
+async def pairs(
+    study: Study, roster: Roster, generator: GeneratorClient
+) -> AsyncIterator[list[Row]]:
+    """The set is made for training, so it has only those who consented to that."""
+    async for participant, session in roster.sessions(study.id):
+        quality = quality_of(session)
+        about = (participant.arm, participant.target, quality.reliability, " ".join(quality.flags))
+        for answer in counted(session) if participant.training else []:
+            choice, latents = answer.observation.choice, answer.observation.latents
+            if isinstance(choice, int):
+                drawn = await generator.generate(study.frozen.model_version, latents)
+                images = [{"bytes": png, "path": None} for png in drawn]
+                chosen = images.pop(choice)
+                yield [(chosen, other, session.id, answer.query_id, *about) for other in images]

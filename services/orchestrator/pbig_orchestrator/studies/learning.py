@@ -1,0 +1,55 @@
+"""Hands a study's sessions to a MAML job, and takes them back when somebody is erased."""
+
+import asyncio
+import shutil
+from pathlib import Path
+
+from pbig.errors import InvalidInputError
+from pbig.jobs.board import Board
+from pbig.jobs.records import Job, MamlJob, new_id
+from pbig.runtime.files import write_atomically
+from pbig.studies.answers_file import answers_path, encode_sessions
+from pbig_orchestrator.studies.roster import Roster
+from pbig_orchestrator.studies.study import Study
+from pbig_orchestrator.studies.summary import quality_of
+
+_MOST_ANSWERS = 200_000
+
+
+class Learning:
+    def __init__(self, roster: Roster, board: Board, home: Path) -> None:
+        self._roster, self._board, self._home = roster, board, home
+
+    async def submit(self, study: Study, spec: MamlJob) -> Job:
+        """Takes those who completed, consented to training, and have a weight above zero."""
+        if study.frozen.model_version != spec.model_version or study.spec.mode == "line-up":
+            raise InvalidInputError("study: its searches weren't on this version of this model")
+        sessions, room = {}, _MOST_ANSWERS
+        async for participant, session in self._roster.sessions(study.id):
+            consents = participant.training and participant.status == "completed"
+            if consents and room > 0 and quality_of(session).weight:
+                choices = session.created.choices
+                answers = [o for o in session.history if o.weight and len(o.latents) == choices]
+                sessions[session.id], room = answers, room - len(answers)
+        if not sessions:
+            raise InvalidInputError("study: no careful participant has consented to training")
+        id = new_id()
+        file = await asyncio.to_thread(encode_sessions, list(sessions.values()))
+        await asyncio.to_thread(write_atomically, answers_path(self._home, id), file)
+        job = await self._board.submit(spec, id)
+        for participant_id in sessions:  # An erasure meanwhile couldn't have found the job.
+            if await self._roster.repository.was_erased(participant_id):
+                await self.forget(study.id)
+                return await self._board.get(id)
+        return job
+
+    async def forget(self, study: str) -> None:
+        """Cancels the jobs that learn from it. What they have published stays."""
+        async for job in self._board.jobs():
+            if isinstance(job.spec, MamlJob) and job.spec.study == study:
+                await self._board.cancel(job.id)
+                await self.remove_files(job)
+
+    async def remove_files(self, job: Job) -> None:
+        folder = answers_path(self._home, job.id).parent
+        await asyncio.to_thread(shutil.rmtree, folder, ignore_errors=True)

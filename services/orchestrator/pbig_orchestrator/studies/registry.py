@@ -1,0 +1,148 @@
+"""Creates, opens, pauses, closes and deletes studies."""
+
+import secrets
+from collections.abc import AsyncIterator, Iterator
+from contextlib import contextmanager, suppress
+from datetime import UTC, datetime
+from importlib.metadata import version
+from typing import get_args
+
+from pbig.errors import InvalidInputError, NotFoundError
+from pbig.jobs.published import read_history
+from pbig.rpc.clients import GeneratorClient
+from pbig.store import interface as op
+from pbig.studies.spec import Outcome, StudySpec
+from pbig_orchestrator.errors import ConflictError
+from pbig_orchestrator.sessions.service import aid_of
+from pbig_orchestrator.studies import shared
+from pbig_orchestrator.studies.departures import Departures
+from pbig_orchestrator.studies.line_ups import check_line_up, subjects_of
+from pbig_orchestrator.studies.records import STUDIES, Places, Records, StudyStatus, study_key
+from pbig_orchestrator.studies.study import Frozen, FrozenArm, Study
+from pbig_orchestrator.studies.uploads import Uploads
+
+_CODE_LETTERS = "ABCDEFGHJKLMNPQRSTUVWXYZ"
+
+
+class Registry:
+    def __init__(
+        self, records: Records, generator: GeneratorClient, uploads: Uploads, departures: Departures
+    ) -> None:
+        self._records, self._store, self._generator = records, records.store, generator
+        self._uploads, self._departures = uploads, departures
+
+    async def create(self, spec: StudySpec, draft: bool) -> Study:
+        now, given = datetime.now(UTC), dict(spec.codes)
+        study = Study(
+            id=f"s{secrets.token_hex(8)}",
+            spec=spec,
+            seed=secrets.randbits(53) if spec.seed is None else spec.seed,
+            codes={outcome: given[outcome] or _new_code() for outcome in get_args(Outcome)},
+            created_at=now,
+            opened_at=None if draft else now,
+            frozen=await self._freeze(spec),
+        )
+        places = Places(
+            study=study.id, status="draft" if draft else "open", quota=spec.participants
+        )
+        await self._store.commit(
+            [_put(study), places.put(), op.IndexAdd(STUDIES, study.id)], [places.unchanged]
+        )
+        return study
+
+    async def all(self) -> AsyncIterator[Study]:
+        async for id in op.members(self._store, STUDIES):
+            with suppress(NotFoundError):
+                yield await self._records.study(id)
+
+    async def set_status(self, id: str, status: StudyStatus) -> None:
+        """Only newcomers are affected. Opening a draft freezes it anew."""
+        while (places := await self._records.places(id)).status != status:
+            if places.status == "closed":
+                raise ConflictError("a closed study stays closed")
+            if (places.status, status) == ("draft", "paused"):
+                raise ConflictError("this study hasn't opened yet")
+            writes = [places.put(status=status)]
+            if (places.status, status) == ("draft", "open"):
+                study = await self._records.study(id)
+                changes = {"frozen": await self._freeze(study.spec), "opened_at": datetime.now(UTC)}
+                writes.append(_put(study.model_copy(update=changes)))
+            await self._store.commit(writes, [places.unchanged])
+
+    async def delete(self, id: str) -> None:
+        """Erases everybody first, so that after a failure the same call finishes the work."""
+        study, others = await self._records.study(id), [s async for s in self.all() if s.id != id]
+        if line_up := next((other for other in others if other.spec.source == id), None):
+            raise ConflictError(f"delete its line-up study first: {line_up.id}")
+        await self.set_status(id, "closed")
+        async for participant in self._records.participants(id):
+            await self._departures.erase(participant.id)
+        for search in study.shared_searches():
+            await self._store.commit(shared.removing(search))
+        for picture in set(study.spec.pictures).difference(*(s.spec.pictures for s in others)):
+            await self._uploads.remove(picture)
+        records = [study_key(id), (await self._records.places(id)).key]
+        await self._store.commit([*map(op.DeleteRecord, records), op.IndexRemove(STUDIES, id)])
+
+    async def _freeze(self, spec: StudySpec) -> Frozen:
+        if spec.source:
+            return await self._freeze_line_up(spec, spec.source)
+        with _blaming("model"):
+            model = await self._generator.model(spec.model)
+        for i, picture in enumerate(spec.pictures):
+            with _blaming(f"pictures.{i}"):
+                await self._uploads.read(picture)
+        with _blaming("condition"):
+            space = await self._generator.conditioned(model, spec.condition)
+        arms = []
+        for i, arm in enumerate(spec.arms):
+            aid = aid_of(arm.strategy)
+            id = (await read_history(self._store, aid, model.version, model.shipped[aid])).current
+            with _blaming(f"arms.{i}.condition"):
+                searched = await self._generator.conditioned(model, spec.condition | arm.condition)
+            warm_start, embedding = (id, None) if aid == "warm-start" else (None, id)
+            if warm_start and arm.settings.keys() & {"members", "hidden"}:
+                warm_start = None  # It is for networks of the usual shape.
+            arms.append(
+                FrozenArm(
+                    space=searched,
+                    settings=arm.all_settings,
+                    warm_start=warm_start,
+                    embedding=embedding,
+                )
+            )
+        return Frozen(
+            pbig_version=version("pbig"),
+            model_version=model.version,
+            has_discriminator=model.has_discriminator,
+            image_size=model.image_size,
+            space=space,
+            arms=arms,
+        )
+
+    async def _freeze_line_up(self, spec: StudySpec, source_id: str) -> Frozen:
+        with _blaming("source"):
+            source = await self._records.study(source_id)
+        if spec.model != source.spec.model:
+            raise InvalidInputError(f"model: it must be the source's, {source.spec.model}")
+        subjects = await subjects_of(self._records, source)
+        check_line_up(source, len(subjects), spec.answers, max(map(spec.choices_in, spec.arms)))
+        arm = FrozenArm(space=source.frozen.space, settings={}, warm_start=None, embedding=None)
+        changes = {"arms": [arm] * len(spec.arms), "subjects": subjects}
+        return source.frozen.model_copy(update=changes | {"pbig_version": version("pbig")})
+
+
+@contextmanager
+def _blaming(field: str) -> Iterator[None]:
+    try:
+        yield
+    except (InvalidInputError, NotFoundError) as error:
+        raise InvalidInputError(f"{field}: {error}") from error
+
+
+def _put(study: Study) -> op.Put:
+    return op.Put(study_key(study.id), study.model_dump_json().encode())
+
+
+def _new_code() -> str:
+    return "".join(secrets.choice(_CODE_LETTERS) for _ in range(8))

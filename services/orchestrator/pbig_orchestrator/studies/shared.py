@@ -1,0 +1,236 @@
+"""Searches that many participants feed.
+
+Each answer is noted in its search's *feed*, in the commit that stores it. Whoever holds the lease
+folds the new ones in, and publishes the estimate with a pool of queries for sessions to draw from.
+The feed holds no answers, only where they are, so an erased person drops out of the next refit.
+"""
+
+import asyncio
+import json
+import secrets
+import time
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+from pydantic import BaseModel
+
+from pbig.errors import NotFoundError, UnavailableError
+from pbig.rpc.channel import CacheMissError
+from pbig.rpc.clients import RewardClient, Step
+from pbig.search.history import Observation, Progress
+from pbig.search.seeds import Stream
+from pbig.search.selection import select_query
+from pbig.store import interface as op
+from pbig_orchestrator.sessions import events, rules
+from pbig_orchestrator.sessions.proposer import step_of
+from pbig_orchestrator.sessions.repository import Repository
+from pbig_orchestrator.sessions.state import Session
+from pbig_orchestrator.studies.records import Record, Records
+from pbig_orchestrator.studies.summary import quality_of
+
+_DUE = "searches:due"
+_LEASE_SECONDS, _PATIENCE_SECONDS = 10, 0.5
+_CHUNK = 250  # Answers in one call to the reward service.
+_POOL, _MOST_NEW = 32, 16
+# Changed weights wait until this many times the last refit's duration has passed.
+_REST = 10
+
+
+class _Query(BaseModel):
+    latents: list[events.Latent]
+
+
+class SharedState(Record):
+    id: str
+    key_in_cache: str = ""
+    folded: int = 0  # Entries of the feed.
+    answers: int = 0  # Those of them that count.
+    weights: dict[str, float] = {}  # As each participant's answers were folded in.
+    stale: bool = False  # Some weight has changed since.
+    refit_after: float = 0
+    turn: int = 0
+    estimate: events.Latent | None = None
+    progress: Progress | None = None
+    pool: list[_Query] = []  # Newest first.
+    fresh: int = 0  # How many of those the last update added.
+
+    @property
+    def key(self) -> str:
+        return f"search:{self.id}"
+
+
+def feeding(search: str, session: str, answer: int | None) -> list[op.Write]:
+    """`answer` is its place among all that the session got. None says that it was erased."""
+    entry = json.dumps({"format": 1, "session": session, "answer": answer}).encode()
+    return [op.Append(_feed(search), entry), op.IndexAdd(_DUE, search)]
+
+
+def removing(search: str) -> list[op.Write]:
+    return [
+        op.DeleteLog(_feed(search)),
+        op.DeleteRecord(SharedState(id=search).key),
+        op.DeleteRecord(_lease(search)),
+        op.IndexRemove(_DUE, search),
+    ]
+
+
+class SharedSearches:
+    def __init__(self, records: Records, repository: Repository, reward: RewardClient) -> None:
+        self._records, self._store = records, records.store
+        self._repository, self._reward = repository, reward
+        self._updating: dict[str, asyncio.Task[None]] = {}
+
+    async def state(self, search: str) -> SharedState:
+        empty = SharedState(id=search)
+        return await SharedState.read(self._store, empty.key) or empty
+
+    async def is_behind(self, state: SharedState) -> bool:
+        return state.stale or bool(await self._store.read_log(_feed(state.id), state.folded, 1))
+
+    async def query(self, session: Session, search: str) -> events.Shown:
+        """One that this person hasn't seen. It follows their own last answer, if that is quick."""
+        await asyncio.wait([updating := self._begin(search, False)], timeout=_PATIENCE_SECONDS)
+        seen = {x.tobytes() for frame in session.frames for x in frame.shown.latents}
+        for last_try in (False, True):
+            state = await self.state(search)
+            unseen = [
+                (age, query)
+                for age, query in enumerate(state.pool)
+                if any(latent.tobytes() not in seen for latent in query.latents)
+            ]
+            if unseen and state.estimate is not None:
+                break
+            if last_try:
+                raise UnavailableError("the shared search is catching up")
+            await asyncio.shield(updating)
+            await asyncio.sleep(_PATIENCE_SECONDS)  # Another replica may be about to publish.
+        rng = Stream.SELECT.rng(session.created.seed, len(session.queries))
+        _, query = min(unseen, key=lambda item: (max(item[0], state.fresh - 1), rng.random()))
+        return events.Shown(
+            query_id=rules.new_query_id(),
+            estimate=state.estimate,
+            latents=[query.latents[i] for i in rng.permutation(len(query.latents))],
+            progress=state.progress,
+        )
+
+    async def catch_up(self) -> None:
+        """Folds in what nobody is waiting for, and does the refits that weights call for."""
+        async for search in op.members(self._store, _DUE):
+            if running := self._updating.get(search):
+                await asyncio.wait([running])
+            await self._begin(search, True)
+
+    def _begin(self, search: str, may_refit: bool) -> asyncio.Task[None]:
+        if (task := self._updating.get(search)) is None or task.done():
+            task = self._updating[search] = asyncio.create_task(self._update(search, may_refit))
+            # Whoever needs it hears of a failure, and `catch_up` tries again.
+            task.add_done_callback(lambda task: task.cancelled() or task.exception())
+        return task
+
+    async def _update(self, search: str, may_refit: bool) -> None:
+        lease = op.Put(_lease(search), secrets.token_bytes(8), _LEASE_SECONDS)
+        held = op.RecordIs(lease.key, lease.value)
+        if not await self._store.commit([lease], [op.RecordIs(lease.key, None)]):
+            return
+        writes: list[op.Write] = []
+        try:
+            update = _Update(self._repository, self._reward, self._store, lease)
+            state, step = await self.state(search), await self._first_step(search)
+            if may_refit and state.stale and time.time() > state.refit_after:
+                state = await update.refit(state, step)
+            else:
+                try:
+                    state = await update.fold(state, step)
+                except (CacheMissError, _ErasedError):
+                    state = await update.refit(state, step)
+            writes = [state.put()]
+        finally:
+            await self._store.commit([*writes, op.DeleteRecord(lease.key)], [held])
+        if may_refit and not state.stale:
+            idle = op.LogLength(_feed(search), state.folded)
+            published = op.RecordIs(state.key, state.put().value)
+            await self._store.commit([op.IndexRemove(_DUE, search)], [idle, published])
+
+    async def _first_step(self, search: str) -> Step:
+        study = await self._records.study(search.partition("-")[0])
+        cell = study.shared_searches()[search]
+        return step_of(Session(search, study.created(cell, "", None)))
+
+
+class _ErasedError(Exception):
+    """Somebody whose answers were folded in has been erased."""
+
+
+class _Update:
+    def __init__(
+        self, repository: Repository, reward: RewardClient, store: op.Store, lease: op.Put
+    ) -> None:
+        self._repository, self._reward, self._store, self._lease = repository, reward, store, lease
+        self._renewed = time.monotonic()
+
+    async def refit(self, state: SharedState, step: Step) -> SharedState:
+        """Starts again from the first answer, and from no estimate."""
+        began = time.time()
+        state = await self.fold(SharedState(id=state.id, turn=state.turn), step)
+        state.refit_after = time.time() + _REST * (time.time() - began)
+        return state
+
+    async def fold(self, state: SharedState, step: Step) -> SharedState:
+        state = state.model_copy(deep=True)
+        entries = list(map(json.loads, await self._store.read_log(_feed(state.id), state.folded)))
+        if not entries and state.pool:
+            return state
+        observations = await self._observations(state, entries)
+        state.fresh = min(len(entries), _MOST_NEW) if state.pool else _MOST_NEW
+        state.folded += len(entries)
+        state.answers += len(observations)
+        chunks = [observations[i : i + _CHUNK] for i in range(0, len(observations), _CHUNK)] or [[]]
+        for chunk in chunks + [[]] * (state.fresh - 1):
+            await self._renew()
+            state.turn += 1
+            proposal, key = await self._reward.extend(
+                replace(step, history=chunk, estimate=state.estimate, turn=state.turn),
+                bytes.fromhex(state.key_in_cache),
+            )
+            latents = select_query(proposal, step.choices, Stream.SELECT.rng(0, state.turn))
+            state.pool = [_Query(latents=list(latents)), *state.pool[: _POOL - 1]]
+            state.key_in_cache, state.estimate = key.hex(), proposal.estimate
+            state.progress = proposal.progress
+        return state
+
+    async def _observations(
+        self, state: SharedState, entries: list[dict[str, Any]]
+    ) -> list[Observation]:
+        """Also notes in `state` the weights that they carry."""
+        found: dict[str, tuple[Session, float]] = {}
+        for id in dict.fromkeys(entry["session"] for entry in entries):
+            await self._renew()
+            with suppress(NotFoundError):
+                session = await self._repository.load(id)
+                found[id] = session, (weight := quality_of(session).weight)
+                state.stale |= state.weights.setdefault(id, weight) != weight
+            if id in state.weights and id not in found:
+                raise _ErasedError
+        observations = []
+        for entry in entries:
+            if entry["session"] in found:
+                session, weight = found[entry["session"]]
+                observation = session.answers[entry["answer"]].observation
+                if weight and observation.weight:
+                    observations.append(replace(observation, weight=weight))
+        return observations
+
+    async def _renew(self) -> None:
+        if time.monotonic() - self._renewed > _LEASE_SECONDS / 4:
+            self._renewed, held = time.monotonic(), op.RecordIs(self._lease.key, self._lease.value)
+            if not await self._store.commit([self._lease], [held]):
+                raise UnavailableError("another replica has taken the shared search over")
+
+
+def _feed(search: str) -> str:
+    return f"feed:{search}"
+
+
+def _lease(search: str) -> str:
+    return f"search-lease:{search}"

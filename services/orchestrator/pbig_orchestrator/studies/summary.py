@@ -1,0 +1,88 @@
+"""What a participant's session comes to, for the console and the export."""
+
+import numpy as np
+from pydantic import BaseModel, Field
+
+from pbig.studies.quality import Quality, Reply, assess
+from pbig_orchestrator.sessions import events
+from pbig_orchestrator.sessions.state import Answer, Session
+
+_POINTS = 20
+
+
+class Summary(BaseModel):
+    answers: int
+    minutes: float
+    likeness: int | None
+    quality: Quality
+    distances: dict[int, float] = Field(description="Of latents, by the number of answers")
+    seconds: dict[int, float] = Field(description="The median for an answer, likewise")
+    line_ups: dict[str, tuple[int, int]] = Field(description="Hits and tries, by the result's arm")
+
+
+def server_seconds(answer: Answer) -> float:
+    """From storing the query to storing its answer, so it includes the network."""
+    return (answer.event.at - answer.asked_at).total_seconds()
+
+
+def seconds_of(answer: Answer) -> float:
+    own = answer.event.milliseconds if isinstance(answer.event, events.Answered) else None
+    return server_seconds(answer) if own is None else own / 1000
+
+
+def quality_of(session: Session) -> Quality:
+    """A check counts by its first answer, so undoing that changes nothing."""
+    replies, checked = [], set()
+    for answer in session.answers:
+        check, event = answer.frame.shown.check, answer.event
+        if answer.practice or isinstance(event, events.Adjusted) or answer.frame.event in checked:
+            continue
+        reply = Reply(event.choice, seconds_of(answer))
+        if check:
+            checked.add(answer.frame.event)
+            reply = Reply(event.choice, reply.seconds, check.kind, event.choice == check.expected)
+        replies.append(reply)
+    return assess(replies, session.created.choices)
+
+
+def counted(session: Session) -> list[Answer]:
+    """Those after the practice round that weren't undone."""
+    kept = set(session.history)
+    return [a for a in session.answers if a.observation in kept and not a.practice]
+
+
+def summarise(session: Session) -> Summary:
+    assert session.terms
+    answers, stride = counted(session), -(-session.terms.answers // _POINTS)
+    line_ups: dict[str, tuple[int, int]] = {}
+    for answer in answers:
+        if isinstance(shown := answer.frame.shown, events.LineUp):
+            hits, tries = line_ups.get(shown.subject_arm, (0, 0))
+            hit = answer.observation.choice == shown.correct
+            line_ups[shown.subject_arm] = (hits + hit, tries + 1)
+    last = session.answers[-1].event if session.answers else session.created
+    return Summary(
+        answers=len(answers),
+        minutes=round((last.at - session.created.at).total_seconds() / 60, 2),
+        likeness=session.likeness,
+        quality=quality_of(session),
+        distances=_distances(session, stride),
+        seconds={
+            end: round(float(np.median([seconds_of(a) for a in answers[end - stride : end]])), 2)
+            for end in range(stride, len(answers) + 1, stride)
+        },
+        line_ups=line_ups,
+    )
+
+
+def _distances(session: Session, stride: int) -> dict[int, float]:
+    """Between the noise of the estimate and of a generated target. Random ones are 1 apart."""
+    target, space = session.created.target, session.space
+    if target is None or session.stage == "practice":
+        return {}
+    distances = {}
+    for frame in session.frames:
+        if frame.answers % stride == 0:
+            gap = (session.latent(frame.estimate) - target)[: space.noise_dim]
+            distances[frame.answers] = round(float(np.linalg.norm(gap)) / space.radius / 2**0.5, 3)
+    return distances

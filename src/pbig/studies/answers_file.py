@@ -1,0 +1,45 @@
+"""Real sessions, without ids or times, as the orchestrator hands them to a MAML job."""
+
+import io
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from pbig.errors import PbigError
+from pbig.search.history import Choice, Observation
+
+_FORMAT = 1
+_VERDICTS: tuple[Choice, ...] = ("equal", "neither")
+
+
+def answers_path(home: Path, job: str) -> Path:
+    """It is among the job's checkpoints, and is removed with them."""
+    return home / "jobs" / job / "answers.npz"
+
+
+def encode_sessions(sessions: Sequence[Sequence[Observation]]) -> bytes:
+    """A verdict is written as an index beyond the pictures."""
+    arrays, file = {"format": np.array(_FORMAT)}, io.BytesIO()
+    for i, session in enumerate(sessions):
+        arrays[f"latents.{i}"] = np.array([o.latents for o in session], np.float16)
+        arrays[f"choices.{i}"] = np.array([_options(o.latents).index(o.choice) for o in session])
+    np.savez(file, allow_pickle=False, **arrays)
+    return file.getvalue()
+
+
+def read_sessions(path: Path) -> list[list[Observation]]:
+    if not path.exists():
+        raise PbigError("the study's answers aren't here: share PBIG_HOME with the orchestrator")
+    with np.load(path) as file:
+        return [
+            [
+                Observation(latents.astype(np.float32), _options(latents)[choice])
+                for latents, choice in zip(file[f"latents.{i}"], file[f"choices.{i}"], strict=True)
+            ]
+            for i in range(len(file) // 2)
+        ]
+
+
+def _options(latents: np.ndarray) -> list[Choice]:
+    return [*range(len(latents)), *_VERDICTS]

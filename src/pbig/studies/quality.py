@@ -1,0 +1,99 @@
+"""How carefully a participant answered: a reliability score, and flags to review."""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+from pydantic import BaseModel
+
+from pbig.search.history import Choice
+
+# The target among random pictures; identical pictures; an earlier query, as it was or reordered.
+CheckKind = Literal["match", "twins", "repeat", "swapped"]
+Flag = Literal["attention", "unreliable", "fast", "side-bias", "same-answer"]
+ATTENTION: tuple[CheckKind, ...] = ("match", "twins")
+
+# The share of a person's answers that aren't guesses, and how common each share is taken to be.
+_HEEDED = np.array([0, 0.5, 0.8, 0.95])
+_PRIOR = np.array([0.15, 0.05, 0.2, 0.6])
+# Pairs are chosen to be hard, so even a careful person contradicts themselves.
+_CONSISTENCY = 0.8
+_FAST_SECONDS, _FAST_SHARE = 0.3, 0.25
+_BIAS_CHANCE = 0.001
+_SAME_SHARE, _ENOUGH = 0.9, 20
+
+
+@dataclass(frozen=True)
+class Reply:
+    choice: Choice
+    seconds: float
+    check: CheckKind | None = None
+    passed: bool | None = None
+
+
+class Quality(BaseModel):
+    reliability: float
+    flags: list[Flag]
+    attention_checks: int
+    attention_failed: int
+    repeats: int
+    repeats_failed: int
+    median_seconds: float | None
+    top_side_share: float | None
+
+    @property
+    def weight(self) -> float:
+        """In a shared search. It has three steps, since each change costs a refit."""
+        return 0 if self.reliability < 0.5 else 0.5 if self.reliability < 0.7 else 1
+
+
+def assess(replies: Sequence[Reply], choices: int) -> Quality:
+    attention = [not reply.passed for reply in replies if reply.check in ATTENTION]
+    repeats = [not r.passed for r in replies if r.check and r.check not in ATTENTION]
+    ordinary = Counter(reply.choice for reply in replies if not reply.check)
+    sides = [count for choice, count in ordinary.items() if isinstance(choice, int)]
+    seconds, reliability = [reply.seconds for reply in replies], _reliability(replies, choices)
+    flags: dict[Flag, bool] = {
+        "attention": sum(attention) >= max(2, len(attention) / 3),
+        "unreliable": reliability < 0.5,
+        "fast": sum(s < _FAST_SECONDS for s in seconds) > max(_FAST_SHARE * len(seconds), 2),
+        "side-bias": bool(sides) and _chance_of_bias(sides, choices) < _BIAS_CHANCE,
+        "same-answer": ordinary.total() >= _ENOUGH
+        and max(ordinary.values()) >= _SAME_SHARE * ordinary.total(),
+    }
+    return Quality(
+        reliability=round(reliability, 3),
+        flags=[flag for flag, raised in flags.items() if raised],
+        attention_checks=len(attention),
+        attention_failed=sum(attention),
+        repeats=len(repeats),
+        repeats_failed=sum(repeats),
+        median_seconds=round(float(np.median(seconds)), 3) if seconds else None,
+        top_side_share=round(max(sides) / sum(sides), 3) if sides else None,
+    )
+
+
+def _reliability(replies: Sequence[Reply], choices: int) -> float:
+    """The expected share of answers that aren't guesses, given the checks."""
+    belief = _PRIOR
+    for reply in replies:
+        if reply.check:
+            heeded = _HEEDED if reply.check in ATTENTION else _HEEDED**2
+            right = 1 if reply.check in ATTENTION else _CONSISTENCY
+            guess = 1 / (choices + 2 if reply.check == "twins" else choices)
+            passes = heeded * right + (1 - heeded) * guess
+            belief = belief * (passes if reply.passed else 1 - passes)
+            belief /= belief.sum()
+    return float(belief @ _HEEDED)
+
+
+def _chance_of_bias(sides: list[int], choices: int) -> float:
+    """A bound on how often shuffled pictures would favour some place so much (Chernoff's)."""
+    share, fair = max(sides) / sum(sides), 1 / choices
+    divergence = share * math.log(share / fair)
+    if share < 1:
+        divergence += (1 - share) * math.log((1 - share) / (1 - fair))
+    return choices * math.exp(-sum(sides) * divergence)
