@@ -14,7 +14,7 @@ def main():
     parser = options(__doc__, targets=16)
     parser.add_argument("--choices", type=int, nargs="+", default=[2, 3, 4, 6, 8])
     given = parser.parse_args()
-    subject = Subject.named(given.model)
+    subject = Subject(given.model)
     trials = Trials(given.trials, subject, given.targets)
     for choices in given.choices:
         curve = trials.distances(subject.ideal_point(), 60 if choices == 2 else 50, choices)

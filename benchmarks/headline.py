@@ -70,7 +70,7 @@ def main():
     parser = options(__doc__, targets=32)
     parser.add_argument("--plot", type=Path, default=Path("docs/images/headline.png"))
     given = parser.parse_args()
-    subject = Subject.named(given.model)
+    subject = Subject(given.model)
     trials = Trials(given.trials, subject, given.targets)
     curves = {
         "ideal-point": trials.distances(subject.ideal_point(), 300),

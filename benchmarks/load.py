@@ -22,13 +22,14 @@ MOST_TRIES = 30
 class Crowd:
     def __init__(self, http):
         self.http, self.waits, self.refusals, self.errors = http, [], [], Counter()
+        self.door = "/v1/sessions", {"model": "faces"}
 
     async def send(self, method, url, **options):
         for _ in range(MOST_TRIES):
             try:
                 async with self.http.request(method, url, **options) as reply:
                     if reply.ok:
-                        return await (reply.read() if "images" in url else reply.json())
+                        return await (reply.read() if ".png" in url else reply.json())
                     self.errors[reply.status] += 1
             except (aiohttp.ClientError, TimeoutError) as error:
                 self.errors[type(error).__name__] += 1
@@ -38,7 +39,7 @@ class Crowd:
     async def join(self, until):
         """A new session's view, or None if there was no room by then."""
         while (began := time.perf_counter()) < until:
-            async with self.http.post("/v1/sessions", json={"model": "faces"}) as reply:
+            async with self.http.post(self.door[0], json=self.door[1]) as reply:
                 view = await reply.json()
             if reply.status != 503:
                 reply.raise_for_status()
@@ -49,7 +50,7 @@ class Crowd:
         return None
 
     async def look(self, view):
-        urls = [*view["query"]["images"], view["estimate"]["image"]]
+        urls = [*(view["query"] or {"images": []})["images"], view["estimate"]["image"]]
         await asyncio.gather(*(self.send("GET", url) for url in urls))
 
     async def search(self, view, think, until, answers):
@@ -92,6 +93,11 @@ async def measure(stack, given):
         if given.idle:
             await leave_idle(stack, http, given.idle)
         crowd = Crowd(http)
+        if given.study:
+            people = given.people + given.newcomers
+            body = {"name": "Load", "model": "faces", "answers": 200, "participants": people}
+            study = await crowd.send("POST", "/v1/studies", json=body | {"mode": given.study})
+            crowd.door = f"/v1/studies/{study['id']}/join", {"consent": True}
         views = [await crowd.join(np.inf) for _ in range(given.people)]
         began, cpu = time.perf_counter(), stack.cpu_seconds()
         until = began + given.seconds
@@ -132,6 +138,7 @@ def main():
     parser.add_argument("--answers", type=int, default=10**6, help="the most for each person")
     parser.add_argument("--idle", type=int, default=0, help="sessions to store beforehand")
     parser.add_argument("--newcomers", type=int, default=0, help="who arrive in the first 10 s")
+    parser.add_argument("--study", choices=["viewed", "shared"], help="join one of this mode")
     given = parser.parse_args()
     random.seed(0)
     with Stack() as stack:

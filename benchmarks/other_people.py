@@ -1,8 +1,5 @@
 """ideal-point beside pbig at 100 answers, with other simulated people and on other models."""
 
-from pathlib import Path
-
-import outside_models
 from trials import Subject, Trials, options
 
 from pbig.evaluation.protocol import PersonSpec
@@ -13,26 +10,20 @@ ANSWERS = 100
 
 def cases(given):
     """Each is a name, a subject, a person, and whether ideal-point gets the embedding."""
-    model = Subject.named(given.model)
+    model = Subject(given.model)
     yield "colour judge", model, PersonSpec(judge="colour"), True
     yield "edges judge", model, PersonSpec(judge="edges"), True
     yield "20% mistakes", model, PersonSpec(mistakes=0.2), True
     yield "never equal or neither", model, PersonSpec(tie=0, neither=100), True
     yield "no embedding", model, PersonSpec(), False
-    yield "faces", Subject.named("faces"), PersonSpec(judge_size=64), True
-    if given.outside:
-        for name, kind in (("CelebA GAN", outside_models.Gan), ("CelebA VAE", outside_models.Vae)):
-            yield (
-                name,
-                outside_models.subject(kind(given.outside), given.trials),
-                PersonSpec(),
-                True,
-            )
+    yield "faces", Subject("faces"), PersonSpec(judge_size=64), True
+    for name in given.also:
+        yield name, Subject(name), PersonSpec(), True
 
 
 def main():
     parser = options(__doc__, targets=16)
-    parser.add_argument("--outside", type=Path, help="the folder of outside_models.py's files")
+    parser.add_argument("--also", nargs="*", default=[], help="further models")
     given = parser.parse_args()
     print("| | `ideal-point` | `pbig` | Change |\n| --- | --- | --- | --- |")
     for name, subject, person, embedding in cases(given):

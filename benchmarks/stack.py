@@ -37,7 +37,7 @@ class Stack(ExitStack):
     def __enter__(self):
         super().__enter__()
         # Not in the usual temporary folder, which may be memory, where a sync costs nothing.
-        home = self.enter_context(TemporaryDirectory(dir=".", prefix=".benchmark-"))
+        self.home = home = self.enter_context(TemporaryDirectory(dir=".", prefix=".benchmark-"))
         port, redis_port = free_port(), free_port()
         durable = ["--appendonly", "yes", "--appendfsync", "always", "--save", "", "--dir", home]
         command = ["redis-server", "--bind", "127.0.0.1", "--port", redis_port, *durable]

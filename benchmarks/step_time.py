@@ -1,6 +1,7 @@
 """How long a step takes on one core: learning from an answer, then proposing the next query."""
 
 import time
+from argparse import BooleanOptionalAction
 
 import numpy as np
 from peers import Botorch
@@ -25,8 +26,10 @@ class Timed:
 
 
 def main():
-    given = options(__doc__, targets=1).parse_args()
-    subject = Subject.named(given.model)
+    parser = options(__doc__, targets=1)
+    parser.add_argument("--peer", action=BooleanOptionalAction, default=True)
+    given = parser.parse_args()
+    subject = Subject(given.model)
 
     def milliseconds(create, answers, judge):
         trials, seconds = Trials(given.trials, subject, 1, PersonSpec(judge=judge)), []
@@ -38,8 +41,9 @@ def main():
     ours = milliseconds(subject.ideal_point().create, 3000, "colour")
     print(f"ideal-point, mean of answers 269 to 300: {ours[269:301].mean():.1f} ms")
     print(f"ideal-point, mean of answers 2,969 to 3,000: {ours[-32:].mean():.1f} ms")
-    theirs = milliseconds(Botorch, 100, "vgg16")
-    print(f"BoTorch, mean of answers 91 to 100: {theirs[-10:].mean():.0f} ms")
+    if given.peer:
+        theirs = milliseconds(Botorch, 100, "vgg16")
+        print(f"BoTorch, mean of answers 91 to 100: {theirs[-10:].mean():.0f} ms")
 
 
 if __name__ == "__main__":

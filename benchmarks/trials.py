@@ -35,15 +35,10 @@ class Searcher:
 class Subject:
     """A model with its current warm start and embedding."""
 
-    def __init__(self, model, version, warm_start=None, embedding=None, aids=None):
-        self.model, self.version = model, version
-        self._known, self._aids = Foreknowledge(warm_start, embedding), aids or {}
-
-    @classmethod
-    def named(cls, name):
+    def __init__(self, name):
         catalog = Catalog(load_settings(Settings).home)
-        model = Model(catalog.named(name))
-        version = model.folder.version
+        self.model = Model(catalog.named(name))
+        self.version = version = self.model.folder.version
 
         async def current(aid):
             async with open_store(load_settings(StoreSettings)) as store:
@@ -51,10 +46,10 @@ class Subject:
                     await read_history(store, aid, version, catalog.shipped(aid, version))
                 ).current
 
-        ids = {aid: asyncio.run(current(aid)) for aid in ("warm-start", "embedding")}
-        warm_start = read_warm_start(catalog, ids["warm-start"], version)
-        return cls(
-            model, version, warm_start, read_embedding(catalog, ids["embedding"], version), ids
+        self._aids = {aid: asyncio.run(current(aid)) for aid in ("warm-start", "embedding")}
+        self._known = Foreknowledge(
+            read_warm_start(catalog, self._aids["warm-start"], version),
+            read_embedding(catalog, self._aids["embedding"], version),
         )
 
     def pbig(self):

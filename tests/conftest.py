@@ -3,16 +3,21 @@
 import json
 import shutil
 from contextlib import ExitStack
+from functools import cache
 
 import httpx
 import pytest
 import torch
 from hypothesis import settings
 
-from pbig.models.catalog import BUNDLED
+from pbig.models.catalog import BUNDLED, Catalog
 from pbig.models.folder import read_folder
 from pbig.models.model import Model
+from pbig.training.dataset import prepare_dataset
+from pbig.training.recipe import TrainingRecipe
+from pbig.training.run import TrainingRun
 from tests.support.client import Session
+from tests.support.conditioned import write_blocks, write_text_encoder
 from tests.support.processes import Redis, Service
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40)
@@ -101,3 +106,35 @@ def variant(tmp_path, faces):
     manifest = json.loads((path / "model.json").read_bytes()) | {"description": "Another"}
     (path / "model.json").write_text(json.dumps(manifest))
     return path
+
+
+@pytest.fixture(scope="session")
+def conditioned(tmp_path_factory):
+    """Gives the folder of a small model that was trained with a kind of condition."""
+    folder = tmp_path_factory.mktemp("conditioned")
+    blocks, encoder = write_blocks(folder / "blocks"), write_text_encoder(folder / "encoder")
+
+    @cache
+    def train(kind):
+        dataset, _ = prepare_dataset(blocks, 32, folder, kind, text_encoder=str(encoder))
+        recipe = TrainingRecipe(name=kind, steps=102, warmup_steps=100)
+        run = TrainingRun(folder / kind, dataset, recipe, torch.device("cpu"))
+        run.train(lambda *_: None)
+        return run.export("Not measured.")
+
+    return train
+
+
+@pytest.fixture
+def offer(home):
+    """Offers a model folder on the shared services, which take it with no restart."""
+    catalog, names = Catalog(home), []
+
+    def offer(folder):
+        names.append(folder.manifest.name)
+        catalog.add(names[-1], folder)
+        return names[-1]
+
+    yield offer
+    for name in names:
+        catalog.retire(name)

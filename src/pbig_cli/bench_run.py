@@ -4,6 +4,7 @@ import asyncio
 import hashlib
 from functools import partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import torch
@@ -29,7 +30,7 @@ from pbig.search.embedding import decode_embedding
 from pbig.search.settings import PbigSettings, StrategySettings
 from pbig.search.warm_start import decode_warm_start
 from pbig.store.connect import StoreSettings, open_store
-from pbig.training.dataset import load_dataset
+from pbig.training.dataset import Rows, prepare_dataset
 from pbig.training.meta_run import MetaRun
 from pbig.training.recipe import MamlRecipe
 from pbig_cli.progress import progress_bar
@@ -96,9 +97,13 @@ class BenchRun:
 
     def report(self, benchmark: Benchmark, source: int | Path, threshold: float) -> None:
         size = self._model.folder.manifest.image_size
-        neighbours = source if isinstance(source, int) else load_dataset(source, size).images
         baselines = Baselines(benchmark.plan, self._model, self._judge)
-        with progress_bar() as bar:
+        with progress_bar() as bar, TemporaryDirectory(dir=self._out) as scratch:
+            neighbours: int | Rows = (
+                source
+                if isinstance(source, int)
+                else (prepare_dataset(source, size, Path(scratch), "none", labels=False)[0].images)
+            )
             total = neighbours if isinstance(neighbours, int) else len(neighbours)
             task = bar.add_task("Nearest neighbours", total=total)
             results = benchmark.results(

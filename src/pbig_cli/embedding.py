@@ -11,7 +11,7 @@ from pbig.models.folder import EMBEDDING, ModelFolder
 from pbig.models.settings import PretrainedSettings
 from pbig.runtime.settings import load_settings
 from pbig.training.recipe import EmbeddingRecipe
-from pbig_cli.progress import progress_bar
+from pbig_cli.progress import reporting
 
 DEFAULT_SAMPLES = EmbeddingRecipe().samples
 EmbeddingOption = Annotated[
@@ -47,15 +47,9 @@ def learn_missing_embedding(catalog: Catalog, version: str, samples: int) -> Non
         return
     try:
         senses = Senses(load_settings(PretrainedSettings).embedding_weights, best_device())
-        with progress_bar() as bar:
-            task = bar.add_task("Embedding", total=100)
-            learned = learn_embedding(
-                Model(catalog.version(version), best_device()),
-                senses,
-                EmbeddingRecipe(samples=samples),
-                lambda done, doing: bar.update(task, completed=100 * done, description=doing),
-            )
-            bar.update(task, completed=100)
+        model = Model(catalog.version(version), best_device())
+        with reporting() as report:
+            learned = learn_embedding(model, senses, EmbeddingRecipe(samples=samples), report)
     except PbigError as error:
         print(
             f"No embedding was learned: {error}. Searches will go by the latents alone, and need "

@@ -51,7 +51,7 @@ def maml(
         "second_order": not first_order,
         "study": study,
     } | parse_fields(parameters, "--set")
-    _submit(body, wait, url)
+    submit(body, wait, url)
 
 
 @app.command()
@@ -64,7 +64,7 @@ def embedding(
     url: UrlOption = None,
 ) -> None:
     """Learn a perceptual embedding, and publish it."""
-    _submit({"kind": "embedding", "model": model} | parse_fields(parameters, "--set"), wait, url)
+    submit({"kind": "embedding", "model": model} | parse_fields(parameters, "--set"), wait, url)
 
 
 @app.command("list")
@@ -108,7 +108,7 @@ def cancel(id: str, url: UrlOption = None) -> None:
     print(Server(url).call("POST", f"/v1/jobs/{quote(id, safe='')}/cancel")["status"])
 
 
-def _submit(body: dict[str, Any], wait: bool, url: str | None) -> None:
+def submit(body: dict[str, Any], wait: bool, url: str | None) -> None:
     id = Server(url).call("POST", "/v1/jobs", body)["id"]
     print(id, flush=True)
     if wait:

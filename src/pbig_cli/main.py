@@ -7,6 +7,7 @@ import typer
 from pbig.errors import PbigError
 from pbig_cli import (
     bench,
+    explore,
     export,
     jobs,
     keys,
@@ -40,6 +41,7 @@ app.command()(bench.bench)
 app.add_typer(jobs.app, name="jobs")
 app.add_typer(keys.app, name="keys")
 app.add_typer(studies.app, name="studies")
+app.add_typer(explore.app, name="explore")
 app.command()(export.export)
 app.command("import")(export.restore)
 

@@ -1,8 +1,9 @@
 """`pbig models` and `pbig sample`."""
 
+from dataclasses import fields
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Annotated, Literal
+from typing import Annotated, Any
 
 import numpy as np
 import typer
@@ -12,8 +13,11 @@ from rich.table import Table
 
 from pbig.errors import InvalidInputError, explain
 from pbig.models.catalog import Catalog, check_name
-from pbig.models.folder import read_folder
+from pbig.models.folder import SHEET
+from pbig.models.given import read_condition
 from pbig.models.images import encode_png
+from pbig.models.manifest import OutputRange, Prior
+from pbig.runtime.files import write_atomically
 from pbig.runtime.settings import Settings, load_settings
 from pbig_cli.embedding import (
     DEFAULT_SAMPLES,
@@ -35,54 +39,66 @@ def open_catalog() -> Catalog:
     return Catalog(load_settings(Settings).home)
 
 
+def _flag(help: str, *names: str, **more: Any) -> Any:
+    return typer.Option(*names, help=help, show_default=False, **more)
+
+
 @app.command()
 def add(
     name: str,
-    source: Annotated[
-        Path, typer.Argument(help="A model folder, or a DCGAN's state dict.", exists=True)
-    ],
-    key: Annotated[
-        str | None, typer.Option(help="Which generator, if the file has several.")
-    ] = None,
+    source: Annotated[str, typer.Argument(help="A file, a folder, or hf://OWNER/NAME.")],
+    file: Annotated[str | None, _flag("Which file of a folder or repository.")] = None,
+    key: Annotated[str | None, _flag("Which generator, if the file has several.")] = None,
     discriminator: Annotated[
-        Path | None, typer.Option(help="The DCGAN's discriminator, if apart.", exists=True)
+        Path | None, _flag("The discriminator, if it is apart.", exists=True, dir_okay=False)
     ] = None,
-    prior: Annotated[
-        Literal["normal", "uniform"], typer.Option(help="The DCGAN's prior.")
-    ] = "normal",
-    description: Annotated[str, typer.Option(help="One line for the page.")] = "",
-    credit: Annotated[str, typer.Option(help="Whose work it is, and the licence.")] = "",
-    stage: Annotated[
-        bool, typer.Option("--stage", help="Offer it only after `pbig models promote`.")
-    ] = False,
+    prior: Annotated[Prior | None, _flag("Its noise. A DCGAN's is normal by default.")] = None,
+    range: Annotated[OutputRange | None, _flag("Its pictures' values, if unclear.")] = None,
+    noise_dim: Annotated[
+        int | None, _flag("Its noise's length. For a StyleGAN2, the axes of W to keep.", min=1)
+    ] = None,
+    labels: Annotated[str | None, _flag("Its labels in order.", metavar="[NAME=]A,B")] = None,
+    labels_first: Annotated[
+        bool | None, _flag("A DCGAN takes its label before the noise.", "--labels-first")
+    ] = None,
+    truncation: Annotated[float | None, _flag("A StyleGAN2's ψ: 0.7.", min=0.05, max=2)] = None,
+    text_encoder: Annotated[str | None, _flag("The one that a StackGAN++ was trained on.")] = None,
+    generator_class: Annotated[
+        str | None, _flag("Your own network: module:callable, or a plug-in.", "--class")
+    ] = None,
+    discriminator_class: Annotated[str | None, _flag("Likewise.")] = None,
+    trust: Annotated[bool, _flag("Let the source run code.", "--trust")] = False,
+    code: Annotated[
+        Path | None, _flag("The folder of the code that a pickle needs.", exists=True)
+    ] = None,
+    description: Annotated[str | None, _flag("One line for the page.")] = None,
+    credit: Annotated[str | None, _flag("Whose work it is, and the licence.")] = None,
+    stage: Annotated[bool, _flag("Offer it only after `pbig models promote`.", "--stage")] = False,
     embedding: EmbeddingOption = True,
     embedding_samples: SamplesOption = DEFAULT_SAMPLES,
 ) -> None:
     """Check a model and offer it under NAME. Sessions on an earlier version go on."""
-    from pbig.models.importing import import_dcgan
-    from pbig.models.model import Model
+    given = dict(locals())
+    from pbig.models.importing.add import import_model
+    from pbig.models.importing.options import Options
 
     check_name(name)
-    if source.is_dir() and (key or discriminator or description or credit or prior != "normal"):
-        raise InvalidInputError("a model folder takes no options: its model.json says it all")
+    options = Options(**{field.name: given[field.name] for field in fields(Options)})
     with TemporaryDirectory() as scratch:
-        if not source.is_dir():
-            import_dcgan(
-                Path(scratch),
-                name,
-                source,
-                key=key,
-                discriminator_source=discriminator,
-                prior=prior,
-                description=description,
-                credit=credit,
-            )
-        folder = read_folder(source if source.is_dir() else Path(scratch))
-        Model(folder)
+        folder, origin = import_model(name, source, options, Path(scratch))
         catalog = open_catalog()
         take_embedding(catalog, folder)
         catalog.add(name, folder, stage)
-    print(f"{'Staged' if stage else 'Added'} {name}, version {folder.version}.", flush=True)
+        sheet = catalog.version(folder.version).path / SHEET
+        write_atomically(sheet, (folder.path / SHEET).read_bytes())  # A stored version may lack it.
+    manifest = folder.manifest
+    print(
+        f"{origin}: {manifest.image_size}×{manifest.image_size}, from {manifest.noise_dim} "
+        f"{manifest.prior} values, {'a' if folder.has_discriminator else 'no'} discriminator.\n"
+        f"{'Staged' if stage else 'Added'} {name}, version {folder.version}.\n"
+        f"Look at its samples: {sheet}",
+        flush=True,
+    )
     if embedding:
         learn_missing_embedding(catalog, folder.version, embedding_samples)
 
@@ -90,7 +106,7 @@ def add(
 @app.command("list")
 def list_models() -> None:
     """Show the models that new sessions can use."""
-    table = Table("Name", "Version", "Size", "Latent", "Attributes", box=None)
+    table = Table("Name", "Version", "Size", "Latent", "Conditions", box=None)
     for name, folder in open_catalog().current().items():
         manifest = folder.manifest
         table.add_row(
@@ -98,7 +114,12 @@ def list_models() -> None:
             folder.version[:12],
             f"{manifest.image_size}×{manifest.image_size}",
             f"{manifest.noise_dim} {manifest.prior}",
-            ", ".join(attribute.name for attribute in manifest.attributes),
+            ", ".join(
+                [
+                    *(a.name for a in manifest.attributes),
+                    *([c.key] if (c := manifest.conditioning) else []),
+                ]
+            ),
         )
     Console(markup=False).print(table)
     for name, release in open_catalog().releases().items():
@@ -119,7 +140,8 @@ def sample(
     count: Annotated[int, typer.Option(min=1, max=100_000)] = 16,
     seed: Annotated[int, typer.Option(min=0)] = 0,
     condition: Annotated[
-        list[str] | None, typer.Option(metavar="NAME=VALUE", help="Fix an attribute.")
+        list[str] | None,
+        typer.Option(metavar="NAME=VALUE", help="Fix an attribute, text=WORDS, or image=FILE."),
     ] = None,
     latent: Annotated[
         Path | None, typer.Option(help="Draw a downloaded latent or history instead.", exists=True)
@@ -131,17 +153,24 @@ def sample(
     catalog = open_catalog()
     folder = catalog.named(model)
     fixed = parse_pairs(condition, "--condition")
-    if latent is None:
-        latents = folder.space.given(fixed).sample(count, np.random.default_rng(seed))
-    else:
+    if latent:
         try:
             saved = _LatentFile.model_validate_json(latent.read_bytes())
         except ValidationError as error:
             raise InvalidInputError(f"{latent}: {explain(error.errors())}") from error
         folder = catalog.version(saved.model_version)
-        latents = folder.space.check(np.array([saved.latent], np.float32), "latent", range(1, 2))
-        latents = folder.space.given(fixed).snap(latents)
-    loaded = Model(folder)
+    loaded, code = Model(folder), None
+    conditioning = folder.manifest.conditioning
+    if conditioning and (value := fixed.pop(conditioning.key, None)):
+        file = Path(value).read_bytes() if conditioning.key == "image" else None
+        code = loaded.encode(read_condition(conditioning, file or value))
+    space = folder.space.given(fixed).coded(code)
+    if latent:
+        latents = space.snap(
+            space.check(np.array([saved.latent], np.float32), "latent", range(1, 2))
+        )
+    else:
+        latents = space.sample(count, np.random.default_rng(seed))
     out.mkdir(parents=True, exist_ok=True)
     for i, row in enumerate(latents):
         (out / f"{i:05}.png").write_bytes(encode_png(loaded.generate(row[None])[0]))

@@ -1,7 +1,12 @@
 """The progress bar of long commands."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 from rich import progress
 from rich.console import Console
+
+from pbig.training.recipe import Report
 
 
 def progress_bar() -> progress.Progress:
@@ -14,3 +19,14 @@ def progress_bar() -> progress.Progress:
         refresh_per_second=2,
         speed_estimate_period=600,
     )
+
+
+@contextmanager
+def reporting(total: int = 100, done: int = 0) -> Iterator[Report]:
+    """A bar for work that reports the share of it that is done."""
+    with progress_bar() as bar:
+        task = bar.add_task("", total=total, completed=done)
+        yield lambda share, doing: bar.update(
+            task, completed=round(total * share), description=doing
+        )
+        bar.update(task, completed=total)

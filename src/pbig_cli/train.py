@@ -1,32 +1,54 @@
 """`pbig train`."""
 
+import re
 import shlex
+import shutil
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
+from pydantic import ValidationError
 
-from pbig.errors import InvalidInputError
+from pbig.errors import InvalidInputError, explain
 from pbig.models.catalog import check_name
-from pbig.models.folder import read_folder
+from pbig.models.settings import PretrainedSettings
+from pbig.runtime.settings import load_settings
+from pbig.training.recipe import DEFAULT_TEXT_ENCODER, TrainingRecipe, Wanted
 from pbig_cli.embedding import (
     DEFAULT_SAMPLES,
     EmbeddingOption,
     SamplesOption,
     learn_missing_embedding,
 )
+from pbig_cli.jobs import submit
 from pbig_cli.models import open_catalog
-from pbig_cli.progress import progress_bar
+from pbig_cli.progress import reporting
+from pbig_cli.server import Server, UrlOption
+
+if TYPE_CHECKING:
+    from pbig.training.dataset import Dataset
 
 
 def train(
     source: Annotated[
         Path, typer.Argument(help="A folder or zip of pictures, with an optional metadata.csv.")
     ],
-    name: Annotated[str, typer.Option(help="The new model's name.")],
+    name: Annotated[
+        str | None, typer.Option(help="The new model's name.  [default: SOURCE's]")
+    ] = None,
+    network: Annotated[
+        Literal["gan", "vae"], typer.Option(help="A VAE is quicker, and blurs.")
+    ] = "gan",
+    condition: Annotated[
+        Wanted, typer.Option(help="What a person can give beside labels. auto goes by the columns.")
+    ] = "auto",
+    labels: Annotated[bool, typer.Option(help="Take columns or subfolders as labels.")] = True,
+    text_encoder: Annotated[
+        str, typer.Option(help="A hub repository or folder with a sentence encoder in ONNX.")
+    ] = DEFAULT_TEXT_ENCODER,
     size: Annotated[int, typer.Option(help="The pictures' side: 32, 64 or 128.")] = 128,
     steps: Annotated[int, typer.Option(min=1, help="Steps in all, warm-up included.")] = 14_000,
-    warmup_steps: Annotated[int, typer.Option(min=0, help="Steps as an autoencoder.")] = 1500,
+    warmup_steps: Annotated[int, typer.Option(min=0, help="A GAN's steps as a VAE.")] = 1500,
     seed: Annotated[int, typer.Option(min=0)] = 0,
     out: Annotated[
         Path | None, typer.Option(help="The run's folder.  [default: runs/NAME]")
@@ -36,42 +58,93 @@ def train(
     threads: Annotated[int | None, typer.Option(min=1, help="CPU threads.")] = None,
     embedding: EmbeddingOption = True,
     embedding_samples: SamplesOption = DEFAULT_SAMPLES,
+    worker: Annotated[
+        bool, typer.Option("--worker", help="Train on a worker that shares PBIG_HOME.")
+    ] = False,
+    url: UrlOption = None,
 ) -> None:
     """Train a model and add it. Run the same command again to resume."""
     import torch
 
-    from pbig.runtime.compute import best_device
-    from pbig.training.dataset import load_dataset
-    from pbig.training.gan import IMAGE_SIZES, GanSettings
-    from pbig.training.run import Provenance, TrainingRun
+    from pbig.training.dataset import prepare_dataset
+    from pbig.training.gan import IMAGE_SIZES
 
+    name = name or re.sub("[^a-z0-9_]+", "-", source.resolve().stem.lower()).strip("-_")[:64]
     check_name(name)
     if size not in IMAGE_SIZES:
         raise InvalidInputError(f"--size must be one of {', '.join(map(str, IMAGE_SIZES))}")
+    command = (
+        f"pbig train {shlex.quote(source.resolve().name)} --name {name} --network {network} "
+        f"--condition {condition}{'' if labels else ' --no-labels'} --size {size} --steps {steps} "
+        f"--warmup-steps {warmup_steps} --seed {seed}"
+    )
+    try:
+        recipe = TrainingRecipe(
+            name=name,
+            network=network,
+            steps=steps,
+            warmup_steps=warmup_steps,
+            seed=seed,
+            description=description,
+            credit=credit,
+            command=command,
+        )
+    except ValidationError as error:
+        raise InvalidInputError(explain(error.errors())) from error
     if threads:
         torch.set_num_threads(threads)
-    out = out or Path("runs", name)
-    device = best_device()
-    settings = GanSettings(warmup_steps=warmup_steps, seed=seed)
-    dataset = load_dataset(source, size)
+    settings, out = load_settings(PretrainedSettings), out or Path("runs", name)
+    if out.resolve().is_relative_to(source.resolve()) and not worker:
+        raise InvalidInputError(f"{out} is among the pictures: give --out a folder elsewhere")
+    if worker:
+        Server(url).call("GET", "/v1/jobs?limit=1")  # Fails now, and not after the decoding.
+    parent = settings.home / "artifacts" / "datasets" if worker else out / "data"
+    with reporting() as report:
+        dataset, notes = prepare_dataset(
+            source, size, parent, condition, labels, text_encoder, report
+        )
+    _describe(dataset, notes)
+    if worker:
+        job = {
+            "kind": "train",
+            "dataset": dataset.id,
+            "embedding_samples": embedding_samples if embedding else None,
+        }
+        submit(recipe.model_dump() | job, True, url)
+        return
+    try:
+        version = _train_here(dataset, recipe, out, settings)
+    finally:
+        shutil.rmtree(parent / dataset.id)
+    if embedding:
+        learn_missing_embedding(open_catalog(), version, embedding_samples)
+
+
+def _describe(dataset: "Dataset", notes: list[str]) -> None:
+    going_by = f", conditioned on {dataset.condition}" if dataset.condition else ""
+    print(f"{len(dataset.images):,} pictures{going_by}.", *notes)
     for attribute, column in zip(dataset.attributes, dataset.labels.T, strict=True):
         counts = [f"{value!r} {(column == i).sum()}" for i, value in enumerate(attribute.values)]
         print(f"Pictures by {attribute.name}: {', '.join(counts)}")
-    run = TrainingRun(out, dataset, settings, device)
-    print(f"Training on {device} from step {run.step}. Sample sheets go to {out / 'samples'}.")
-    with progress_bar() as bar:
-        task = bar.add_task("", total=steps, completed=run.step)
-        for losses in run.advance(steps):
-            summary = " ".join(f"{key} {value:.2f}" for key, value in losses.items())
-            bar.update(task, advance=1, description=summary)
 
-    command = (
-        f"pbig train {shlex.quote(source.resolve().name)} --name {name} --size {size} "
-        f"--steps {run.step} --warmup-steps {warmup_steps} --seed {seed}"
+
+def _train_here(
+    dataset: "Dataset", recipe: TrainingRecipe, out: Path, settings: PretrainedSettings
+) -> str:
+    from pbig.runtime.compute import best_device
+    from pbig.training.run import TrainingRun
+
+    run = TrainingRun(out, dataset, recipe, device := best_device())
+    print(
+        f"Training on {device} from step {run.step}. Sample sheets go to {out / 'samples'}.",
+        flush=True,
     )
-    folder = read_folder(run.export(Provenance(name, description, credit, command)))
-    catalog = open_catalog()
-    catalog.add(name, folder)
-    print(f"Added {name}, version {folder.version}. Its folder is {folder.path}.", flush=True)
-    if embedding:
-        learn_missing_embedding(catalog, folder.version, embedding_samples)
+    with reporting(recipe.steps, run.step) as report:
+        run.train(report)
+    print(measured := run.measure(settings.embedding_weights))
+    folder = run.export(measured)
+    open_catalog().add(recipe.name, folder)
+    print(
+        f"Added {recipe.name}, version {folder.version}. Its folder is {folder.path}.", flush=True
+    )
+    return folder.version

@@ -161,11 +161,11 @@ class Service(Process):
 class Up(Process):
     """One `pbig up`."""
 
-    def __init__(self, folder, *options, program=PBIG):
+    def __init__(self, folder, *options, program=PBIG, **settings):
         self.port = free_port()
         self.url = f"http://127.0.0.1:{self.port}"
         command = [*program, "up", "--no-browser", "--port", self.port, *options]
-        super().__init__(command, folder, "up")
+        super().__init__(command, folder, "up", **settings)
 
     def ready(self):
         return self.wait_until(

@@ -1,7 +1,6 @@
-"""Keeps models loaded, and runs them in batches on one thread."""
+"""Runs models in batches on one thread."""
 
 import asyncio
-from functools import lru_cache
 from typing import Any, Literal
 
 import numpy as np
@@ -12,6 +11,7 @@ from prometheus_client import Gauge
 from pbig.errors import UnavailableError
 from pbig.models.catalog import Catalog
 from pbig.models.folder import ModelFolder
+from pbig.models.given import Given
 from pbig.models.images import Pixels, encode_png
 from pbig.models.model import Model
 from pbig.models.projection import project
@@ -20,8 +20,9 @@ from pbig.runtime.compute import best_device, torch_executor
 from pbig.runtime.load import Load
 from pbig.search.space import Latents, SearchSpace
 from pbig_generator.settings import GeneratorSettings
+from pbig_generator.shelf import Shelf
 
-_Task = tuple[str, Literal["pixels", "scores", "gradients"]]
+_Task = tuple[Model, Literal["pixels", "scores", "gradients"]]
 _MOST_PROJECTIONS = 4
 _LOAD = Gauge("pbig_generator_load", "Images that are waiting or being made, averaged")
 
@@ -30,9 +31,7 @@ class Engine:
     def __init__(self, catalog: Catalog, settings: GeneratorSettings) -> None:
         self._device = best_device(settings.device)
         torch.backends.cudnn.benchmark = True
-        self._model = lru_cache(settings.max_loaded_models)(
-            lambda version: Model(catalog.version(version), self._device)
-        )
+        self.shelf = Shelf(catalog, settings, self._device)
         self._max_batch = settings.max_batch or (64 if self._device.type == "cuda" else 8)
         self._load = Load()
         _LOAD.set_function(self._load.average)
@@ -44,11 +43,13 @@ class Engine:
         )
         # A projection takes a second or so, which no batch of images should wait for.
         self._projector = torch_executor(1, settings.torch_threads)
+        self._encoder = torch_executor(1, settings.torch_threads)
         self._projections = asyncio.Semaphore(_MOST_PROJECTIONS)
 
     async def generate(self, version: str, latents: Latents) -> list[bytes]:
         with self._load.holding(len(latents)):
-            pictures = await self._batcher.submit((version, "pixels"), list(latents))
+            task: _Task = (await self.shelf.get(version), "pixels")
+            pictures = await self._batcher.submit(task, list(latents))
             return await asyncio.to_thread(lambda: [encode_png(picture) for picture in pictures])
 
     async def warm_up(self, folder: ModelFolder) -> None:
@@ -63,7 +64,7 @@ class Engine:
     async def discriminate(
         self, version: str, latents: Latents, with_gradient: bool
     ) -> tuple[NDArray[np.float32], Latents]:
-        task: _Task = (version, "gradients" if with_gradient else "scores")
+        task: _Task = (await self.shelf.get(version), "gradients" if with_gradient else "scores")
         scores, gradients = zip(*await self._batcher.submit(task, list(latents)), strict=True)
         return np.array(scores), np.array(gradients)
 
@@ -72,12 +73,15 @@ class Engine:
             raise UnavailableError("the queue is full")
         async with self._projections:
             return await asyncio.get_running_loop().run_in_executor(
-                self._projector, lambda: project(self._model(version), pixels, space)
+                self._projector, project, await self.shelf.get(version), pixels, space
             )
 
+    async def encode(self, version: str, given: Given) -> Latents:
+        model = await self.shelf.get(version)
+        return await asyncio.get_running_loop().run_in_executor(self._encoder, model.encode, given)
+
     def _run(self, task: _Task, rows: list[Latents]) -> list[Any]:
-        version, output = task
-        model, latents = self._model(version), np.stack(rows)
+        (model, output), latents = task, np.stack(rows)
         if output == "pixels":
             return list(model.generate(latents))
         return list(zip(*model.discriminate(latents, output == "gradients"), strict=True))

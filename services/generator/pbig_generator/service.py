@@ -8,6 +8,7 @@ import structlog
 
 from pbig.errors import InvalidInputError, PbigError
 from pbig.models.catalog import Catalog
+from pbig.models.given import read_condition
 from pbig.rpc import codec
 from pbig.rpc.server import serve
 from pbig.search.space import Latents, SearchSpace
@@ -23,7 +24,6 @@ class GeneratorService(generator_pb2_grpc.GeneratorServiceServicer):
     def __init__(self, settings: GeneratorSettings) -> None:
         self._catalog = Catalog(settings.home)
         self._engine = Engine(self._catalog, settings)
-        self._max_loaded = settings.max_loaded_models
 
     async def ListModels(
         self, request: pb.ListModelsRequest, context: object
@@ -40,20 +40,22 @@ class GeneratorService(generator_pb2_grpc.GeneratorServiceServicer):
                     has_discriminator=folder.has_discriminator,
                     warm_start=self._catalog.shipped("warm-start", folder.version) or "",
                     embedding=self._catalog.shipped("embedding", folder.version) or "",
+                    condition_kind=taken.kind if (taken := folder.manifest.conditioning) else "",
+                    vector_dim=taken.vector_dim if taken else 0,
                 )
                 for name, folder in (await asyncio.to_thread(self._catalog.current)).items()
             ]
         )
 
     async def Generate(self, request: pb.GenerateRequest, context: object) -> pb.GenerateResponse:
-        images = await self._engine.generate(request.model_version, self._latents(request))
+        images = await self._engine.generate(request.model_version, await self._latents(request))
         return pb.GenerateResponse(images=images)
 
     async def Discriminate(
         self, request: pb.DiscriminateRequest, context: object
     ) -> pb.DiscriminateResponse:
         scores, gradient = await self._engine.discriminate(
-            request.model_version, self._latents(request), request.with_gradient
+            request.model_version, await self._latents(request), request.with_gradient
         )
         return pb.DiscriminateResponse(
             scores=codec.encode_tensor(scores),
@@ -65,8 +67,13 @@ class GeneratorService(generator_pb2_grpc.GeneratorServiceServicer):
         if len(request.pixels) != 3 * side * side:
             raise InvalidInputError(f"pixels must be the RGB bytes of a {side}×{side} picture")
         pixels = np.frombuffer(request.pixels, np.uint8).reshape(side, side, 3)
-        latent = await self._engine.project(request.model_version, pixels, self._space(request))
+        latent = await self._engine.project(
+            request.model_version, pixels, await self._space(request)
+        )
         return pb.ProjectResponse(latent=codec.encode_tensor(latent[None]))
+
+    async def Encode(self, request: pb.EncodeRequest, context: object) -> pb.EncodeResponse:
+        return pb.EncodeResponse(code=(await self._space(request)).code)
 
     async def Warm(self, request: pb.WarmRequest, context: object) -> pb.WarmResponse:
         await self._engine.warm_up(
@@ -75,24 +82,36 @@ class GeneratorService(generator_pb2_grpc.GeneratorServiceServicer):
         return pb.WarmResponse()
 
     async def warm_up(self) -> None:
-        for name, folder in list(self._catalog.current().items())[: self._max_loaded]:
+        for name, folder in self._catalog.current().items():
+            if not self._engine.shelf.has_room(
+                sum(f.stat().st_size for f in folder.path.iterdir())
+            ):
+                continue
             try:
                 await self._engine.warm_up(folder)
             except PbigError as error:  # One broken model mustn't keep the others from serving.
                 _log.error("a model can't be loaded", model=name, cause=str(error))
 
-    def _latents(self, request: pb.GenerateRequest | pb.DiscriminateRequest) -> Latents:
-        """The request's latents, with the condition written into their one-hot blocks."""
-        space, latents = self._space(request), codec.decode_tensor(request.latents)
+    async def _latents(self, request: pb.GenerateRequest | pb.DiscriminateRequest) -> Latents:
+        """The request's latents, with the condition written into them."""
+        space, latents = await self._space(request), codec.decode_tensor(request.latents)
         return space.snap(space.check(latents, "latents", range(1, codec.MAX_LATENTS + 1)))
 
-    def _space(
-        self, request: pb.GenerateRequest | pb.DiscriminateRequest | pb.ProjectRequest
+    async def _space(
+        self,
+        request: pb.GenerateRequest | pb.DiscriminateRequest | pb.ProjectRequest | pb.EncodeRequest,
     ) -> SearchSpace:
-        for kind in ("text", "image"):
-            if request.condition.HasField(kind):
-                raise InvalidInputError(f"this model takes no {kind} condition")
-        return self._catalog.version(request.model_version).space.given(request.condition.labels)
+        folder = self._catalog.version(request.model_version)
+        space, taken = folder.space.given(request.condition.labels), folder.manifest.conditioning
+        for field, value in request.condition.ListFields():
+            if field.name == "code":
+                space = space.coded(codec.decode_code(value, space.code_dim))
+            elif taken and field.name == taken.key:
+                given = await asyncio.to_thread(read_condition, taken, value)
+                space = space.coded(await self._engine.encode(folder.version, given))
+            elif field.name != "labels":
+                raise InvalidInputError(f"this model takes no {field.name} condition")
+        return space
 
 
 def run(settings: GeneratorSettings) -> None:

@@ -16,6 +16,7 @@ from fastapi.staticfiles import StaticFiles
 from pbig.runtime.monitoring import serve_monitoring
 from pbig.runtime.network import listen
 from pbig_orchestrator.api import (
+    explore,
     exports,
     images,
     jobs,
@@ -38,7 +39,7 @@ from pbig_orchestrator.settings import OrchestratorSettings
 _PAGES = Path(__file__).parent / "pages"
 # Those with a fixed word in a path come before those with a parameter in its place.
 _ROUTES = (
-    *(images, sessions, users, models, projections),
+    *(images, sessions, users, models, projections, explore),
     *(participants, exports, watching, studies),
     *(jobs, published, keys, operations),
 )

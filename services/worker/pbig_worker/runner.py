@@ -15,7 +15,7 @@ from prometheus_client import Counter
 from pbig.errors import NotFoundError, PbigError, UnavailableError
 from pbig.jobs.board import Board
 from pbig.jobs.published import History, read_history
-from pbig.jobs.records import EmbeddingJob, Job, MamlJob, TrialJob
+from pbig.jobs.records import EmbeddingJob, Job, MamlJob, TrainingJob, TrialJob
 from pbig.models.catalog import Aid, Catalog
 from pbig.runtime.logs import begin_request
 from pbig.runtime.tracing import span
@@ -80,6 +80,8 @@ class _Attempt:
                     await self._embedding(spec)
                 case TrialJob():
                     await self._trial(spec)
+                case TrainingJob():
+                    await self._training(spec)
         except _InterruptedError:
             await self._board.release(self._job)
             return "interrupted"
@@ -94,6 +96,17 @@ class _Attempt:
     async def _trial(self, spec: TrialJob) -> None:
         result = await self._work(tasks.trial, spec)
         await self._board.settle(self._job, _success("", result))
+
+    async def _training(self, spec: TrainingJob) -> None:
+        """The name is a file, so it moves only once the store says that the job counts."""
+        work = self._settings.home / "jobs" / self._job.id
+        folder, measured = await self._work(tasks.training, spec, work)
+        result = {"model_version": folder.version} | (
+            {} if isinstance(measured, str) else vars(measured)
+        )
+        message = f"added {spec.name}, version {folder.version}. {measured}"
+        if await self._board.settle(self._job, _success(message, result)):
+            self._catalog.add(spec.name, folder)
 
     async def _embedding(self, spec: EmbeddingJob) -> None:
         learned = await self._work(tasks.embedding, spec)

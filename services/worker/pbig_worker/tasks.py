@@ -8,17 +8,22 @@ import torch
 
 from pbig.evaluation.judges import load_judge
 from pbig.evaluation.trial import play
-from pbig.jobs.records import EmbeddingJob, MamlJob, TrialJob
+from pbig.jobs.records import EmbeddingJob, MamlJob, TrainingJob, TrialJob
 from pbig.models.catalog import Catalog
+from pbig.models.folder import ModelFolder
 from pbig.models.model import Model
 from pbig.models.weights import read_warm_start
 from pbig.runtime.compute import best_device
+from pbig.search.embedding import encode_embedding
 from pbig.search.settings import PbigSettings
 from pbig.search.warm_start import decode_warm_start
 from pbig.studies.answers_file import answers_path, read_sessions
+from pbig.training.dataset import Dataset
 from pbig.training.embedding import Learned, learn_embedding
+from pbig.training.fidelity import Fidelity
 from pbig.training.meta_run import MetaRun
 from pbig.training.recipe import Report
+from pbig.training.run import TrainingRun
 from pbig.training.senses import Senses
 from pbig_worker.settings import WorkerSettings
 
@@ -61,3 +66,20 @@ def maml(
     distance = run.score("new", decode_warm_start(file, version), 0.7)
     rival = read_warm_start(catalog, current, version)
     return Contest(file, distance, run.score(current, rival, 0.85), run.resumed_at, len(real))
+
+
+def training(
+    spec: TrainingJob, folder: Path, settings: WorkerSettings, report: Report
+) -> tuple[ModelFolder, Fidelity | str]:
+    """The model is stored with its embedding, and has no name yet."""
+    device, catalog = best_device(settings.device), Catalog(settings.home)
+    dataset = Dataset(settings.home / "artifacts" / "datasets" / spec.dataset)
+    run, share = TrainingRun(folder, dataset, spec, device), 0.9 if spec.embedding_samples else 1
+    run.train(lambda done, doing: report(share * done, f"step {run.step}: {doing}"))
+    measured = run.measure(settings.embedding_weights)
+    version = catalog.store(run.export(measured))
+    if spec.embedding_samples and isinstance(measured, Fidelity):  # It needs the same network.
+        job = EmbeddingJob(model_version=version, samples=spec.embedding_samples)
+        learned = embedding(job, settings, lambda done, doing: report(share + done / 10, doing))
+        catalog.ship("embedding", version, encode_embedding(learned.embedding, version))
+    return catalog.version(version), measured

@@ -15,8 +15,8 @@ from pbig.evaluation.baselines import CHUNK, Baselines
 from pbig.evaluation.plan import Plan
 from pbig.evaluation.protocol import TrialResult, TrialSpec
 from pbig.evaluation.results import Interval, Results, summarise
-from pbig.models.images import Pixels
 from pbig.runtime.files import write_atomically
+from pbig.training.dataset import Rows
 
 
 class Benchmark:
@@ -42,7 +42,7 @@ class Benchmark:
     def results(
         self,
         baselines: Baselines,
-        neighbours: int | Pixels,
+        neighbours: int | Rows,
         threshold: float,
         on_pictures: Callable[[int], None],
     ) -> Results:

@@ -60,13 +60,15 @@ def run_trial(
     judge: Judge,
     create: Callable[[SearchSpace, int], Strategy],
     on_answer: Callable[[int], None] = lambda _: None,
+    target: Latents | None = None,
 ) -> TrialResult:
-    """`create` takes a space and a seed.
+    """`create` takes a space and a seed. `target` replaces the spec's sample of the prior.
 
     The person also marks a winner as best whenever it is closer than the best so far. Only `pbig`
     makes use of that.
     """
-    target = target_latent(model.space, spec.seed, spec.target)
+    if target is None:
+        target = target_latent(model.space, spec.seed, spec.target)
     wanted = judge.see(model.generate(target[None]))
     space = model.space.like(target) if spec.told_attributes else model.space
     seed = int(Stream.TRIAL.rng(spec.seed, spec.target).integers(2**53))

@@ -9,7 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from pbig.evaluation.protocol import ArtifactId, TrialSpec
 from pbig.runtime.tracing import trace_headers
-from pbig.training.recipe import EmbeddingRecipe, MamlRecipe
+from pbig.training.recipe import EmbeddingRecipe, MamlRecipe, TrainingRecipe
 
 Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 
@@ -35,7 +35,15 @@ class TrialJob(TrialSpec):
     kind: Literal["trial"] = "trial"
 
 
-JobSpec = Annotated[MamlJob | EmbeddingJob | TrialJob, Field(discriminator="kind")]
+class TrainingJob(TrainingRecipe):
+    """Trains a model on a data set that `pbig train` has put among the artifacts, and adds it."""
+
+    kind: Literal["train"] = "train"
+    dataset: ArtifactId
+    embedding_samples: int | None = Field(None, ge=128, le=1_000_000)
+
+
+JobSpec = Annotated[MamlJob | EmbeddingJob | TrialJob | TrainingJob, Field(discriminator="kind")]
 
 
 def now() -> datetime:

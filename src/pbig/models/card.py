@@ -8,6 +8,7 @@ def model_card(manifest: Manifest, origin: str) -> str:
         f"Images: {manifest.image_size}×{manifest.image_size}",
         f"Noise: {manifest.noise_dim} values, {manifest.prior} prior",
         *(f"Attribute `{a.name}`: {', '.join(a.values)}" for a in manifest.attributes),
+        *([f"Condition: {manifest.conditioning.kind}"] if manifest.conditioning else []),
     ]
     sections = [
         f"# {manifest.name}",

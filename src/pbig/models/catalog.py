@@ -61,7 +61,7 @@ class Catalog:
         self._folders: dict[str, ModelFolder] = {}
         self._artifacts = home / "artifacts"
         self._bundled = {
-            path.name: self._store(read_folder(path)) for path in BUNDLED.iterdir() if path.is_dir()
+            path.name: self.store(read_folder(path)) for path in BUNDLED.iterdir() if path.is_dir()
         }
         self._shipped = {
             (aid, self._bundled[path.parent.name]): self.write(aid, path.read_bytes())
@@ -100,7 +100,7 @@ class Catalog:
     def add(self, name: str, folder: ModelFolder, stage: bool = False) -> None:
         """Stores the folder, and only then points the name at it. A staged one isn't offered."""
         check_name(name)
-        release, version = self.releases().get(name, Release()), self._store(folder)
+        release, version = self.releases().get(name, Release()), self.store(folder)
         staged = release.model_copy(update={"staged": version})
         self._point(name, staged if stage else release.offering(version))
 
@@ -149,7 +149,8 @@ class Catalog:
         write_atomically(self._names / f"{name}.json", release.model_dump_json().encode())
         return release
 
-    def _store(self, folder: ModelFolder) -> str:
+    def store(self, folder: ModelFolder) -> str:
+        """Keeps a version, which no name points at yet."""
         files = [folder.path / name for name in FILES if (folder.path / name).exists()]
         publish_folder(self._versions / folder.version, files)
         return folder.version

@@ -15,7 +15,17 @@ GENERATOR = "generator.safetensors"
 DISCRIMINATOR = "discriminator.safetensors"
 CARD = "README.md"
 EMBEDDING = "embedding.safetensors"
-FILES = (MANIFEST, GENERATOR, DISCRIMINATOR, CARD)
+SHEET = "samples.png"
+ONNX_GENERATOR = "generator.onnx"
+CONDITIONER = "conditioner.safetensors"
+TEXT_ENCODER, TOKENIZER = "text-encoder.onnx", "tokenizer.json"
+GENERATOR_CODE, DISCRIMINATOR_CODE = "generator.py", "discriminator.py"
+# In the order in which they are hashed, so add to the end.
+VERSIONED = (
+    *(MANIFEST, GENERATOR, DISCRIMINATOR, ONNX_GENERATOR, CONDITIONER),
+    *(TEXT_ENCODER, TOKENIZER, GENERATOR_CODE, DISCRIMINATOR_CODE),
+)
+FILES = (*VERSIONED, CARD, SHEET)
 
 
 @dataclass(frozen=True)
@@ -32,22 +42,34 @@ class ModelFolder:
     def space(self) -> SearchSpace:
         manifest = self.manifest
         return SearchSpace(
-            prior=manifest.prior, noise_dim=manifest.noise_dim, attributes=manifest.attributes
+            prior=manifest.prior,
+            noise_dim=manifest.noise_dim,
+            attributes=manifest.attributes,
+            code_dim=manifest.code_dim,
         )
 
 
 def read_folder(path: Path) -> ModelFolder:
     """Reads the manifest, and hashes it with the weights to get the version."""
-    for name in (MANIFEST, GENERATOR):
-        if not (path / name).is_file():
-            raise InvalidInputError(f"{path} is not a model folder: it has no {name}")
+    _require(path, MANIFEST)
     try:
         manifest = Manifest.model_validate_json((path / MANIFEST).read_bytes())
     except ValidationError as error:
         raise InvalidInputError(f"{path / MANIFEST}: {explain(error.errors())}") from error
+    _require(path, ONNX_GENERATOR if manifest.architecture.kind == "onnx" else GENERATOR)
+    if manifest.conditioning:
+        _require(path, CONDITIONER)
+        if manifest.conditioning.kind == "text":
+            _require(path, TEXT_ENCODER, TOKENIZER)
     digest = hashlib.sha256()
-    for name in (MANIFEST, GENERATOR, DISCRIMINATOR):
+    for name in VERSIONED:
         if (path / name).exists():
             with (path / name).open("rb") as file:
                 digest.update(hashlib.file_digest(file, "sha256").digest())
     return ModelFolder(path, manifest, digest.hexdigest()[:32])
+
+
+def _require(path: Path, *names: str) -> None:
+    for name in names:
+        if not (path / name).is_file():
+            raise InvalidInputError(f"{path} is not a model folder: it has no {name}")

@@ -16,10 +16,13 @@ MAX_PICTURE_BYTES = 20 << 20  # Of an upload
 _FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "BMP", "AVIF")
 
 
-def decode_picture(data: bytes, side: int) -> Pixels:
-    """A picture file as an upright square [side, side, 3], with transparency turned to white."""
+def decode_picture(data: bytes, side: int, also: str | None = None) -> Pixels:
+    """A picture file as an upright square [side, side, 3], with transparency turned to white.
+
+    `also` is a format to take beside those that are safe to take from the network.
+    """
     try:
-        file = Image.open(io.BytesIO(data), formats=_FORMATS)
+        file = Image.open(io.BytesIO(data), formats=(*_FORMATS, also) if also else _FORMATS)
         if file.width * file.height > MAX_MEGAPIXELS * 10**6:
             raise Image.DecompressionBombError
         file.draft(None, (4 * side, 4 * side))

@@ -2,9 +2,14 @@
 
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, PositiveInt
+from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, PositiveInt
 
 NAME_PATTERN = r"^[a-z0-9][a-z0-9_-]{0,63}$"
+
+Prior = Literal["normal", "uniform"]
+OutputRange = Literal["-1,1", "0,1", "0,255", "logits"]
+# A sentence; its embedding, where we lack the encoder; a sketch or photo; a paired picture.
+ConditionKind = Literal["text", "vector", "edges", "image"]
 
 
 class _Frozen(BaseModel):
@@ -19,7 +24,7 @@ class Attribute(_Frozen):
 
 
 class ModulatedArchitecture(_Frozen):
-    """The networks of `pbig.models.modulated`. Channels are listed from 4×4 upward."""
+    """What `pbig train` fits. Channels are listed from 4×4 upward."""
 
     kind: Literal["modulated"] = "modulated"
     generator_channels: tuple[PositiveInt, ...]
@@ -27,11 +32,71 @@ class ModulatedArchitecture(_Frozen):
 
 
 class DcganArchitecture(_Frozen):
-    """The networks of `pbig.models.dcgan`. Channels run from the 4×4 map to the image's own."""
+    """Channels run from the 4×4 map to the image's own."""
 
     kind: Literal["dcgan"] = "dcgan"
     generator_channels: tuple[PositiveInt, ...] = Field(min_length=2)
     discriminator_channels: tuple[PositiveInt, ...] | None = None
+    # How a label joins the noise. Without an embedding it is one-hot.
+    label_embedding: PositiveInt | None = None
+    label_joins: Literal["after", "before", "times"] = "after"
+    # A label as the discriminator's last input channels: one-hot, or one learned plane.
+    discriminator_labels: Literal["planes", "embedding"] | None = None
+
+
+class StackGanArchitecture(_Frozen):
+    kind: Literal["stackgan++"] = "stackgan++"
+    width: PositiveInt
+    stages: int = Field(ge=1, le=3)
+    residual_blocks: NonNegativeInt
+    discriminator_width: PositiveInt | None = None
+
+
+class StyleGan2Architecture(_Frozen):
+    """Channels are listed from 4×4 upward."""
+
+    kind: Literal["stylegan2"] = "stylegan2"
+    style_dim: PositiveInt
+    generator_channels: tuple[PositiveInt, ...] = Field(min_length=2)
+    discriminator_channels: tuple[PositiveInt, ...] | None = None
+    truncation: float
+
+
+class OnnxArchitecture(_Frozen):
+    kind: Literal["onnx"] = "onnx"
+    output_range: OutputRange
+
+
+class CustomArchitecture(_Frozen):
+    """Each network is a `module:callable`. A module named `MODULE.py` is a file in the folder."""
+
+    kind: Literal["custom"] = "custom"
+    generator: str
+    discriminator: str | None = None
+    output_range: OutputRange
+
+
+Architecture = (
+    ModulatedArchitecture
+    | DcganArchitecture
+    | StackGanArchitecture
+    | StyleGan2Architecture
+    | OnnxArchitecture
+    | CustomArchitecture
+)
+
+
+class Conditioning(_Frozen):
+    """What a person can give beside labels. It becomes a *code*: the noise's last values."""
+
+    kind: ConditionKind
+    code_dim: PositiveInt
+    vector_dim: PositiveInt | None = None  # Of a sentence's embedding.
+
+    @property
+    def key(self) -> str:
+        """Its name in a session's condition."""
+        return "image" if self.kind == "edges" else self.kind
 
 
 class Manifest(_Frozen):
@@ -39,8 +104,17 @@ class Manifest(_Frozen):
     name: Annotated[str, Field(pattern=NAME_PATTERN)]
     description: str = ""
     credit: str = ""
-    architecture: ModulatedArchitecture | DcganArchitecture = Field(discriminator="kind")
-    prior: Literal["normal", "uniform"] = "normal"
+    architecture: Architecture = Field(discriminator="kind")
+    prior: Prior = "normal"
     noise_dim: PositiveInt
     image_size: PositiveInt
     attributes: tuple[Attribute, ...] = ()
+    conditioning: Conditioning | None = None
+
+    @property
+    def code_dim(self) -> int:
+        return self.conditioning.code_dim if self.conditioning else 0
+
+    @property
+    def label_sizes(self) -> list[int]:
+        return [len(attribute.values) for attribute in self.attributes]

@@ -1,4 +1,4 @@
-"""Vision networks that others trained on ImageNet, from the model hub."""
+"""Networks that others trained, from the model hub."""
 
 from pathlib import Path
 
@@ -13,9 +13,13 @@ IMAGENET = torch.tensor([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]])[:, :, No
 
 def hub_weights(repository: str, setting: str) -> Path:
     """`setting` is the variable that names a local copy instead."""
+    return hub_file(repository, "model.safetensors", f"Set {setting} to a local copy")
+
+
+def hub_file(repository: str, name: str, advice: str) -> Path:
     try:
-        return Path(hf_hub_download(repository, "model.safetensors"))
+        return Path(hf_hub_download(repository, name))
     except Exception as error:
         raise UnavailableError(
-            f"can't download {repository} ({type(error).__name__}). Set {setting} to a local copy"
+            f"can't download {name} of {repository} ({type(error).__name__}). {advice}"
         ) from error

@@ -1,6 +1,9 @@
 """Reads weights that others saved, without running code from the file."""
 
+import argparse
 import pickle
+import struct
+import warnings
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
@@ -15,20 +18,39 @@ StateDict = dict[str, Tensor]
 _WRAPPERS = ("module.", "_orig_mod.")
 
 
+class PickledCodeError(InvalidInputError):
+    """Loading the file any further would run code from it."""
+
+
 def state_dicts(path: Path) -> dict[str, StateDict]:
     """Each state dict in a file, by the key that it is nested under. A bare one is under ""."""
     try:
         if path.suffix.lower() == ".safetensors":
             content = load_file(path)
         else:
-            content = torch.load(path, map_location="cpu", weights_only=True)
+            # Training scripts often save their options too, which run nothing.
+            with (
+                torch.serialization.safe_globals([argparse.Namespace]),
+                warnings.catch_warnings(action="ignore"),
+            ):
+                content = torch.load(path, map_location="cpu", weights_only=True)
     except pickle.UnpicklingError as error:
-        raise InvalidInputError(
-            f"{path} holds more than tensors, or isn't a checkpoint. "
-            "Save the network's state_dict() alone"
-        ) from error
-    except (SafetensorError, RuntimeError, EOFError, OSError, KeyError, IndexError) as error:
+        raise PickledCodeError(f"{path} holds more than tensors, or isn't a checkpoint") from error
+    except (
+        SafetensorError,
+        RuntimeError,
+        EOFError,
+        OSError,
+        KeyError,
+        IndexError,
+        ValueError,
+        struct.error,
+    ) as error:
         raise InvalidInputError(f"{path} is cut short, or isn't a checkpoint: {error}") from error
+    return state_dicts_in(content)
+
+
+def state_dicts_in(content: object) -> dict[str, StateDict]:
     return dict(_find(content, ""))
 
 
@@ -46,6 +68,9 @@ def load_strictly(network: nn.Module, state: StateDict, complaint: str) -> None:
     except RuntimeError as error:
         cause = " ".join(str(error).split(":", 1)[1].split())
         raise InvalidInputError(f"{complaint}: {cause[:500]}") from error
+    for name, tensor in state.items():
+        if not tensor.isfinite().all():
+            raise InvalidInputError(f"{complaint}: {name} has weights that are NaN or infinite")
 
 
 def _find(content: object, name: str) -> Iterator[tuple[str, StateDict]]:

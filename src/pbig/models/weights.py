@@ -1,5 +1,8 @@
 """Writes networks into a model folder, and reads stored weights back."""
 
+import shutil
+from collections.abc import Mapping
+from dataclasses import dataclass
 from pathlib import Path
 
 import torch
@@ -8,35 +11,60 @@ from safetensors.torch import load_file, save
 from torch import nn
 
 from pbig.errors import InvalidInputError
-from pbig.models import dcgan, modulated
 from pbig.models.catalog import Catalog
-from pbig.models.folder import CARD, DISCRIMINATOR, GENERATOR, MANIFEST, ModelFolder
+from pbig.models.folder import (
+    CARD,
+    CONDITIONER,
+    DISCRIMINATOR,
+    GENERATOR,
+    MANIFEST,
+    ONNX_GENERATOR,
+    ModelFolder,
+)
 from pbig.models.manifest import Manifest
+from pbig.models.networks import custom, dcgan, modulated, onnx, stackgan, stylegan2
+from pbig.models.state_dicts import load_strictly
 from pbig.search.embedding import Embedding, decode_embedding
 from pbig.search.ensemble import Parameters
 from pbig.search.warm_start import decode_warm_start
 
 
+@dataclass
+class Networks:
+    generator: nn.Module
+    discriminator: nn.Module | None = None
+    conditioner: nn.Module | None = None
+
+    def by_file(self) -> dict[str, nn.Module]:
+        """Those whose weights we keep."""
+        named = zip((GENERATOR, DISCRIMINATOR, CONDITIONER), vars(self).values(), strict=True)
+        return {name: n for name, n in named if n is not None and not isinstance(n, onnx.Generator)}
+
+
 def write_folder(
-    path: Path, manifest: Manifest, generator: nn.Module, discriminator: nn.Module | None, card: str
+    path: Path, manifest: Manifest, networks: Networks, card: str, files: Mapping[str, Path] = {}
 ) -> None:
+    """`files` are copied in, under their keys."""
     path.mkdir(parents=True, exist_ok=True)
-    for name, network in ((GENERATOR, generator), (DISCRIMINATOR, discriminator)):
-        if network is not None:
-            tensors = {key: value.contiguous() for key, value in network.state_dict().items()}
-            (path / name).write_bytes(save(tensors))
+    for name, network in networks.by_file().items():
+        state, plain = network.state_dict(), torch.contiguous_format
+        (path / name).write_bytes(save({k: v.clone(memory_format=plain) for k, v in state.items()}))
+    for name, file in files.items():
+        shutil.copyfile(file, path / name)
     (path / CARD).write_text(card, "utf-8")
     (path / MANIFEST).write_bytes(manifest.model_dump_json(indent=2).encode() + b"\n")
 
 
-def read_networks(folder: ModelFolder, device: torch.device) -> tuple[nn.Module, nn.Module | None]:
-    """The generator and, if there is one, the discriminator. Both take (input, labels)."""
-    generator, discriminator = _build(folder.manifest)
-    _load(generator, folder.path / GENERATOR, device)
-    if discriminator is None or not folder.has_discriminator:
-        return generator, None
-    _load(discriminator, folder.path / DISCRIMINATOR, device)
-    return generator, discriminator
+def read_networks(folder: ModelFolder, device: torch.device) -> Networks:
+    networks = build(folder.manifest, folder.path)
+    if not folder.has_discriminator:
+        networks.discriminator = None
+    for name, network in networks.by_file().items():
+        _load(network, folder.path / name)
+        network.to(device)
+        if folder.manifest.architecture.kind not in ("custom", "stylegan2"):
+            network.to(memory_format=torch.channels_last)
+    return networks
 
 
 def read_warm_start(catalog: Catalog, id: str | None, model_version: str) -> Parameters | None:
@@ -49,27 +77,48 @@ def read_embedding(catalog: Catalog, id: str | None, model_version: str) -> Embe
     return decode_embedding(catalog.read("embedding", id), model_version) if id else None
 
 
-def _build(manifest: Manifest) -> tuple[nn.Module, nn.Module | None]:
-    architecture = manifest.architecture
-    if architecture.kind == "dcgan":
-        channels = architecture.discriminator_channels
-        return (
-            dcgan.Generator(manifest.noise_dim, architecture.generator_channels),
-            dcgan.Discriminator(channels) if channels else None,
-        )
-    sizes = [len(attribute.values) for attribute in manifest.attributes]
-    return (
-        modulated.Generator(manifest.noise_dim, sizes, architecture.generator_channels),
-        modulated.Discriminator(sizes, architecture.discriminator_channels),
-    )
+def build(manifest: Manifest, path: Path) -> Networks:
+    """With weights that are yet to be loaded. `path` has the files of ONNX and custom ones."""
+    noise, code, sizes = manifest.noise_dim, manifest.code_dim, manifest.label_sizes
+    conditioning, built = manifest.conditioning, manifest.architecture
+    match built.kind:
+        case "modulated":
+            return Networks(
+                modulated.Generator(noise, sizes, built.generator_channels),
+                modulated.Discriminator(sizes, code, built.discriminator_channels),
+                modulated.conditioner(conditioning) if conditioning else None,
+            )
+        case "dcgan":
+            return Networks(
+                dcgan.Generator(noise, sum(sizes), built),
+                dcgan.Discriminator(sum(sizes), built) if built.discriminator_channels else None,
+            )
+        case "stackgan++":
+            return Networks(
+                stackgan.Generator(noise, code, built),
+                stackgan.Discriminator(code, built) if built.discriminator_width else None,
+                stackgan.Conditioner(conditioning.vector_dim or 1, code) if conditioning else None,
+            )
+        case "stylegan2":
+            channels = built.discriminator_channels
+            return Networks(
+                stylegan2.Generator(noise, built.style_dim, built.generator_channels),
+                stylegan2.Discriminator(channels) if channels else None,
+            )
+        case "onnx":
+            return Networks(onnx.Generator(path / ONNX_GENERATOR, built.output_range))
+        case "custom":
+            critic = custom.construct(built.discriminator, path) if built.discriminator else None
+            return Networks(
+                custom.Generator(custom.construct(built.generator, path), built.output_range),
+                None if critic is None else custom.Discriminator(critic, built.output_range),
+            )
 
 
-def _load(network: nn.Module, path: Path, device: torch.device) -> None:
+def _load(network: nn.Module, path: Path) -> None:
     try:
-        network.load_state_dict(load_file(path))
-    except (SafetensorError, RuntimeError) as error:
+        state = load_file(path)
+    except SafetensorError as error:
         raise InvalidInputError(f"can't load {path}: {error}") from error
-    if not all(value.isfinite().all() for value in network.state_dict().values()):
-        raise InvalidInputError(f"{path} has weights that are NaN or infinite")
+    load_strictly(network, state, f"can't load {path}")
     network.eval().requires_grad_(False)
-    network.to(device).to(memory_format=torch.channels_last)

@@ -1,12 +1,17 @@
 """Async clients of the generator and reward services."""
 
+import asyncio
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from weakref import WeakKeyDictionary
 
+import numpy as np
+
 from pbig.errors import NotFoundError
 from pbig.models.catalog import Aid
-from pbig.models.images import Pixels
+from pbig.models.given import read_condition
+from pbig.models.images import Pixels, encode_png
+from pbig.models.manifest import Conditioning
 from pbig.rpc import codec
 from pbig.rpc.channel import CacheMissError
 from pbig.rpc.replicas import Replicas
@@ -26,6 +31,7 @@ class ModelInfo:
     space: SearchSpace
     has_discriminator: bool
     shipped: dict[Aid, str | None]
+    conditioning: Conditioning | None
 
 
 class GeneratorClient:
@@ -44,6 +50,13 @@ class GeneratorClient:
                 codec.decode_space(model.space),
                 model.has_discriminator,
                 {"warm-start": model.warm_start or None, "embedding": model.embedding or None},
+                Conditioning(
+                    kind=model.condition_kind,
+                    code_dim=model.space.code_dim,
+                    vector_dim=model.vector_dim or None,
+                )
+                if model.condition_kind
+                else None,
             )
             for model in reply.models
         }
@@ -54,9 +67,24 @@ class GeneratorClient:
         return models[name]
 
     async def conditioned(
-        self, model: ModelInfo, condition: Mapping[str, str | None]
+        self, model: ModelInfo, condition: Mapping[str, str | list[float] | None]
     ) -> SearchSpace:
-        return model.space.given(condition)
+        """The model's space, with the labels fixed, and the code of a text, vector or picture."""
+        labels = dict(condition)
+        value = labels.pop(model.conditioning.key, None) if model.conditioning else None
+        space = model.space.given({k: v if v is None else str(v) for k, v in labels.items()})
+        if value is None or model.conditioning is None:
+            return space
+        request = generator_pb2.EncodeRequest(model_version=model.version)
+        given = await asyncio.to_thread(read_condition, model.conditioning, value)
+        if isinstance(given, str):
+            request.condition.text = given
+        elif given.ndim == 1:
+            request.condition.vector.extend(given.tolist())
+        else:
+            request.condition.image = encode_png(given.astype(np.uint8))
+        reply = await self.replicas.call("Encode", request)
+        return space.coded(codec.decode_code(reply.code, space.code_dim))
 
     async def generate(self, version: str, latents: Latents) -> list[bytes]:
         request = generator_pb2.GenerateRequest(
@@ -69,7 +97,7 @@ class GeneratorClient:
         request = generator_pb2.ProjectRequest(
             model_version=version,
             pixels=pixels.tobytes(),
-            condition=common_pb2.Condition(labels=space.condition),
+            condition=common_pb2.Condition(labels=space.condition, code=space.code),
         )
         reply = await self.replicas.call("Project", request)
         return codec.decode_latent(reply.latent, space, "latent")

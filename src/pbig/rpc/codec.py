@@ -2,7 +2,7 @@
 
 import hashlib
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import cast
 
 import numpy as np
@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from pbig.errors import InvalidInputError
 from pbig.models.manifest import Attribute
 from pbig.search.history import CHOICES, Choice, Observation, Progress, Proposal, State
-from pbig.search.space import Latents, SearchSpace
+from pbig.search.space import MAX_MAGNITUDE, Latents, SearchSpace
 from pbig.v1 import common_pb2, reward_pb2
 
 MAX_LATENTS = 64
@@ -48,7 +48,11 @@ def encode_space(space: SearchSpace) -> common_pb2.SearchSpace:
         for a in space.attributes
     ]
     return common_pb2.SearchSpace(
-        prior=_PRIORS[space.prior], noise_dim=space.noise_dim, attributes=attributes
+        prior=_PRIORS[space.prior],
+        noise_dim=space.noise_dim,
+        attributes=attributes,
+        code_dim=space.code_dim,
+        code=space.code,
     )
 
 
@@ -56,7 +60,7 @@ def decode_space(message: common_pb2.SearchSpace) -> SearchSpace:
     if message.prior not in _PRIORS.values():
         raise InvalidInputError("the search space names no prior")
     sizes = [message.noise_dim, *(len(attribute.values) for attribute in message.attributes)]
-    if min(sizes) < 1 or sum(sizes) > MAX_DIM:
+    if min(sizes) < 1 or sum(sizes) + len(message.code) > MAX_DIM:
         raise InvalidInputError(
             f"a search space needs noise, a value for each attribute, and at most {MAX_DIM} "
             "dimensions"
@@ -64,11 +68,20 @@ def decode_space(message: common_pb2.SearchSpace) -> SearchSpace:
     space = SearchSpace(
         prior="normal" if message.prior == common_pb2.PRIOR_NORMAL else "uniform",
         noise_dim=message.noise_dim,
+        code_dim=message.code_dim,
+        code=tuple(decode_code(message.code, message.code_dim).tolist()),
         attributes=tuple(
             Attribute(name=a.name, values=tuple(a.values)) for a in message.attributes
         ),
     )
     return space.given({a.name: a.fixed for a in message.attributes if a.HasField("fixed")})
+
+
+def decode_code(values: Sequence[float], size: int) -> Latents:
+    code = np.array(values, np.float32)
+    if len(code) not in (0, size) or not (np.abs(code) <= MAX_MAGNITUDE).all():
+        raise InvalidInputError(f"a code must have {size} values within ±{MAX_MAGNITUDE:g}")
+    return code
 
 
 def encode_observation(observation: Observation) -> reward_pb2.Observation:

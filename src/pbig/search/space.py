@@ -5,7 +5,7 @@ from typing import Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import BaseModel, ConfigDict, PositiveInt
+from pydantic import BaseModel, ConfigDict, NonNegativeInt, PositiveInt
 
 from pbig.errors import InvalidInputError
 from pbig.models.manifest import Attribute
@@ -22,6 +22,9 @@ class SearchSpace(BaseModel):
 
     Fixed attributes keep their block, so a latent always determines its picture, and answers stay
     meaningful when a person corrects an attribute.
+
+    A text or a sketch fixes the last `code_dim` values of the model's noise as `code`, and they
+    then no longer count in `noise_dim`. Without one, they are searched like the rest.
     """
 
     model_config = ConfigDict(frozen=True)
@@ -30,13 +33,28 @@ class SearchSpace(BaseModel):
     noise_dim: PositiveInt
     attributes: tuple[Attribute, ...] = ()
     condition: dict[str, str] = {}
+    code_dim: NonNegativeInt = 0
+    code: tuple[float, ...] = ()
+
+    @property
+    def width(self) -> int:
+        """Of the model's noise, whether part of it is fixed or not."""
+        return self.noise_dim + len(self.code)
+
+    def coded(self, code: Latents | None) -> Self:
+        """The space with this code fixed, or with none."""
+        fixed = () if code is None else tuple(rounded(code).tolist())
+        return self.model_copy(update={"code": fixed, "noise_dim": self.width - len(fixed)})
+
+    def code_of(self, latent: Latents) -> Latents:
+        return latent[self.width - self.code_dim : self.width]
 
     @property
     def dim(self) -> int:
-        return self.noise_dim + sum(len(attribute.values) for attribute in self.attributes)
+        return self.width + sum(len(attribute.values) for attribute in self.attributes)
 
     def blocks(self) -> Iterator[tuple[Attribute, slice]]:
-        start = self.noise_dim
+        start = self.width
         for attribute in self.attributes:
             yield attribute, slice(start, start := start + len(attribute.values))
 
@@ -67,9 +85,10 @@ class SearchSpace(BaseModel):
         return self.model_copy(update={"condition": fixed})
 
     def like(self, latent: Latents) -> Self:
-        """The space with every attribute fixed as it is in this latent."""
+        """The space with every attribute, and the code, fixed as it is in this latent."""
         labels = zip(self.attributes, self.labels(latent[None])[0], strict=True)
-        return self.given({attribute.name: attribute.values[i] for attribute, i in labels})
+        space = self.given({attribute.name: attribute.values[i] for attribute, i in labels})
+        return space.coded(self.code_of(latent))
 
     def admits(self, latent: Latents) -> bool:
         """Whether a latent has the attributes that are fixed."""
@@ -152,7 +171,8 @@ class SearchSpace(BaseModel):
         return self.snap(latents)
 
     def snap(self, latents: Latents) -> Latents:
-        """Makes each attribute's block one-hot, in place, at its fixed or its largest value."""
+        """In place, writes the code, and makes each block one-hot at its fixed or largest value."""
+        latents[:, self.noise_dim : self.width] = self.code
         for (attribute, block), label in zip(self.blocks(), self.labels(latents).T, strict=True):
             latents[:, block] = np.eye(len(attribute.values))[label]
         return latents

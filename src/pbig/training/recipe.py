@@ -1,16 +1,30 @@
 """The parameters of the runs that workers take. Plain data, with no torch."""
 
 from collections.abc import Callable
-from typing import Annotated, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
 from pbig.evaluation.protocol import PersonSpec, Seed, Spec
+from pbig.models.manifest import NAME_PATTERN
 
 # Takes the share that is done and what is under way. It may raise, to stop the run.
 Report = Callable[[float, str], None]
 
+Wanted = Literal["auto", "none", "text", "edges", "image"]  # The condition to train with.
+DEFAULT_TEXT_ENCODER = "Xenova/all-MiniLM-L6-v2"
 _MOST_ANSWERS = 16_384
+
+
+class TrainingRecipe(Spec):
+    name: str = Field(pattern=NAME_PATTERN)
+    network: Literal["gan", "vae"] = "gan"
+    steps: int = Field(14_000, ge=1, le=10_000_000)
+    warmup_steps: int = Field(1500, ge=0, le=10_000_000, description="A GAN's, as a VAE")
+    seed: Seed = 0
+    description: str = Field("", max_length=1000)
+    credit: str = Field("", max_length=1000)
+    command: str = Field("", max_length=2000, description="For the model card")
 
 
 class EmbeddingRecipe(Spec):

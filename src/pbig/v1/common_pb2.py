@@ -24,7 +24,7 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x14pbig/v1/common.proto\x12\x07pbig.v1\"%\n\x06Tensor\x12\r\n\x05shape\x18\x01 \x03(\r\x12\x0c\n\x04\x64\x61ta\x18\x02 \x01(\x0c\"\xa4\x01\n\tCondition\x12.\n\x06labels\x18\x01 \x03(\x0b\x32\x1e.pbig.v1.Condition.LabelsEntry\x12\x11\n\x04text\x18\x02 \x01(\tH\x00\x88\x01\x01\x12\x12\n\x05image\x18\x03 \x01(\x0cH\x01\x88\x01\x01\x1a-\n\x0bLabelsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x42\x07\n\x05_textB\x08\n\x06_image\"G\n\tAttribute\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0e\n\x06values\x18\x02 \x03(\t\x12\x12\n\x05\x66ixed\x18\x03 \x01(\tH\x00\x88\x01\x01\x42\x08\n\x06_fixed\"g\n\x0bSearchSpace\x12\x1d\n\x05prior\x18\x01 \x01(\x0e\x32\x0e.pbig.v1.Prior\x12\x11\n\tnoise_dim\x18\x02 \x01(\r\x12&\n\nattributes\x18\x03 \x03(\x0b\x32\x12.pbig.v1.Attribute*C\n\x05Prior\x12\x15\n\x11PRIOR_UNSPECIFIED\x10\x00\x12\x10\n\x0cPRIOR_NORMAL\x10\x01\x12\x11\n\rPRIOR_UNIFORM\x10\x02\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x14pbig/v1/common.proto\x12\x07pbig.v1\"%\n\x06Tensor\x12\r\n\x05shape\x18\x01 \x03(\r\x12\x0c\n\x04\x64\x61ta\x18\x02 \x01(\x0c\"\xc2\x01\n\tCondition\x12.\n\x06labels\x18\x01 \x03(\x0b\x32\x1e.pbig.v1.Condition.LabelsEntry\x12\x11\n\x04text\x18\x02 \x01(\tH\x00\x88\x01\x01\x12\x12\n\x05image\x18\x03 \x01(\x0cH\x01\x88\x01\x01\x12\x0e\n\x06vector\x18\x04 \x03(\x02\x12\x0c\n\x04\x63ode\x18\x05 \x03(\x02\x1a-\n\x0bLabelsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x42\x07\n\x05_textB\x08\n\x06_image\"G\n\tAttribute\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0e\n\x06values\x18\x02 \x03(\t\x12\x12\n\x05\x66ixed\x18\x03 \x01(\tH\x00\x88\x01\x01\x42\x08\n\x06_fixed\"\x87\x01\n\x0bSearchSpace\x12\x1d\n\x05prior\x18\x01 \x01(\x0e\x32\x0e.pbig.v1.Prior\x12\x11\n\tnoise_dim\x18\x02 \x01(\r\x12&\n\nattributes\x18\x03 \x03(\x0b\x32\x12.pbig.v1.Attribute\x12\x10\n\x08\x63ode_dim\x18\x04 \x01(\r\x12\x0c\n\x04\x63ode\x18\x05 \x03(\x02*C\n\x05Prior\x12\x15\n\x11PRIOR_UNSPECIFIED\x10\x00\x12\x10\n\x0cPRIOR_NORMAL\x10\x01\x12\x11\n\rPRIOR_UNIFORM\x10\x02\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -33,16 +33,16 @@ if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
   _globals['_CONDITION_LABELSENTRY']._loaded_options = None
   _globals['_CONDITION_LABELSENTRY']._serialized_options = b'8\001'
-  _globals['_PRIOR']._serialized_start=417
-  _globals['_PRIOR']._serialized_end=484
+  _globals['_PRIOR']._serialized_start=480
+  _globals['_PRIOR']._serialized_end=547
   _globals['_TENSOR']._serialized_start=33
   _globals['_TENSOR']._serialized_end=70
   _globals['_CONDITION']._serialized_start=73
-  _globals['_CONDITION']._serialized_end=237
-  _globals['_CONDITION_LABELSENTRY']._serialized_start=173
-  _globals['_CONDITION_LABELSENTRY']._serialized_end=218
-  _globals['_ATTRIBUTE']._serialized_start=239
-  _globals['_ATTRIBUTE']._serialized_end=310
-  _globals['_SEARCHSPACE']._serialized_start=312
-  _globals['_SEARCHSPACE']._serialized_end=415
+  _globals['_CONDITION']._serialized_end=267
+  _globals['_CONDITION_LABELSENTRY']._serialized_start=203
+  _globals['_CONDITION_LABELSENTRY']._serialized_end=248
+  _globals['_ATTRIBUTE']._serialized_start=269
+  _globals['_ATTRIBUTE']._serialized_end=340
+  _globals['_SEARCHSPACE']._serialized_start=343
+  _globals['_SEARCHSPACE']._serialized_end=478
 # @@protoc_insertion_point(module_scope)

@@ -94,12 +94,23 @@ class Condition(_message.Message):
     LABELS_FIELD_NUMBER: _builtins.int
     TEXT_FIELD_NUMBER: _builtins.int
     IMAGE_FIELD_NUMBER: _builtins.int
+    VECTOR_FIELD_NUMBER: _builtins.int
+    CODE_FIELD_NUMBER: _builtins.int
     text: _builtins.str
+    """At most one of the rest. It fixes the last values of the noise, which are its *code*."""
     image: _builtins.bytes
     """An encoded picture."""
     @_builtins.property
     def labels(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
         """Attribute name to value. An attribute that isn't named is open."""
+
+    @_builtins.property
+    def vector(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
+        """A text's embedding, for a model that comes without its text encoder."""
+
+    @_builtins.property
+    def code(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
+        """What `Encode` gave for one of those."""
 
     def __init__(
         self,
@@ -107,10 +118,12 @@ class Condition(_message.Message):
         labels: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
         text: _builtins.str | None = ...,
         image: _builtins.bytes | None = ...,
+        vector: _abc.Iterable[_builtins.float] | None = ...,
+        code: _abc.Iterable[_builtins.float] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_image", b"_image", "_text", b"_text", "image", b"image", "text", b"text"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_image", b"_image", "_text", b"_text", "image", b"image", "labels", b"labels", "text", b"text"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_image", b"_image", "_text", b"_text", "code", b"code", "image", b"image", "labels", b"labels", "text", b"text", "vector", b"vector"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__image: _TypeAlias = _typing.Literal["image"]  # noqa: Y015
     _WhichOneofArgType__image: _TypeAlias = _typing.Literal["_image", b"_image"]  # noqa: Y015
@@ -154,27 +167,37 @@ Global___Attribute: _TypeAlias = Attribute  # noqa: Y015
 
 @_typing.final
 class SearchSpace(_message.Message):
-    """A latent is `noise_dim` values from the prior, then a one-hot block for each attribute."""
+    """A latent is `noise_dim` values from the prior, then `code`, then a one-hot block for each attribute."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     PRIOR_FIELD_NUMBER: _builtins.int
     NOISE_DIM_FIELD_NUMBER: _builtins.int
     ATTRIBUTES_FIELD_NUMBER: _builtins.int
+    CODE_DIM_FIELD_NUMBER: _builtins.int
+    CODE_FIELD_NUMBER: _builtins.int
     prior: Global___Prior.ValueType
     noise_dim: _builtins.int
+    code_dim: _builtins.int
+    """How many of the model's last noise values a condition can fix."""
     @_builtins.property
     def attributes(self) -> _containers.RepeatedCompositeFieldContainer[Global___Attribute]: ...
+    @_builtins.property
+    def code(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
+        """Those values if they are fixed, and then no part of `noise_dim`."""
+
     def __init__(
         self,
         *,
         prior: Global___Prior.ValueType = ...,
         noise_dim: _builtins.int = ...,
         attributes: _abc.Iterable[Global___Attribute] | None = ...,
+        code_dim: _builtins.int = ...,
+        code: _abc.Iterable[_builtins.float] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["attributes", b"attributes", "noise_dim", b"noise_dim", "prior", b"prior"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["attributes", b"attributes", "code", b"code", "code_dim", b"code_dim", "noise_dim", b"noise_dim", "prior", b"prior"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -32,6 +32,8 @@ class Model(_message.Message):
     HAS_DISCRIMINATOR_FIELD_NUMBER: _builtins.int
     WARM_START_FIELD_NUMBER: _builtins.int
     EMBEDDING_FIELD_NUMBER: _builtins.int
+    CONDITION_KIND_FIELD_NUMBER: _builtins.int
+    VECTOR_DIM_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     version: _builtins.str
     """A hash of the manifest and weights."""
@@ -43,6 +45,10 @@ class Model(_message.Message):
     """The id of the warm start that ships with the model. Empty for none."""
     embedding: _builtins.str
     """The id of the embedding that came with the model. Empty for none."""
+    condition_kind: _builtins.str
+    """"text", "vector", "edges" or "image". Empty if it takes only labels."""
+    vector_dim: _builtins.int
+    """The length of a text's embedding."""
     @_builtins.property
     def space(self) -> _common_pb2.SearchSpace: ...
     def __init__(
@@ -57,10 +63,12 @@ class Model(_message.Message):
         has_discriminator: _builtins.bool = ...,
         warm_start: _builtins.str = ...,
         embedding: _builtins.str = ...,
+        condition_kind: _builtins.str = ...,
+        vector_dim: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["space", b"space"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["credit", b"credit", "description", b"description", "embedding", b"embedding", "has_discriminator", b"has_discriminator", "image_size", b"image_size", "name", b"name", "space", b"space", "version", b"version", "warm_start", b"warm_start"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["condition_kind", b"condition_kind", "credit", b"credit", "description", b"description", "embedding", b"embedding", "has_discriminator", b"has_discriminator", "image_size", b"image_size", "name", b"name", "space", b"space", "vector_dim", b"vector_dim", "version", b"version", "warm_start", b"warm_start"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -115,7 +123,7 @@ class GenerateRequest(_message.Message):
 
     @_builtins.property
     def condition(self) -> _common_pb2.Condition:
-        """Its labels override the latents' one-hot blocks."""
+        """It overrides the latents' one-hot blocks and code."""
 
     def __init__(
         self,
@@ -262,6 +270,49 @@ class ProjectResponse(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___ProjectResponse: _TypeAlias = ProjectResponse  # noqa: Y015
+
+@_typing.final
+class EncodeRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    MODEL_VERSION_FIELD_NUMBER: _builtins.int
+    CONDITION_FIELD_NUMBER: _builtins.int
+    model_version: _builtins.str
+    @_builtins.property
+    def condition(self) -> _common_pb2.Condition: ...
+    def __init__(
+        self,
+        *,
+        model_version: _builtins.str = ...,
+        condition: _common_pb2.Condition | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["condition", b"condition"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["condition", b"condition", "model_version", b"model_version"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___EncodeRequest: _TypeAlias = EncodeRequest  # noqa: Y015
+
+@_typing.final
+class EncodeResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CODE_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def code(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]: ...
+    def __init__(
+        self,
+        *,
+        code: _abc.Iterable[_builtins.float] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["code", b"code"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___EncodeResponse: _TypeAlias = EncodeResponse  # noqa: Y015
 
 @_typing.final
 class WarmRequest(_message.Message):

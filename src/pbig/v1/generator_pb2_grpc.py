@@ -55,6 +55,11 @@ class GeneratorServiceStub:
                 request_serializer=pbig_dot_v1_dot_generator__pb2.ProjectRequest.SerializeToString,
                 response_deserializer=pbig_dot_v1_dot_generator__pb2.ProjectResponse.FromString,
                 _registered_method=True)
+        self.Encode = channel.unary_unary(
+                '/pbig.v1.GeneratorService/Encode',
+                request_serializer=pbig_dot_v1_dot_generator__pb2.EncodeRequest.SerializeToString,
+                response_deserializer=pbig_dot_v1_dot_generator__pb2.EncodeResponse.FromString,
+                _registered_method=True)
         self.Warm = channel.unary_unary(
                 '/pbig.v1.GeneratorService/Warm',
                 request_serializer=pbig_dot_v1_dot_generator__pb2.WarmRequest.SerializeToString,
@@ -93,6 +98,13 @@ class GeneratorServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def Encode(self, request, context):
+        """Turns a text, a vector or a picture into a code. None of them is kept.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def Warm(self, request, context):
         """Loads a version on this replica, so that the first person to use it needn't wait.
         """
@@ -122,6 +134,11 @@ def add_GeneratorServiceServicer_to_server(servicer, server):
                     servicer.Project,
                     request_deserializer=pbig_dot_v1_dot_generator__pb2.ProjectRequest.FromString,
                     response_serializer=pbig_dot_v1_dot_generator__pb2.ProjectResponse.SerializeToString,
+            ),
+            'Encode': grpc.unary_unary_rpc_method_handler(
+                    servicer.Encode,
+                    request_deserializer=pbig_dot_v1_dot_generator__pb2.EncodeRequest.FromString,
+                    response_serializer=pbig_dot_v1_dot_generator__pb2.EncodeResponse.SerializeToString,
             ),
             'Warm': grpc.unary_unary_rpc_method_handler(
                     servicer.Warm,
@@ -238,6 +255,33 @@ class GeneratorService:
             '/pbig.v1.GeneratorService/Project',
             pbig_dot_v1_dot_generator__pb2.ProjectRequest.SerializeToString,
             pbig_dot_v1_dot_generator__pb2.ProjectResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Encode(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/pbig.v1.GeneratorService/Encode',
+            pbig_dot_v1_dot_generator__pb2.EncodeRequest.SerializeToString,
+            pbig_dot_v1_dot_generator__pb2.EncodeResponse.FromString,
             options,
             channel_credentials,
             insecure,

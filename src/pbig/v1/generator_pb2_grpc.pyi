@@ -40,6 +40,8 @@ class GeneratorServiceStub:
     """Fails with INVALID_ARGUMENT for a model that has no discriminator."""
     Project: _grpc.UnaryUnaryMultiCallable[_generator_pb2.ProjectRequest, _generator_pb2.ProjectResponse]
     """Finds a latent whose picture is like a given one. The picture isn't kept."""
+    Encode: _grpc.UnaryUnaryMultiCallable[_generator_pb2.EncodeRequest, _generator_pb2.EncodeResponse]
+    """Turns a text, a vector or a picture into a code. None of them is kept."""
     Warm: _grpc.UnaryUnaryMultiCallable[_generator_pb2.WarmRequest, _generator_pb2.WarmResponse]
     """Loads a version on this replica, so that the first person to use it needn't wait."""
 
@@ -55,6 +57,8 @@ class GeneratorServiceAsyncStub(GeneratorServiceStub):
     """Fails with INVALID_ARGUMENT for a model that has no discriminator."""
     Project: _aio.UnaryUnaryMultiCallable[_generator_pb2.ProjectRequest, _generator_pb2.ProjectResponse]  # type: ignore[assignment]
     """Finds a latent whose picture is like a given one. The picture isn't kept."""
+    Encode: _aio.UnaryUnaryMultiCallable[_generator_pb2.EncodeRequest, _generator_pb2.EncodeResponse]  # type: ignore[assignment]
+    """Turns a text, a vector or a picture into a code. None of them is kept."""
     Warm: _aio.UnaryUnaryMultiCallable[_generator_pb2.WarmRequest, _generator_pb2.WarmResponse]  # type: ignore[assignment]
     """Loads a version on this replica, so that the first person to use it needn't wait."""
 
@@ -91,6 +95,14 @@ class GeneratorServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_generator_pb2.ProjectResponse, _abc.Awaitable[_generator_pb2.ProjectResponse]]:
         """Finds a latent whose picture is like a given one. The picture isn't kept."""
+
+    @_abc_1.abstractmethod
+    def Encode(
+        self,
+        request: _generator_pb2.EncodeRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_generator_pb2.EncodeResponse, _abc.Awaitable[_generator_pb2.EncodeResponse]]:
+        """Turns a text, a vector or a picture into a code. None of them is kept."""
 
     @_abc_1.abstractmethod
     def Warm(

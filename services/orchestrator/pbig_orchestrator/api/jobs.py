@@ -6,7 +6,7 @@ from fastapi import APIRouter, Body, Depends, Query, Response
 from pydantic import BaseModel, Field
 
 from pbig.errors import NotFoundError
-from pbig.jobs.records import EmbeddingJob, Job, JobSpec, MamlJob, TrialJob
+from pbig.jobs.records import EmbeddingJob, Job, JobSpec, MamlJob, TrainingJob, TrialJob
 from pbig.training.recipe import EmbeddingRecipe, MamlRecipe
 from pbig_orchestrator.api.dependencies import App, operator
 
@@ -33,12 +33,16 @@ class Jobs(BaseModel):
 
 @router.post("/jobs", status_code=202)
 async def submit_job(
-    body: Annotated[NewMamlJob | NewEmbeddingJob | TrialJob, Body(discriminator="kind")],
+    body: Annotated[
+        NewMamlJob | NewEmbeddingJob | TrialJob | TrainingJob, Body(discriminator="kind")
+    ],
     app: App,
     response: Response,
 ) -> Job:
     spec: JobSpec
-    if not isinstance(body, TrialJob):
+    if isinstance(body, TrainingJob):
+        spec = body
+    elif not isinstance(body, TrialJob):
         version = (await app.generator.model(body.model)).version
         kind = MamlJob if isinstance(body, NewMamlJob) else EmbeddingJob
         spec = kind(model_version=version, **body.model_dump(exclude={"model"}))

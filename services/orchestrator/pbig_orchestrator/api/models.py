@@ -6,7 +6,7 @@ import numpy as np
 from fastapi import APIRouter, Depends, Path, Request, Response
 from pydantic import BaseModel, Field
 
-from pbig.models.manifest import Attribute
+from pbig.models.manifest import Attribute, ConditionKind
 from pbig_orchestrator.api.dependencies import App, visitor
 from pbig_orchestrator.api.images import PngResponse
 
@@ -22,6 +22,7 @@ class Model(BaseModel):
     credit: str
     image_size: int
     attributes: tuple[Attribute, ...]
+    condition: ConditionKind | None = Field(description="What it takes beside attributes")
     samples: list[str] = Field(description="Image URLs. Add `?attribute=value` to fix attributes.")
 
 
@@ -40,6 +41,7 @@ async def list_models(app: App) -> Models:
                 credit=model.credit,
                 image_size=model.image_size,
                 attributes=model.space.attributes,
+                condition=model.conditioning.kind if model.conditioning else None,
                 samples=[
                     f"{app.links.base}{router.prefix}/{name}/samples/{i}.png"
                     for i in range(_SAMPLES)

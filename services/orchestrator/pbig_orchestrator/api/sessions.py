@@ -47,7 +47,10 @@ class NewSession(_Body):
     model: _Name
     strategy: _Name = DEFAULT_STRATEGY
     choices: int = Field(2, ge=CHOICES[0], le=CHOICES[-1])
-    condition: _Condition | None = None
+    condition: dict[_Name, str | list[float] | None] | None = Field(
+        None,
+        description="Attributes by name, and the model's `text`, `vector`, or `image` in base64",
+    )
     seed: _Count | None = Field(None, description="The same seed and answers give the same images")
     practice: bool = Field(False, description="Show a generated target to find")
     start: list[float] | None = Field(None, description="A latent that is like the target")

@@ -3,6 +3,7 @@
 import { call, Problem, readUpload } from "./api.js";
 import { chip, readCondition, showAttributes } from "./attributes.js";
 import { $, countAnswers, element, notify, sentence, showScreen } from "./dom.js";
+import { readGiven, showGiven } from "./given.js";
 import { guestToken, remember, resumeHash, searches } from "./saved.js";
 
 const CHOICES = [2, 3, 4, 5, 6, 7, 8, 9];
@@ -17,7 +18,8 @@ export async function showStart(signal) {
   const chosen = () => models.find(({ name }) => name === form.elements.model.value);
 
   $("#models").replaceChildren($("#models legend"), ...models.map(modelCard));
-  showAttributes(attributes, chosen().attributes);
+  const showConditions = () => (showAttributes(attributes, chosen().attributes), showGiven(chosen()));
+  showConditions();
   $("#choice-counts").replaceChildren($("#choice-counts legend"), ...CHOICES.map((n) => chip("choices", n, n === DEFAULT_CHOICES)));
   $("#upload button").onclick = clearUpload;
   clearUpload();
@@ -26,7 +28,7 @@ export async function showStart(signal) {
 
   form.onchange = ({ target }) => {
     $("#upload button").hidden = !$("#upload input").value;
-    if (target.name === "model") showAttributes(attributes, chosen().attributes);
+    if (target.name === "model") showConditions();
     const query = String(new URLSearchParams(readCondition(attributes)));
     form.querySelectorAll(".model:has(:checked) img").forEach((image, i) => {
       image.src = chosen().samples[i] + (query && `?${query}`);
@@ -47,6 +49,7 @@ export async function showStart(signal) {
     try {
       const [file] = $("#upload input").files;
       if (file) body.start = await project(file, body, signal);
+      Object.assign(body.condition, readGiven());
       const { token, ...view } = await call("POST", "sessions", { token: guestToken(), body, signal });
       remember(view, token);
       // Back then leads to the bare address, which resumes this search.

@@ -33,6 +33,7 @@ class Geometry:
         # Scaled so, two random latents have a squared distance of 1.
         scale = torch.full((space.dim,), settings.attribute_scale)
         scale[: space.noise_dim] = (2 * space.noise_dim) ** -0.5 / space.deviation
+        scale[space.noise_dim : space.width] = 1e-3  # A fixed code tells no two latents apart.
         unlike = sum(2 - 2 / len(attribute.values) for attribute in space.attributes)
         self._scale = scale / (1 + unlike * settings.attribute_scale**2) ** 0.5
 

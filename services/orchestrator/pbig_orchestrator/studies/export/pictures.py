@@ -2,7 +2,11 @@
 
 from collections.abc import AsyncIterator
 
+import numpy as np
+
 from pbig.rpc.clients import GeneratorClient
+from pbig.search.mixing import consensus
+from pbig.search.space import Latents, SearchSpace
 from pbig_orchestrator.pictures import Pictures
 from pbig_orchestrator.sessions import events
 from pbig_orchestrator.studies.export.formats import Row, Type
@@ -26,6 +30,7 @@ async def files(
     study: Study, roster: Roster, pictures: Pictures
 ) -> AsyncIterator[tuple[str, bytes]]:
     version, written = study.frozen.model_version, set[str]()
+    agreed: dict[str, tuple[SearchSpace, list[Latents]]] = {}
     if study.spec.mode == "line-up":
         return
     async for participant, session in roster.sessions(study.id):
@@ -40,6 +45,16 @@ async def files(
         for name in sorted(wanted.keys() - written):
             written.add(name)
             yield name, await pictures.png(version, wanted[name])
+        alone = participant.target is not None and not search and participant.status == "completed"
+        if alone and session.result and not quality_of(session).flags:
+            cell = agreed.setdefault(f"{participant.arm}-{participant.target}", (session.space, []))
+            cell[1].append(session.latent(session.result))
+    for name, (space, latents) in agreed.items():
+        if len(latents) > 1:
+            yield (
+                f"consensus/{name}.png",
+                await pictures.png(version, consensus(space, np.stack(latents))),
+            )
 
 
 async def pairs(

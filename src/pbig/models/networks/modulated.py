@@ -1,7 +1,7 @@
 """The networks that `pbig train` fits: a small conditional GAN, sized for CPU inference.
 
 The generator is a DCGAN whose blocks are scaled and shifted by the noise and labels
-(self-modulation). The discriminator takes the labels by projection.
+(self-modulation). The discriminator takes the labels and the code by projection.
 """
 
 from collections.abc import Sequence
@@ -11,6 +11,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from pbig.models.manifest import Conditioning
+
+SOURCE_SIDE = 32
 _STYLE_DIM = 128
 _SLOPE = 0.2
 
@@ -72,36 +75,54 @@ def _down_blocks(channels: Sequence[int]) -> list[nn.Module]:
 
 
 class Discriminator(nn.Module):
-    """Images and labels to a realism score [n]. No score depends on its batch mates."""
-
-    def __init__(self, label_sizes: Sequence[int], channels: Sequence[int]) -> None:
+    def __init__(self, label_sizes: Sequence[int], code_dim: int, channels: Sequence[int]) -> None:
         super().__init__()
         self.label_sizes = tuple(label_sizes)
         self.trunk = nn.Sequential(*_down_blocks(channels), nn.Flatten())
-        self.head = nn.Linear(16 * channels[0], 1 + sum(label_sizes))
+        self.head = nn.Linear(16 * channels[0], 1 + sum(label_sizes) + code_dim)
 
-    def forward(self, images: Tensor, labels: Tensor) -> Tensor:
-        logits: Tensor = self.head(self.trunk(images))
-        return logits[:, 0] + (logits[:, 1:] * one_hot(labels, self.label_sizes)).sum(1)
+    def forward(self, images: Tensor, labels: Tensor, code: Tensor) -> Tensor:
+        return self.score(self.head(self.trunk(images)), labels, code)
+
+    def score(self, seen: Tensor, labels: Tensor, code: Tensor) -> Tensor:
+        """`seen` is the head's output, so one look can be scored against several conditions."""
+        condition = [one_hot(labels, self.label_sizes), code / max(code.shape[1], 1) ** 0.5]
+        return seen[:, 0] + (seen[:, 1:] * torch.cat(condition, 1)).sum(1)
 
 
 class Encoder(nn.Module):
-    """Images and labels to the mean and log variance of their noise. Used in training only."""
+    """Images and their conditions to the mean and log variance of the noise. For training only."""
 
-    def __init__(self, noise_dim: int, label_sizes: Sequence[int]) -> None:
+    def __init__(self, noise_dim: int, label_sizes: Sequence[int], code_dim: int) -> None:
         super().__init__()
         self.label_sizes = tuple(label_sizes)
         self.trunk = nn.Sequential(
             *_down_blocks((128, 64, 32, 16)), nn.Flatten(), nn.BatchNorm1d(16 * 128)
         )
         self.head = nn.Sequential(
-            nn.Linear(16 * 128 + sum(label_sizes), 256),
+            nn.Linear(16 * 128 + sum(label_sizes) + code_dim, 256),
             nn.LeakyReLU(_SLOPE),
             nn.Linear(256, 2 * noise_dim),
         )
 
-    def forward(self, images: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
+    def forward(self, images: Tensor, labels: Tensor, code: Tensor) -> tuple[Tensor, Tensor]:
         features = self.trunk(F.adaptive_avg_pool2d(images, 64))
-        hidden = torch.cat([features, 3 * one_hot(labels, self.label_sizes)], dim=1)
+        hidden = torch.cat([features, 3 * one_hot(labels, self.label_sizes), code], dim=1)
         mean, log_variance = self.head(hidden).chunk(2, dim=1)
         return mean, log_variance
+
+
+def conditioner(conditioning: Conditioning) -> nn.Module:
+    """A sentence's embedding, or a picture of `SOURCE_SIDE`, to a code like the prior's noise."""
+    layers: list[nn.Module]
+    if conditioning.vector_dim:
+        inputs = conditioning.vector_dim
+        layers = [nn.BatchNorm1d(inputs, affine=False), nn.Dropout(0.4), nn.Linear(inputs, 256)]
+    else:
+        layers = [*_down_blocks((128, 64, 32)), nn.Flatten(), nn.Linear(16 * 128, 256)]
+    return nn.Sequential(
+        *layers,
+        nn.LeakyReLU(_SLOPE),
+        nn.Linear(256, conditioning.code_dim),
+        nn.BatchNorm1d(conditioning.code_dim, affine=False),
+    )

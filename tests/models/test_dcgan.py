@@ -1,18 +1,18 @@
 """`pbig models add` for DCGANs, against networks written as PyTorch's example lays them out."""
 
 import argparse
+from datetime import date
 
 import numpy as np
 import pytest
 import torch
+from PIL import Image
 from safetensors.torch import save_file
 from torch import nn
 
 from pbig.errors import InvalidInputError
 from pbig.models.catalog import Catalog
-from pbig.models.folder import read_folder
-from pbig.models.importing import import_dcgan
-from pbig.models.model import Model
+from pbig.models.model import Model, to_pixels
 from tests.support.processes import run_pbig
 
 
@@ -34,9 +34,9 @@ def generator(colours=3):
     )
 
 
-def discriminator():
+def discriminator(channels=3):
     return network(
-        *(nn.Conv2d(3, 4, 4, 2, 1, bias=False), nn.LeakyReLU(0.2)),
+        *(nn.Conv2d(channels, 4, 4, 2, 1, bias=False), nn.LeakyReLU(0.2)),
         *(nn.Conv2d(4, 6, 4, 2, 1, bias=False), nn.BatchNorm2d(6), nn.LeakyReLU(0.2)),
         nn.Conv2d(6, 1, 4, bias=False),
     )
@@ -44,12 +44,6 @@ def discriminator():
 
 G, D = generator().state_dict(), discriminator().state_dict()
 LATENTS = np.random.default_rng(0).standard_normal((3, 7), np.float32)
-
-
-def load(tmp_path, content, **options):
-    torch.save(content, tmp_path / "net.pt")
-    import_dcgan(tmp_path / "model", "net", tmp_path / "net.pt", **options)
-    return Model(read_folder(tmp_path / "model"))
 
 
 def assert_draws_as(model, reference):
@@ -62,23 +56,23 @@ def assert_draws_as(model, reference):
     "content",
     [
         G,
-        {"epoch": 3, "netG_state_dict": G},
+        {"epoch": 3, "netG_state_dict": G, "options": argparse.Namespace(rate=0.1)},
         {"nets": {"g": {f"module.{name}": tensor for name, tensor in G.items()}}},
         {name: tensor for name, tensor in G.items() if "num_batches" not in name},
     ],
 )
-def test_the_ways_that_a_generator_is_saved(tmp_path, content):
-    model = load(tmp_path, content)
+def test_the_ways_that_a_generator_is_saved(add, content):
+    model = add(content)
     assert_draws_as(model, generator())
     assert not model.folder.has_discriminator
 
 
-def test_a_greyscale_generator(tmp_path):
-    assert_draws_as(load(tmp_path, generator(1).state_dict()), generator(1))
+def test_a_greyscale_generator(add):
+    assert_draws_as(add(generator(1).state_dict()), generator(1))
 
 
-def test_a_discriminator_in_the_same_file(tmp_path):
-    scores, _ = load(tmp_path, {"D": D, "G": G}).discriminate(LATENTS)
+def test_a_discriminator_in_the_same_file(add):
+    scores, _ = add({"D": D, "G": G}).discriminate(LATENTS)
     expected = discriminator().main(generator().main(torch.tensor(LATENTS)[:, :, None, None]))
     np.testing.assert_allclose(scores, expected.flatten(), atol=1e-5)
 
@@ -87,25 +81,64 @@ def test_a_discriminator_in_the_same_file(tmp_path):
     ("content", "cause"),
     [
         (D, "holds a discriminator, but no generator"),
-        ({"fc.weight": torch.zeros(2, 2)}, "holds no DCGAN generator"),
-        ([1, 2], "holds no DCGAN generator"),
+        ({"fc.weight": torch.zeros(2, 2)}, "holds no DCGAN, StackGAN"),
+        ([1, 2], "holds no DCGAN, StackGAN"),
         ({"G": G, "G_ema": G}, "give --key as one of .*: G, G_ema"),
         ({k: v for k, v in G.items() if k != "main.1.bias"}, "Missing.*main.1.bias"),
         (G | {"main.3.weight": G["main.3.weight"] * torch.nan}, "main.3.weight has .* NaN"),
-        ({"G": G, "options": argparse.Namespace()}, "more than tensors"),
+        ({"G": G, "began": date(2020, 1, 1)}, "more than tensors.*--trust"),
     ],
 )
-def test_a_wrong_file_names_the_cause(tmp_path, content, cause):
+def test_a_wrong_file_names_the_cause(add, content, cause):
     with pytest.raises(InvalidInputError, match=cause):
-        load(tmp_path, content)
+        add(content)
 
 
 @pytest.mark.parametrize("length", [0, 3, 2000])
-def test_a_file_that_is_cut_short(tmp_path, length):
+def test_a_file_that_is_cut_short(add, tmp_path, length):
     torch.save(G, path := tmp_path / "net.pt")
     path.write_bytes(path.read_bytes()[:length])
     with pytest.raises(InvalidInputError, match="isn't a checkpoint"):
-        import_dcgan(tmp_path / "model", "net", path)
+        add(path)
+
+
+EMBEDDING = torch.linspace(-1, 1, 21).view(3, 7)
+
+
+@pytest.mark.parametrize(
+    ("more", "options", "joined"),
+    [
+        ({}, {}, lambda z: torch.cat([z[:4], torch.eye(3)[2]])),
+        ({}, {"labels_first": True}, lambda z: torch.cat([torch.eye(3)[2], z[:4]])),
+        ({"emb.weight": EMBEDDING[:, :2]}, {}, lambda z: torch.cat([z[:5], EMBEDDING[2, :2]])),
+        ({"label_emb.weight": EMBEDDING}, {}, lambda z: z[:7] * EMBEDDING[2]),
+    ],
+)
+def test_the_ways_that_a_label_joins_the_noise(add, more, options, joined):
+    model = add(G | more, labels="pet=cat, dog,eel", **options)
+    latent = model.space.given({"pet": "eel"}).sample(1, np.random.default_rng(0))
+    expected = generator().main(joined(torch.tensor(latent[0]))[None, :, None, None])
+    assert np.abs(model.generate(latent) - to_pixels(expected).astype(int)).max() <= 1
+
+
+def test_a_discriminator_that_takes_the_label(add):
+    critic = discriminator(3 + 2)
+    content = {"G": G, "D": critic.state_dict()}
+    with pytest.raises(InvalidInputError, match="one of 2 labels: name them"):
+        add(content)
+    with pytest.raises(InvalidInputError, match="takes 2 labels, and --labels has 3"):
+        add(content, labels="a,b,c")
+    latent = np.array([[1, 2, 3, -1, -2, 0, 1]], np.float32)
+    images = generator().main(torch.tensor(latent)[:, :, None, None])
+    expected = critic.main(torch.cat([images, images[:, :1] * 0, images[:, :1] * 0 + 1], 1))
+    np.testing.assert_allclose(
+        add(content, labels="a,b").discriminate(latent)[0], expected.flatten(), atol=1e-5
+    )
+
+
+def test_an_option_that_would_be_ignored_is_refused(add):
+    with pytest.raises(InvalidInputError, match="a DCGAN takes no --truncation"):
+        add(G, truncation=0.5)
 
 
 def test_the_command(tmp_path):
@@ -117,3 +150,9 @@ def test_the_command(tmp_path):
     model = Model(Catalog(tmp_path).named("mine"))
     assert_draws_as(model, generator())
     assert (model.space.prior, model.folder.has_discriminator) == ("uniform", True)
+    assert Image.open(result.stdout.split("samples: ")[1].strip()).size == (8 * 16, 4 * 16)
+
+    torch.save(G | {"main.0.weight": G["main.0.weight"] * 0}, tmp_path / "dead.pt")
+    before = sorted(tmp_path.glob("*/**/*"))
+    assert "pictures are the same" in run_pbig(tmp_path, "models", "add", "dead", "dead.pt").stderr
+    assert sorted(tmp_path.glob("*/**/*")) == before

@@ -1,0 +1,63 @@
+// What a person can give a model beside attributes: a description, or a sketch.
+
+import { $, notify } from "./dom.js";
+
+const SENT_SIDE = 128;
+const canvas = $("#sketch canvas");
+const pen = canvas.getContext("2d");
+let drawn = false;
+
+export function showGiven({ condition, samples }) {
+  $("#describe").hidden = condition !== "text";
+  $("#sketch").hidden = condition !== "edges" && condition !== "image";
+  if (!$("#sketch").hidden) $("#sketch img").src = samples[0];
+  clear();
+}
+
+/** The part of a new session's condition. */
+export function readGiven() {
+  const text = $("#describe input").value.trim();
+  if (!$("#describe").hidden && text) return { text };
+  if ($("#sketch").hidden || !drawn) return {};
+  const small = Object.assign(document.createElement("canvas"), { width: SENT_SIDE, height: SENT_SIDE });
+  const context = Object.assign(small.getContext("2d"), { fillStyle: "#fff", imageSmoothingQuality: "high" });
+  context.fillRect(0, 0, SENT_SIDE, SENT_SIDE);
+  context.drawImage(canvas, 0, 0, SENT_SIDE, SENT_SIDE);
+  return { image: small.toDataURL("image/jpeg", 0.92) };
+}
+
+function clear() {
+  pen.clearRect(0, 0, canvas.width, canvas.height);
+  $("#sketch input").value = "";
+  $("#sketch img").hidden = drawn = false;
+}
+
+function lineTo({ offsetX, offsetY }) {
+  const scale = canvas.width / canvas.clientWidth;
+  pen.lineTo(offsetX * scale, offsetY * scale);
+  pen.stroke();
+}
+
+canvas.onpointerdown = (event) => {
+  canvas.setPointerCapture(event.pointerId);
+  Object.assign(pen, { lineWidth: 6, lineCap: "round", lineJoin: "round" }).beginPath();
+  drawn = true;
+  lineTo(event);
+};
+canvas.onpointermove = (event) => canvas.hasPointerCapture(event.pointerId) && lineTo(event);
+$("#sketch button").onclick = clear;
+
+$("#sketch input").onchange = async ({ target: { files: [file] } }) => {
+  if (!file) return;
+  try {
+    const picture = await createImageBitmap(file);
+    const side = Math.min(picture.width, picture.height);
+    pen.clearRect(0, 0, canvas.width, canvas.height);
+    pen.imageSmoothingQuality = "high";
+    pen.drawImage(picture, (picture.width - side) / 2, (picture.height - side) / 2, side, side, 0, 0, canvas.width, canvas.height);
+    $("#sketch img").hidden = drawn = true;
+  } catch {
+    $("#sketch input").value = "";
+    notify("This browser can’t read that file as a picture.", 8);
+  }
+};

@@ -1,0 +1,1 @@
+"""Turns whatever a team has into a model folder. `add.import_model` is the way in."""

@@ -1,0 +1,72 @@
+"""What `pbig models add` is told, and what an importer gives back."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from pbig.errors import InvalidInputError
+from pbig.models.manifest import Attribute, Manifest, OutputRange, Prior
+from pbig.models.weights import Networks
+
+MAX_LABELS = 1000
+
+
+@dataclass(frozen=True)
+class Options:
+    """Each is named as its flag is. None means that it wasn't given."""
+
+    file: str | None = None
+    key: str | None = None
+    discriminator: Path | None = None
+    prior: Prior | None = None
+    range: OutputRange | None = None
+    noise_dim: int | None = None
+    labels: str | None = None
+    labels_first: bool | None = None
+    truncation: float | None = None
+    text_encoder: str | None = None
+    generator_class: str | None = None
+    discriminator_class: str | None = None
+    code: Path | None = None
+    description: str | None = None
+    credit: str | None = None
+    trust: bool = False
+
+    def allow_only(self, what: str, *names: str) -> None:
+        """An option that would be ignored is a misunderstanding."""
+        for name, value in vars(self).items():
+            if value and name not in (*names, "trust"):
+                flag = name.replace("generator_", "").replace("_", "-")
+                raise InvalidInputError(f"{what} takes no --{flag}")
+
+    def attributes(self, classes: int | None = None) -> tuple[Attribute, ...]:
+        """`--labels [NAME=]A,B,C`. `classes` is how many the file shows that there are."""
+        if self.labels is None:
+            if classes:
+                raise InvalidInputError(
+                    f"it takes one of {classes} labels: name them in order, with --labels A,B,…"
+                )
+            return ()
+        name, _, listed = self.labels.rpartition("=")
+        values = tuple(value.strip() for value in listed.split(","))
+        if not all(values) or len(set(values)) < len(values) or not 1 < len(values) <= MAX_LABELS:
+            raise InvalidInputError(f"--labels takes 2 to {MAX_LABELS} distinct names, with commas")
+        if classes not in (None, len(values)):
+            raise InvalidInputError(f"it takes {classes} labels, and --labels has {len(values)}")
+        return (Attribute(name=name.strip() or "label", values=values),)
+
+
+ALWAYS = ("file", "description", "credit")
+
+
+@dataclass(frozen=True)
+class Imported:
+    manifest: Manifest
+    networks: Networks
+    origin: str  # What it is, for its card.
+    files: dict[str, Path] = field(default_factory=dict)
+
+
+def manifest_of(**fields: Any) -> Manifest:
+    """It gets its own name later."""
+    return Manifest(name="new", **fields)
