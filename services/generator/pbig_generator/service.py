@@ -41,7 +41,7 @@ class GeneratorService(generator_pb2_grpc.GeneratorServiceServicer):
                     warm_start=self._catalog.shipped("warm-start", folder.version) or "",
                     embedding=self._catalog.shipped("embedding", folder.version) or "",
                     condition_kind=taken.kind if (taken := folder.manifest.conditioning) else "",
-                    vector_dim=taken.vector_dim if taken else 0,
+                    vector_dim=(taken.vector_dim or 0) if taken else 0,
                 )
                 for name, folder in (await asyncio.to_thread(self._catalog.current)).items()
             ]
