@@ -94,8 +94,6 @@ def train(
     if threads:
         torch.set_num_threads(threads)
     settings, out = load_settings(PretrainedSettings), out or Path("runs", name)
-    if out.resolve().is_relative_to(source.resolve()) and not worker:
-        raise InvalidInputError(f"{out} is among the pictures: give --out a folder elsewhere")
     if worker:
         Server(url).call("GET", "/v1/jobs?limit=1")  # Fails now, and not after the decoding.
     parent = settings.home / "artifacts" / "datasets" if worker else out / "data"

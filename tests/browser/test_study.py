@@ -76,6 +76,8 @@ def test_reload_back_and_another_device_all_go_on(http, open_page):
     page = enter(open_page(link(study)))
     answer(page, 1, 1, 4)
     at(page, "Question 2 of 4")
+    bars = page.locator("#search progress").evaluate_all("bars => bars.map(bar => bar.position)")
+    assert bars[0] == 1 / 4 > bars[1] >= 0
     page.reload()
     answer(page, 2, 2, 4)
     at(page, "Question 3 of 4")

@@ -11,9 +11,14 @@ from pbig.errors import NotFoundError
 from pbig.jobs.board import Board
 from pbig.jobs.published import read_history
 from pbig.search.settings import parse_settings
+from pbig.store.interface import members
 from pbig.store.sqlite import SqliteStore
 from pbig_orchestrator.sessions.archive import Archive
 from pbig_orchestrator.sessions.repository import Repository
+from pbig_orchestrator.studies.export import tables
+from pbig_orchestrator.studies.records import STUDIES, Records
+from pbig_orchestrator.studies.roster import Roster
+from pbig_orchestrator.studies.shared import SharedState
 from pbig_orchestrator.tokens import Signer, matches
 from tests.support.processes import CHECKOUT
 
@@ -21,7 +26,8 @@ from tests.support.processes import CHECKOUT
 @pytest.fixture
 async def store(tmp_path):
     with closing(sqlite3.connect(tmp_path / "store.sqlite3")) as db:
-        db.executescript((CHECKOUT / "tests/data/store-format-1.sql").read_text("utf-8"))
+        for name in ("store", "studies"):
+            db.executescript((CHECKOUT / f"tests/data/{name}-format-1.sql").read_text("utf-8"))
     store = SqliteStore.open(tmp_path / "store.sqlite3")
     yield store
     await store.close()
@@ -49,3 +55,26 @@ async def test_a_job_and_its_warm_start(store):
     known = await read_history(store, "warm-start", job.spec.model_version, None)
     assert (job.status, job.result["warm_start"]) == ("succeeded", "c" * 32)
     assert [entry.id for entry in known.entries] == ["b" * 32, "c" * 32]
+
+
+async def test_studies_with_their_participants(store, tmp_path):
+    records = Records(store)
+    roster = Roster(records, Repository(store, Archive(tmp_path), 1 << 20))
+    studies = [await records.study(id) async for id in members(store, STUDIES)]
+    judged, kept, shared = sorted(studies, key=lambda study: study.spec.name)
+
+    async def rows(table, columns, study, *names):
+        found = [dict(zip(columns, r, strict=True)) async for b in table(study, roster) for r in b]
+        return [tuple(row[name] for name in names) for row in found]
+
+    answers = await rows(tables.answers, tables.ANSWERS, kept, "choice", "practice", "check")
+    assert answers == [("0", True, None), ("1", False, None), ("equal", False, "twins")]
+    paid = await rows(tables.payments, tables.PAYMENTS, kept, "platform_id", "code")
+    assert sorted(paid) == [("gone", kept.codes["withdrawn"]), ("someone", "DONE")]
+    assert await rows(tables.answers, tables.ANSWERS, judged, "subject_arm") == [("main",)]
+    ((_, session),) = [pair async for pair in roster.sessions(kept.id)]
+    # A study's targets follow from its seed, so the draw is part of the format.
+    assert (kept.target(0) == session.created.target).all()
+    assert (session.likeness, (await records.places(kept.id)).returned) == (6, [1])
+    (search,) = shared.shared_searches()
+    assert (await SharedState.read(store, f"search:{search}")).answers == 1

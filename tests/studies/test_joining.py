@@ -159,14 +159,17 @@ def test_erasing_leaves_nothing_and_frees_the_place(http, home, redis_server):
 
 def test_a_preview_leaves_no_data(http):
     study = Study(http, draft=True, mode="shared", arms=ARMS)
-    token = study.post("/preview", arm="b", minutes=0.08).json()["token"]
+    token = study.post("/preview", arm="b", minutes=0.1).json()["token"]
     assert_problem(study.knock(preview=token.replace("1-", "0-", 1)), 403, "wrong")
     person = Participant(http, study.knock(preview=token))
     assert (len(person.view["query"]["images"]), person.view["study"]["preview"]) == (3, True)
     assert person.complete().ending()["code"] == study.codes["completed"]
+    withdrawn = Participant(http, study.knock(preview=token))
+    assert withdrawn.post("/withdraw").is_success
     assert (study.rows(), study.rows("payments"), study.taken) == ([], [], 0)
     assert study.get("/progress").json()["searches"] == []
     eventually(lambda: person.get().status_code == person.get("/ending").status_code == 404)
+    eventually(lambda: withdrawn.get("/ending").status_code == 404)
     assert_problem(study.knock(preview=token), 403, "expired")
 
 

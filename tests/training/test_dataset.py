@@ -130,3 +130,12 @@ def test_memory_does_not_hold_the_pictures(pictures):
     dataset = load_dataset(pictures, 128)
     assert all(dataset.images[[row]][0, 0, 0, 0] == 255 for row in range(1500))
     assert psutil.Process().memory_info().rss - before < 1500 * 128 * 128 * 3 / 4
+
+
+def test_a_run_among_the_pictures_and_a_looping_link_add_none(pictures):
+    (pictures / "metadata.csv").unlink()
+    (pictures / "runs/mine/samples").mkdir(parents=True)
+    (pictures / "runs/mine/checkpoint.safetensors").touch()
+    shutil.copy(pictures / "0.png", pictures / "runs/mine/samples")
+    (pictures / "runs/again").symlink_to(pictures)
+    assert load_dataset(pictures, 32).labels.shape == (4, 0)

@@ -104,9 +104,13 @@ def tidy_label(text: str) -> str:
 def _walk(folder: Path) -> Iterator[str]:
     for parent, folders, names in os.walk(folder, followlinks=True):
         here = Path(parent)
-        loops = here.resolve() in (above.resolve() for above in here.parents)
-        folders[:] = [] if loops else [name for name in folders if not _is_litter(name)]
-        yield from ((here / name).relative_to(folder).as_posix() for name in names if not loops)
+        ancestors = (folder / above for above in here.relative_to(folder).parents)
+        is_loop = any(here.samefile(ancestor) for ancestor in ancestors)
+        if is_loop or "checkpoint.safetensors" in names:  # A run's own sample sheets are no data.
+            folders.clear()
+        else:
+            folders[:] = [name for name in folders if not _is_litter(name)]
+            yield from ((here / name).relative_to(folder).as_posix() for name in names)
 
 
 def _is_litter(path: str) -> bool:

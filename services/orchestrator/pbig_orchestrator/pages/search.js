@@ -51,7 +51,7 @@ function showProgress(progress) {
   $("#progress").hidden = !progress;
   if (!progress) return;
   $("#progress").className = progress.state;
-  $("progress").value = progress.value;
+  $("#progress progress").value = progress.value;
   $("#advice").textContent = ADVICE[progress.state] || `${Math.round(100 * progress.value)}% of the uncertainty is gone`;
 }
 

@@ -45,12 +45,11 @@ class Departures:
             await self._records.store.commit([op.IndexRemove(WATCHED, entry), *later])
 
     async def _look_at(self, id: str) -> list[op.Write]:
+        if (participant := await self._records.participant(id)) and participant.place is None:
+            await self.erase(id)
+            return []
         while True:
             session = await self._repository.load(id)
-            assert session.terms
-            if session.terms.place is None:
-                await self.erase(id)
-                return []
             if session.finished or session.lapsed:
                 return []
             if (deadline := _deadline(session)) > time.time():

@@ -11,7 +11,7 @@ from pbig_orchestrator.studies.study import Study
 
 
 class ArmProgress(BaseModel):
-    """The means are over those who completed or are under way, and aren't flagged."""
+    """The means are over those who completed or are under way, and aren't unreliable."""
 
     name: str
     statuses: dict[Status, int]
@@ -23,7 +23,7 @@ class ArmProgress(BaseModel):
 
 
 class Identification(BaseModel):
-    """How often judges who aren't flagged picked the target, for the results of one arm."""
+    """How often judges picked the target, for the results of one arm."""
 
     arm: str
     hits: int
@@ -55,7 +55,7 @@ async def measure(
             continue
         tally.answers += summary.answers
         tally.flagged += bool(summary.quality.flags)
-        if summary.quality.flags or participant.held_place is None:
+        if not summary.quality.weight or participant.held_place is None:
             continue
         tally.likeness += [summary.likeness] if summary.likeness else []
         for points, curve in (

@@ -11,6 +11,7 @@ import secrets
 import time
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from pydantic import BaseModel
@@ -124,9 +125,15 @@ class SharedSearches:
     def _begin(self, search: str, may_refit: bool) -> asyncio.Task[None]:
         if (task := self._updating.get(search)) is None or task.done():
             task = self._updating[search] = asyncio.create_task(self._update(search, may_refit))
-            # Whoever needs it hears of a failure, and `catch_up` tries again.
-            task.add_done_callback(lambda task: task.cancelled() or task.exception())
+            task.add_done_callback(partial(self._ended, search))
         return task
+
+    def _ended(self, search: str, task: asyncio.Task[None]) -> None:
+        """Whoever needs it hears of a failure, and `catch_up` tries again."""
+        if not task.cancelled():
+            task.exception()
+        if self._updating.get(search) is task:
+            del self._updating[search]
 
     async def _update(self, search: str, may_refit: bool) -> None:
         lease = op.Put(_lease(search), secrets.token_bytes(8), _LEASE_SECONDS)

@@ -76,13 +76,17 @@ def summarise(session: Session) -> Summary:
 
 
 def _distances(session: Session, stride: int) -> dict[int, float]:
-    """Between the noise of the estimate and of a generated target. Random ones are 1 apart."""
-    target, space = session.created.target, session.space
+    """Between the directions of the estimate's noise and a generated target's: √(1 - cos).
+
+    Lengths are left out, or a strategy with short estimates would seem to start ahead.
+    """
+    target, noise = session.created.target, slice(session.space.noise_dim)
     if target is None or session.stage == "practice":
         return {}
     distances = {}
     for frame in session.frames:
         if frame.answers % stride == 0:
-            gap = (session.latent(frame.estimate) - target)[: space.noise_dim]
-            distances[frame.answers] = round(float(np.linalg.norm(gap)) / space.radius / 2**0.5, 3)
+            a, b = session.latent(frame.estimate)[noise], target[noise]
+            cosine = float(a @ b) / max(float(np.linalg.norm(a) * np.linalg.norm(b)), 1e-12)
+            distances[frame.answers] = round(max(1 - cosine, 0) ** 0.5, 3)
     return distances

@@ -64,7 +64,7 @@ function armsPanel(context, study, arms) {
     `${study.taken} of ${study.participants} places are taken`,
     bar(study.taken, study.participants),
     table(["Arm", "Under way", "Completed", "Rejected", "Abandoned", "Withdrawn", "Flagged", "Answers", "Likeness", ""], rows),
-    note("Likeness, rates and plots leave out people who are flagged or gave up their place. The export has everyone."),
+    note("Likeness, rates and plots leave out people who are unreliable or gave up their place. The export has everyone."),
   );
 }
 

@@ -137,7 +137,7 @@ async function view(session) {
 function rate(session) {
   const { estimate, target, study } = session.view;
   const compared = target ? "the target" : study.mode === "free" ? "the picture in your mind" : "the picture you saw";
-  $("#rating h1").textContent = `How like ${compared} is your result?`;
+  $("#rating h1").textContent = `How close is your result to ${compared}?`;
   setPicture($("#rated"), estimate);
   setPicture($("#rated-target"), target);
   $("#rated-target").hidden = !target;

@@ -46,7 +46,7 @@ async def files(
             written.add(name)
             yield name, await pictures.png(version, wanted[name])
         alone = participant.target is not None and not search and participant.status == "completed"
-        if alone and session.result and not quality_of(session).flags:
+        if alone and session.result and quality_of(session).weight:
             cell = agreed.setdefault(f"{participant.arm}-{participant.target}", (session.space, []))
             cell[1].append(session.latent(session.result))
     for name, (space, latents) in agreed.items():
