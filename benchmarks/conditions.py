@@ -39,7 +39,7 @@ def held_out(model, folder):
         if manifest.conditioning:
             is_text = manifest.conditioning.kind == "text"
             space = space.coded(model.encode(listing.columns["text"][row] if is_text else picture))
-            names += [listing.columns["text"][row]] * is_text
+            names += [listing.columns["text"][row]] if is_text else []
         spaces.append(space)
     if names:
         print("the sheet's texts:", "; ".join(names[:SHOWN]))

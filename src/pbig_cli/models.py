@@ -89,9 +89,10 @@ def add(
         catalog = open_catalog()
         take_embedding(catalog, folder)
         catalog.add(name, folder, stage)
-        sheet = catalog.version(folder.version).path / SHEET
-        write_atomically(sheet, (folder.path / SHEET).read_bytes())  # A stored version may lack it.
-    manifest = folder.manifest
+        samples = (folder.path / SHEET).read_bytes()
+    folder = catalog.version(folder.version)
+    manifest, sheet = folder.manifest, folder.path / SHEET
+    write_atomically(sheet, samples)  # A version that was stored already may lack it.
     print(
         f"{origin}: {manifest.image_size}×{manifest.image_size}, from {manifest.noise_dim} "
         f"{manifest.prior} values, {'a' if folder.has_discriminator else 'no'} discriminator.\n"

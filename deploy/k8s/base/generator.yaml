@@ -19,7 +19,7 @@ spec:
             - {name: metrics, containerPort: 7255}
           resources:
             requests: {cpu: 1500m, memory: 1Gi}
-            limits: {memory: 2Gi}
+            limits: {memory: 3Gi}
 ---
 apiVersion: v1
 kind: Service
