@@ -18,6 +18,7 @@ from pbig.models.images import encode_png
 from pbig.models.model import Model
 from pbig.rpc.clients import GeneratorClient
 from pbig.rpc.tls import TlsSettings
+from pbig.runtime.compute import keep_freed_memory
 
 SECONDS, CALLERS, IMAGES_A_CALL = 3, 16, 3
 
@@ -53,8 +54,9 @@ async def served(model, port):
 
 
 def main():
+    keep_freed_memory()  # As the service does.
     model, port = Model(read_folder(BUNDLED / "faces")), free_port()
-    settings = [(b, t) for t in sorted({1, os.cpu_count()}) for b in (4, 8, 16)]
+    settings = [(b, t) for t in sorted({1, os.cpu_count()}) for b in (8, 16, 32)]
     rate, batch, threads = max((bare(model, b, t), b, t) for b, t in settings)
     print(f"bare loop: {rate:.0f} images a second, at best (batch {batch}, {threads} threads)")
     arguments = ["serve", "generator", "--port", port, "--metrics-port", free_port()]

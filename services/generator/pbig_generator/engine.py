@@ -1,6 +1,8 @@
 """Runs models in batches on one thread."""
 
 import asyncio
+import os
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, Literal
 
 import numpy as np
@@ -23,7 +25,7 @@ from pbig_generator.settings import GeneratorSettings
 from pbig_generator.shelf import Shelf
 
 _Task = tuple[Model, Literal["pixels", "scores", "gradients"]]
-_MOST_PROJECTIONS = 4
+_MOST_PROJECTIONS, _MOST_PNG_WRITERS = 4, 16
 _LOAD = Gauge("pbig_generator_load", "Images that are waiting or being made, averaged")
 
 
@@ -32,7 +34,7 @@ class Engine:
         self._device = best_device(settings.device)
         torch.backends.cudnn.benchmark = True
         self.shelf = Shelf(catalog, settings, self._device)
-        self._max_batch = settings.max_batch or (64 if self._device.type == "cuda" else 8)
+        self._max_batch = settings.max_batch or (64 if self._device.type == "cuda" else 16)
         self._load = Load()
         _LOAD.set_function(self._load.average)
         self._batcher: Batcher[_Task, Latents, Any] = Batcher(
@@ -41,6 +43,9 @@ class Engine:
             self._max_batch,
             settings.max_backlog,
         )
+        # More of these than there are spare cores would take turns away from the batches.
+        spare = (os.cpu_count() or 1) - settings.torch_threads
+        self._png_writers = ThreadPoolExecutor(max(min(spare, _MOST_PNG_WRITERS), 1), "png")
         # A projection takes a second or so, which no batch of images should wait for.
         self._projector = torch_executor(1, settings.torch_threads)
         self._encoder = torch_executor(1, settings.torch_threads)
@@ -50,7 +55,9 @@ class Engine:
         with self._load.holding(len(latents)):
             task: _Task = (await self.shelf.get(version), "pixels")
             pictures = await self._batcher.submit(task, list(latents))
-            return await asyncio.to_thread(lambda: [encode_png(picture) for picture in pictures])
+            return await asyncio.get_running_loop().run_in_executor(
+                self._png_writers, lambda: [encode_png(picture) for picture in pictures]
+            )
 
     async def warm_up(self, folder: ModelFolder) -> None:
         """On a GPU, that records a graph for each size of batch."""

@@ -12,7 +12,7 @@ class GeneratorSettings(RpcSettings):
     metrics_port: Port = 7255
     device: Device = "auto"
     torch_threads: PositiveInt = 1
-    max_batch: PositiveInt | None = None  # By default 8 on a CPU, and 64 on a GPU.
+    max_batch: PositiveInt | None = None  # By default 16 on a CPU, and 64 on a GPU.
     max_backlog: int = Field(1024, ge=MAX_LATENTS)
     max_loaded_models: PositiveInt = 8
     model_megabytes: PositiveInt = 1024  # For the weights of all of them together.

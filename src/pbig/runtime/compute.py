@@ -1,5 +1,7 @@
 """Where torch runs: its device, and its threads away from the event loop."""
 
+import ctypes
+import platform
 from concurrent.futures import ThreadPoolExecutor
 
 import torch
@@ -7,6 +9,7 @@ import torch
 from pbig.errors import PbigError
 
 CPU = torch.device("cpu")
+_M_TRIM_THRESHOLD, _M_TOP_PAD, _M_MMAP_THRESHOLD = -1, -2, -3
 
 
 def best_device(name: str = "auto") -> torch.device:
@@ -19,7 +22,15 @@ def best_device(name: str = "auto") -> torch.device:
     return device
 
 
+def keep_freed_memory() -> None:
+    """By default glibc hands each batch's feature maps back, and the next pays for new pages."""
+    if platform.libc_ver()[0] == "glibc":
+        for option in (_M_TRIM_THRESHOLD, _M_TOP_PAD, _M_MMAP_THRESHOLD):
+            ctypes.CDLL(None).mallopt(option, 32 << 20)
+
+
 def torch_executor(workers: int, threads_each: int) -> ThreadPoolExecutor:
+    keep_freed_memory()
     torch.set_num_threads(threads_each)
     # OpenMP keeps its thread count for each calling thread.
     return ThreadPoolExecutor(workers, "torch", torch.set_num_threads, (threads_each,))

@@ -35,8 +35,14 @@ class _UpBlock(nn.Module):
 
     def forward(self, x: Tensor, style: Tensor) -> Tensor:
         scale, shift = self.style(style)[:, :, None, None].chunk(2, dim=1)
-        out: Tensor = self.norm(self.conv(x))
-        return out.mul_(1 + scale).add_(shift).relu_()
+        out: Tensor = self.conv(x)
+        norm, scale = self.norm, 1 + scale
+        if self.training or norm.running_var is None or norm.running_mean is None:
+            out = norm(out)
+        else:  # Folded into the modulation, it spares a pass over the map.
+            scale = scale * (norm.running_var + norm.eps).rsqrt()[:, None, None]
+            shift = shift - scale * norm.running_mean[:, None, None]
+        return out.mul_(scale).add_(shift).relu_()
 
 
 class Generator(nn.Module):
@@ -64,7 +70,8 @@ class Generator(nn.Module):
         for block in self.blocks:
             x = block(x, style)
         # Overshooting tanh's range lets flat white be reached without saturating it.
-        return F.pixel_shuffle(1.1 * self.to_rgb(x).tanh(), 2)
+        # It is written as a sigmoid, which a CPU computes several times faster.
+        return F.pixel_shuffle(2.2 * (2 * self.to_rgb(x)).sigmoid() - 1.1, 2)
 
 
 def _down_blocks(channels: Sequence[int]) -> list[nn.Module]:
