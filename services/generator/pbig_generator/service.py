@@ -5,6 +5,7 @@ from functools import partial
 
 import numpy as np
 import structlog
+import uvloop
 
 from pbig.errors import InvalidInputError, PbigError
 from pbig.models.catalog import Catalog
@@ -116,7 +117,7 @@ class GeneratorService(generator_pb2_grpc.GeneratorServiceServicer):
 
 def run(settings: GeneratorSettings) -> None:
     service = GeneratorService(settings)
-    asyncio.run(
+    uvloop.run(
         serve(
             settings,
             pb.DESCRIPTOR.services_by_name["GeneratorService"],

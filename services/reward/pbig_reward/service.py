@@ -6,6 +6,7 @@ from contextlib import nullcontext
 from functools import lru_cache, partial
 
 import torch
+import uvloop
 from prometheus_client import Counter, Gauge
 
 from pbig.errors import InvalidInputError, UnavailableError
@@ -132,7 +133,7 @@ def _refine(
 
 def run(settings: RewardSettings) -> None:
     service = RewardService(settings)
-    asyncio.run(
+    uvloop.run(
         serve(
             settings,
             pb.DESCRIPTOR.services_by_name["RewardService"],

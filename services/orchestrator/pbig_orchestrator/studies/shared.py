@@ -81,6 +81,7 @@ class SharedSearches:
         self._records, self._store = records, records.store
         self._repository, self._reward = repository, reward
         self._updating: dict[str, asyncio.Task[None]] = {}
+        self._refitting: set[str] = set()
 
     async def state(self, search: str) -> SharedState:
         empty = SharedState(id=search)
@@ -91,7 +92,9 @@ class SharedSearches:
 
     async def query(self, session: Session, search: str) -> events.Shown:
         """One that this person hasn't seen. It follows their own last answer, if that is quick."""
-        await asyncio.wait([updating := self._begin(search, False)], timeout=_PATIENCE_SECONDS)
+        updating = self._begin(search, False)
+        if search not in self._refitting:
+            await asyncio.wait([updating], timeout=_PATIENCE_SECONDS)
         seen = {x.tobytes() for frame in session.frames for x in frame.shown.latents}
         for last_try in (False, True):
             state = await self.state(search)
@@ -144,15 +147,16 @@ class SharedSearches:
         try:
             update = _Update(self._repository, self._reward, self._store, lease)
             state, step = await self.state(search), await self._first_step(search)
-            if may_refit and state.stale and time.time() > state.refit_after:
-                state = await update.refit(state, step)
-            else:
-                try:
-                    state = await update.fold(state, step)
-                except (CacheMissError, _ErasedError):
-                    state = await update.refit(state, step)
+            folded = None
+            if not (may_refit and state.stale and time.time() > state.refit_after):
+                with suppress(CacheMissError, _ErasedError):
+                    folded = await update.fold(state, step)
+            if folded is None:
+                self._refitting.add(search)
+            state = folded or await update.refit(state, step)
             writes = [state.put()]
         finally:
+            self._refitting.discard(search)
             await self._store.commit([*writes, op.DeleteRecord(lease.key)], [held])
         if may_refit and not state.stale:
             idle = op.LogLength(_feed(search), state.folded)
