@@ -27,7 +27,7 @@ def main():
     people = [replace(scorer, person=PersonSpec(judge=judge, judge_size=64)) for judge in JUDGES]
     rows = []
     for number in range(given.targets):
-        target, results = target_latent(model.space, 0, number), []
+        target, results = target_latent(model.space, 1, number), []
         for seed, person in enumerate(people):
             task = person.task(number, ANSWERS).model_copy(update={"seed": seed})
             results.append(

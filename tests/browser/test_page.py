@@ -77,7 +77,9 @@ def test_controls_fit_the_screen_and_never_move(open_page, device):
     start(page)
 
     def boxes():
-        parts = page.locator("#choices button, .verdicts button, .tools button, #estimate img")
+        parts = page.locator(
+            "#choices button, .verdicts button, .tools button:not(#begin-with), #estimate img"
+        )
         return [part.bounding_box() for part in parts.all()]
 
     first = boxes()

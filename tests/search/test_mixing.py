@@ -42,3 +42,8 @@ def test_a_consensus_cancels_errors_and_keeps_a_shared_code():
     blend = consensus(space, results)
     assert np.linalg.norm(blend - target) < np.linalg.norm(results - target, axis=1).min() / 1.5
     assert space.code_of(blend).tolist() == [3] * 4
+
+
+def test_a_consensus_leaves_out_a_minority_with_other_attributes():
+    most, odd = (NORMAL.given({"glasses": g}).sample(n, RNG(n)) for g, n in (("yes", 2), ("no", 1)))
+    assert (consensus(NORMAL, np.concatenate([odd, most])) == consensus(NORMAL, most)).all()

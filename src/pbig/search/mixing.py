@@ -36,8 +36,14 @@ def combine(space: SearchSpace, latents: Latents, weights: Sequence[float]) -> L
 
 
 def consensus(space: SearchSpace, latents: Latents) -> Latents:
-    """What several people's results share. Their own errors tend to cancel."""
-    return combine(space, latents, [1 / len(latents)] * len(latents))
+    """The mean of the results whose attributes agree most with everybody's.
+
+    Under other attributes the same noise draws something else, so those results would blur it.
+    """
+    blocks = latents[:, space.width :]
+    leader = blocks[(blocks @ blocks.sum(0)).argmax()]
+    alike = latents[(blocks == leader).all(1)]
+    return combine(space, alike, [1 / len(alike)] * len(alike))
 
 
 def _arc(start: Latents, end: Latents, shares: Latents) -> Latents:
