@@ -96,8 +96,8 @@ def add(
     print(
         f"{origin}: {manifest.image_size}×{manifest.image_size}, from {manifest.noise_dim} "
         f"{manifest.prior} values, {'a' if folder.has_discriminator else 'no'} discriminator.\n"
-        f"{'Staged' if stage else 'Added'} {name}, version {folder.version}.\n"
-        f"Look at its samples: {sheet}",
+        f"Look at its samples: {sheet}\n"
+        f"{'Staged' if stage else 'Added'} {name}, version {folder.version}.",
         flush=True,
     )
     if embedding:

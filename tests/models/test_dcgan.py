@@ -151,7 +151,7 @@ def test_the_command(tmp_path):
     assert_draws_as(model, generator())
     assert (model.space.prior, model.folder.has_discriminator) == ("uniform", True)
     assert "16×16, from 7 uniform values, a discriminator" in result.stdout
-    assert Image.open(result.stdout.split("samples: ")[1].strip()).size == (8 * 16, 4 * 16)
+    assert Image.open(result.stdout.split("samples: ")[1].splitlines()[0]).size == (8 * 16, 4 * 16)
 
     torch.save(G | {"main.0.weight": G["main.0.weight"] * 0}, tmp_path / "dead.pt")
     before = sorted(tmp_path.glob("*/**/*"))

@@ -24,7 +24,7 @@ def inputs(model, count):
 
 
 def test_padded_batches_give_the_same_pictures(faces):
-    runner = Runner(read_networks(faces.folder, CPU)[0], CPU, buckets=True)
+    runner = Runner(read_networks(faces.folder, CPU).generator, CPU, buckets=True)
     drawn = [(inputs(faces, n)[0], runner(*inputs(faces, n)[1])) for n in (4, 3, 1, 5)]
     for latents, pixels in drawn:
         assert np.abs(pixels.astype(int) - faces.generate(latents)).max() <= 1

@@ -38,10 +38,10 @@ def import_model(
         manifest, origin = imported.manifest.model_copy(update=about), imported.origin
         card = model_card(manifest, f"{origin}, read from `{path.name}`.")
         write_folder(built, manifest, imported.networks, card, imported.files)
-    model = Model(read_folder(built))
+    model = Model(read_folder(path if path.is_dir() else built))  # So that errors name their file.
     check_model(model)
     (built / SHEET).write_bytes(encode_png(sample_sheet(model)))
-    return model.folder, origin
+    return replace(model.folder, path=built), origin
 
 
 def _copy_folder(path: Path, built: Path, options: Options) -> str:
