@@ -4,7 +4,7 @@ from playwright.sync_api import expect
 
 from tests.support.page import button
 from tests.support.processes import Redis
-from tests.support.studies import Study
+from tests.support.studies import Study, contrarily
 
 KEY, MARKUP = "a-key-for-these-tests", "<i>A</i> & <script>b"
 
@@ -32,7 +32,7 @@ def test_watching_a_study_fill(admin, page):
     study = Study(admin, name=MARKUP, answers=4, checks={"attention": 2})
     page.get_by_role("link", name=MARKUP).click()
     expect(page.get_by_text("0 of 4 places are taken")).to_be_visible()
-    flagged = study.join().complete(lambda _: "neither")
+    flagged = study.join().complete(contrarily)
     study.join().answer(0)
     expect(page.get_by_text("2 of 4 places are taken")).to_be_visible()
     expect(page.get_by_role("img", name="Latent distance")).to_be_visible()

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from pbig.studies.quality import Reply, assess
+from pbig_orchestrator.sessions.events import Check
 from pbig_orchestrator.studies.progress import identification
 
 CHECKS = ["match", "swapped", "twins", "repeat"] * 2
@@ -34,11 +35,22 @@ def test_guessing_loses_all_weight():
         ({"seconds": 0.1}, ["fast"]),
         ({"choices": [0] * 26 + [1] * 4}, ["side-bias"]),
         ({"choices": [0] * 20 + [1] * 10}, []),
-        ({"choices": ["equal"] * 30}, ["same-answer"]),
+        ({"choices": [0] * 30}, ["side-bias", "same-answer"]),
+        ({"choices": ["neither"] * 30}, []),
     ],
 )
 def test_habits(options, flags):
     assert person([1] * 8, **options).flags == flags
+
+
+def test_one_answer_to_everything_is_flagged_though_it_passes_the_checks():
+    replies = [Reply("neither", 2)] * 30 + [Reply("neither", 2, "twins", True)] * 4
+    assert assess(replies, 2).flags == ["same-answer"]
+
+
+@pytest.mark.parametrize(("choice", "passed"), [("equal", True), ("neither", True), (0, False)])
+def test_identical_pictures_take_either_verdict(choice, passed):
+    assert Check(kind="twins", expected="equal").is_passed_by(choice) == passed
 
 
 def test_fair_sides_are_seldom_called_a_bias():

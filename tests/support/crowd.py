@@ -17,15 +17,16 @@ from tests.support.studies import Study
 class Crowd:
     """Like the page, a person repeats a request until it is acknowledged.
 
-    `people` have sessions of their own. Two more are in a viewed study, and two in a shared one.
+    `people` have sessions of their own. Two more are in a study of each mode in `studies`.
     """
 
-    def __init__(self, urls, people=2):
+    def __init__(self, urls, people=2, studies=("viewed", "shared"), timeout=5):
         self.urls, self.errors, self._stopping = list(urls), Counter(), threading.Event()
+        self._timeout = timeout
         self._http = httpx.Client(base_url=self.urls[0], timeout=60)
         strategies = ["pbig"] + ["ideal-point"] * (people - 1)
         self._sessions = [Session(self._http, strategy=strategy) for strategy in strategies]
-        for mode in ("viewed", "shared"):
+        for mode in studies:
             study = Study(self._http, mode=mode, answers=1000, checks={"attention": 0})
             self._sessions += [study.join(), study.join()]
         self._acknowledged = [[] for _ in self._sessions]
@@ -87,7 +88,7 @@ class Crowd:
         def attempt():
             try:
                 reply = self._http.request(
-                    method, random.choice(self.urls) + path, timeout=5, **options
+                    method, random.choice(self.urls) + path, timeout=self._timeout, **options
                 )
             except httpx.TransportError as error:
                 self.errors[type(error).__name__] += 1

@@ -23,8 +23,8 @@ class Deployment(ExitStack):
             for service in pair:
                 service.ready()
 
-    def crowd(self):
-        return Crowd([service.url for service in self.replicas["orchestrator"]])
+    def crowd(self, **options):
+        return Crowd([service.url for service in self.replicas["orchestrator"]], **options)
 
 
 @pytest.fixture(scope="module")
@@ -64,7 +64,7 @@ def test_redis_can_be_killed_or_frozen(deployment):
 
 
 def test_a_rolling_restart_shows_no_error(deployment):
-    with deployment.crowd() as crowd:
+    with deployment.crowd(timeout=20) as crowd:  # As long as the page waits.
         for name, pair in deployment.replicas.items():
             for service in pair:
                 if name == "orchestrator":  # As a load balancer does during preStop.
@@ -94,7 +94,7 @@ def test_a_search_stays_on_the_reward_replica_that_has_it(deployment):
         return sum(service.metric(series) for service in deployment.replicas["reward"])
 
     rebuilt, cached = steps("rebuilt"), steps("cached")
-    with deployment.crowd() as crowd:
+    with deployment.crowd(studies=["viewed"]) as crowd:  # A shared search refits by design.
         crowd.goes_on(6)
     assert steps("rebuilt") == rebuilt
     assert steps("cached") >= cached + 24

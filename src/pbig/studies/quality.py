@@ -61,8 +61,7 @@ def assess(replies: Sequence[Reply], choices: int) -> Quality:
         "unreliable": reliability < 0.5,
         "fast": sum(s < _FAST_SECONDS for s in seconds) > max(_FAST_SHARE * len(seconds), 2),
         "side-bias": bool(sides) and _chance_of_bias(sides, choices) < _BIAS_CHANCE,
-        "same-answer": ordinary.total() >= _ENOUGH
-        and max(ordinary.values()) >= _SAME_SHARE * ordinary.total(),
+        "same-answer": _is_habit(ordinary, replies),
     }
     return Quality(
         reliability=round(reliability, 3),
@@ -83,11 +82,20 @@ def _reliability(replies: Sequence[Reply], choices: int) -> float:
         if reply.check:
             heeded = _HEEDED if reply.check in ATTENTION else _HEEDED**2
             right = 1 if reply.check in ATTENTION else _CONSISTENCY
-            guess = 1 / (choices + 2 if reply.check == "twins" else choices)
+            guess = 2 / (choices + 2) if reply.check == "twins" else 1 / choices
             passes = heeded * right + (1 - heeded) * guess
             belief = belief * (passes if reply.passed else 1 - passes)
             belief /= belief.sum()
     return float(belief @ _HEEDED)
+
+
+def _is_habit(ordinary: Counter[Choice], replies: Sequence[Reply]) -> bool:
+    """A careful person with an unusual target says "neither" throughout, but not to a check."""
+    if ordinary.total() < _ENOUGH:
+        return False
+    ((usual, count),) = ordinary.most_common(1)
+    awake = any(r.check in ATTENTION and r.passed and r.choice != usual for r in replies)
+    return count >= _SAME_SHARE * ordinary.total() and not awake
 
 
 def _chance_of_bias(sides: list[int], choices: int) -> float:

@@ -132,6 +132,10 @@ class Check(BaseModel):
     kind: CheckKind
     expected: Choice
 
+    def is_passed_by(self, choice: Choice) -> bool:
+        """Of identical pictures that are far from the target, "neither" is as true as "equal"."""
+        return choice == self.expected or (self.kind == "twins" and choice == "neither")
+
 
 class Shown(_Event):
     """The estimate after everything before it in the log, and the next query."""

@@ -40,7 +40,7 @@ def quality_of(session: Session) -> Quality:
         reply = Reply(event.choice, seconds_of(answer))
         if check:
             checked.add(answer.frame.event)
-            reply = Reply(event.choice, reply.seconds, check.kind, event.choice == check.expected)
+            reply = Reply(event.choice, reply.seconds, check.kind, check.is_passed_by(event.choice))
         replies.append(reply)
     return assess(replies, session.created.choices)
 

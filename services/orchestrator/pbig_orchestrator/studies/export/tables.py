@@ -97,13 +97,15 @@ def _answers(participant: Participant, session: Session) -> Iterator[Row]:
         given = event if isinstance(event, events.Answered) else None
         line_up = shown if isinstance(shown, events.LineUp) else None
         check = given and shown.check
-        expected = line_up.correct if line_up else check.expected if check else None
+        correct = check.is_passed_by(given.choice) if given and check else None
+        if given and line_up:
+            correct = given.choice == line_up.correct
         yield (
             *who,
             line_up.target if line_up else None if answer.practice else participant.target,
             *(number, answer.query_id, str(given.choice) if given else "adjusted"),
             *(answer.practice, answer.observation not in kept, check and check.kind),
-            None if expected is None else given and given.choice == expected,
+            correct,
             *(line_up and line_up.subject, line_up and line_up.subject_arm),
             *(given and given.milliseconds, round(1000 * server_seconds(answer)), event.at),
         )
