@@ -1,3 +1,5 @@
+from itertools import permutations
+
 import numpy as np
 import pytest
 
@@ -47,3 +49,11 @@ def test_a_consensus_cancels_errors_and_keeps_a_shared_code():
 def test_a_consensus_leaves_out_a_minority_with_other_attributes():
     most, odd = (NORMAL.given({"glasses": g}).sample(n, RNG(n)) for g, n in (("yes", 2), ("no", 1)))
     assert (consensus(NORMAL, np.concatenate([odd, most])) == consensus(NORMAL, most)).all()
+
+
+def test_a_consensus_is_the_same_in_any_order_even_when_attributes_tie():
+    latents = np.concatenate(
+        [NORMAL.given({"glasses": g}).sample(2, RNG(i)) for i, g in enumerate(["yes", "no"])]
+    )
+    blends = {consensus(NORMAL, latents[list(p)]).tobytes() for p in permutations(range(4))}
+    assert len(blends) == 1

@@ -39,7 +39,9 @@ def consensus(space: SearchSpace, latents: Latents) -> Latents:
     """The mean of the results whose attributes agree most with everybody's.
 
     Under other attributes the same noise draws something else, so those results would blur it.
+    The latents are sorted first, so their order decides neither a tie nor how the sum rounds.
     """
+    latents = latents[np.lexsort(latents.T[::-1])]
     blocks = latents[:, space.width :]
     leader = blocks[(blocks @ blocks.sum(0)).argmax()]
     alike = latents[(blocks == leader).all(1)]
