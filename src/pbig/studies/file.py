@@ -10,7 +10,8 @@ from pbig.errors import InvalidInputError, explain
 from pbig.studies.spec import StudySpec
 
 MAX_BYTES = 200_000
-_MOST_VALUES = 20_000
+# Of what the file holds once each alias has been replaced by what it stands for.
+_MOST_VALUES, _MOST_CHARACTERS = 20_000, 10 * MAX_BYTES
 
 
 class StudyFile:
@@ -19,10 +20,13 @@ class StudyFile:
     def __init__(self, path: Path) -> None:
         self._path = path
         self._lines: dict[str, int] = {}
-        if path.stat().st_size > MAX_BYTES:
+        self._characters = 0
+        with path.open("rb") as file:
+            content = file.read(MAX_BYTES + 1)
+        if len(content) > MAX_BYTES:
             raise InvalidInputError(f"{path} is larger than the limit of {MAX_BYTES // 1000} kB")
         try:
-            root = yaml.compose(path.read_bytes())
+            root = yaml.compose(content)
             if not isinstance(root, yaml.MappingNode):
                 raise InvalidInputError(f"{path} must hold fields, as in `name: My study`")
             self.spec = StudySpec.model_validate(self._value(root, ""))
@@ -47,11 +51,18 @@ class StudyFile:
     def _value(self, node: yaml.Node, field: str) -> Any:
         if len(self._lines) > _MOST_VALUES:
             raise InvalidInputError(f"{self._path} has more than {_MOST_VALUES} values")
+        self._characters += len(field) + isinstance(node, yaml.ScalarNode) * len(node.value)
+        if self._characters > _MOST_CHARACTERS:
+            raise InvalidInputError(f"{self._path} has more than {_MOST_CHARACTERS} characters")
         if isinstance(node, yaml.ScalarNode):
             return None if node.tag.endswith(":null") else node.value
         if isinstance(node, yaml.SequenceNode):
             return [self._entry(field, i, item, item) for i, item in enumerate(node.value)]
-        entries = {str(k.value): self._entry(field, k.value, k, v) for k, v in node.value}
+        for key, _ in node.value:
+            if not isinstance(key, yaml.ScalarNode):
+                line = key.start_mark.line + 1
+                raise InvalidInputError(f"{self._path}, line {line}: a field's name must be text")
+        entries = {k.value: self._entry(field, k.value, k, v) for k, v in node.value}
         return {key: value for key, value in entries.items() if value is not None}
 
     def _entry(self, parent: str, key: object, place: yaml.Node, node: yaml.Node) -> Any:
