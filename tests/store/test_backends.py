@@ -17,12 +17,38 @@ from tests.support.processes import Redis, free_port
     ("options", "advice"),
     [
         (("--appendonly", "no"), "appendonly yes"),
+        (("--appendfsync", "everysec"), "appendfsync always"),
+        (("--no-appendfsync-on-rewrite", "yes"), "no-appendfsync-on-rewrite no"),
+        (("--rename-command", "CONFIG", ""), "PBIG_REDIS_APPENDFSYNC=always"),
         (("--maxmemory-policy", "allkeys-lru"), "maxmemory-policy noeviction"),
     ],
 )
 async def test_a_redis_that_could_lose_answers_is_refused(tmp_path, options, advice):
     with Redis(tmp_path, *options) as server, pytest.raises(PbigError, match=advice):
         await RedisStore.open(server.url)
+
+
+async def test_an_operator_can_vouch_only_for_what_redis_hides(tmp_path):
+    with Redis(tmp_path / "hidden", "--rename-command", "CONFIG", "") as server:
+        store = await RedisStore.open(server.url, appendfsync="always")
+        await store.check()
+        await store.close()
+    with Redis(tmp_path / "told", "--appendfsync", "everysec") as server:
+        with pytest.raises(PbigError, match="appendfsync always"):
+            await RedisStore.open(server.url, appendfsync="always")
+
+
+async def test_nothing_is_acknowledged_while_redis_has_stopped_syncing(tmp_path):
+    with Redis(tmp_path) as server:
+        store = await RedisStore.open(server.url)
+        server.client.config_set("appendfsync", "everysec")
+        for call in (store.check(), store.commit([op.Append("log", b"a")]), store.confirm([])):
+            with pytest.raises(UnavailableError, match="appendfsync always"):
+                await call
+        server.client.config_set("appendfsync", "always")
+        await store.fullness()
+        assert await store.commit([op.Append("log", b"a")])
+        await store.close()
 
 
 @pytest.mark.parametrize("url", ["redis://:hunter2@127.0.0.1:{}", "127.0.0.1:{}/hunter2"])
@@ -63,6 +89,27 @@ async def test_sqlite_keeps_no_bytes_of_a_deleted_log(tmp_path):
     assert on_disk()
     await store.commit([op.DeleteLog("log")])
     assert not on_disk()
+    await store.close()
+
+
+@pytest.mark.parametrize("restarts", [False, True])
+async def test_a_reader_holds_up_no_erasure_and_only_delays_its_scrubbing(tmp_path, restarts):
+    def on_disk():
+        return any(b"private answer" in file.read_bytes() for file in tmp_path.iterdir())
+
+    store = SqliteStore.open(path := tmp_path / "store.sqlite3")
+    await store.commit([op.Append("log", b"private answer")])
+    with closing(sqlite3.connect(path, isolation_level=None)) as reader:
+        reader.execute("BEGIN")
+        reader.execute("SELECT count(*) FROM logs").fetchall()
+        await asyncio.wait_for(store.commit([op.DeleteLog("log")]), 5)  # Half of the busy timeout.
+        if restarts:
+            await store.close()
+            store = SqliteStore.open(path)
+        reader.execute("COMMIT")
+        await asyncio.sleep(0.6)
+        await store.get("anything")
+        assert not on_disk()
     await store.close()
 
 

@@ -4,9 +4,12 @@ import asyncio
 
 import pytest
 
+from pbig.runtime.tasks import stop
 from pbig.store import interface as op
-from pbig.store.backup import back_up, restore
+from pbig.store.backup import back_up
+from pbig.store.lease import claim, lease
 from pbig.store.redis import RedisStore
+from pbig.store.restore import restore
 from pbig.store.sqlite import SqliteStore
 from tests.support.processes import Redis
 
@@ -49,6 +52,7 @@ async def test_a_log_keeps_order_and_bytes(store):
     assert await store.read_log("log", 0, 0) == []
     assert await store.read_log("log", 3) == []
     assert await store.read_log("other") == []
+    assert (await store.last_entry("log"), await store.last_entry("other")) == (b"third", None)
 
 
 @pytest.mark.parametrize(
@@ -135,6 +139,19 @@ async def test_a_counter_expires_from_its_first_increment(store):
     assert (await store.increment("short", 60), await store.increment("long", 60)) == (1, 12)
 
 
+async def lifetime(store, key):
+    (record,) = [record async for page in store.records() for record in page if record.key == key]
+    return record.seconds
+
+
+async def test_records_come_once_each(store):
+    records = [op.Put(f"r{i:04}", b"%d" % i) for i in range(1000)]
+    await store.commit([*records, op.Put("expired", b"", 0.001)])
+    await asyncio.sleep(0.01)
+    found = [record async for page in store.records() for record in page]
+    assert sorted(found, key=lambda record: record.key) == records
+
+
 async def test_a_backup_restores_into_the_other_backend(store, tmp_path, own_redis):
     members = [f"m{i:04}" for i in range(1200)]
     await store.commit(
@@ -157,7 +174,45 @@ async def test_a_backup_restores_into_the_other_backend(store, tmp_path, own_red
     await restore(other, tmp_path / "new", tmp_path / "backup.zip")
     assert await other.read_log("log") == [name.encode() for name in members]
     assert [member async for member in op.members(other, "index*")] == members
-    assert (await other.get("kept"), await other.lifetime("kept")) == (b"\xff\x00", None)
-    assert 0 < await other.lifetime("lease") <= 100
+    assert (await other.get("kept"), await lifetime(other, "kept")) == (b"\xff\x00", None)
+    assert 0 < await lifetime(other, "lease") <= 100
     assert (tmp_path / "new/models/a.json").read_text() == "{}"
     await other.close()
+
+
+async def test_a_snapshot_is_of_one_instant_while_others_write(connect):
+    """Each commit moves a token on: its log, record and index entry go, and the next one's come."""
+    store, writer, moves = await connect(), await connect(), 0
+
+    def token(n):
+        return [op.Append(f"l{n}", b"x"), op.Put(f"r{n}", b"x", 100), op.IndexAdd("i", str(n))]
+
+    async def move_on():
+        nonlocal moves
+        while True:
+            gone = [op.DeleteLog(f"l{moves}"), op.DeleteRecord(f"r{moves}")]
+            gone.append(op.IndexRemove("i", str(moves)))
+            await writer.commit([*gone, *token(moves + 1), op.Append("moves", b"%d" % moves)])
+            moves += 1
+
+    await store.commit([*token(0), *(op.Append(f"ballast{i}", b"") for i in range(200))])
+    moving, seen = asyncio.create_task(move_on()), set()
+    while len(seen) < 5:
+        snapshot = await store.snapshot()
+        seen.add(n := len(made := await snapshot.read_log("moves")))
+        assert made == [b"%d" % i for i in range(n)]
+        assert [key async for key in snapshot.keys("log") if key[0] == "l"] == [f"l{n}"]
+        assert [key async for key in snapshot.keys("record")] == [f"r{n}"]
+        assert (await snapshot.page("i"), await snapshot.read_log(f"l{n}")) == ([str(n)], [b"x"])
+        assert 0 < await lifetime(snapshot, f"r{n}") <= 100
+        await snapshot.close()
+    await stop([moving])
+
+
+async def test_a_lease_lasts_as_long_as_its_work(connect):
+    store, rival = await connect(), await connect()
+    async with lease(store, "lease", 1) as held:
+        await asyncio.sleep(1.5)
+        assert await claim(rival, "lease", 1) is None
+        assert await store.commit([], [held])
+    assert await claim(rival, "lease", 1)

@@ -34,7 +34,7 @@ async def store(tmp_path):
 
 
 async def test_a_session_with_every_kind_of_event(store, tmp_path):
-    session = await Repository(store, Archive(tmp_path), 1 << 20).load("kept")
+    session = await Repository(store, Archive(store, tmp_path), 1 << 20).load("kept")
     assert matches("token", session.created.token_hash)
     assert parse_settings("pbig", json.dumps(session.created.settings)).sigma == 0.5
     assert [observation.choice for observation in session.history] == [1, "equal"]
@@ -42,7 +42,7 @@ async def test_a_session_with_every_kind_of_event(store, tmp_path):
     assert session.latent(session.best).tolist() == [0.5, -0.5, 1, 0]
     assert session.latent(session.result).tolist() == [4, -4, 0, 1]
     with pytest.raises(NotFoundError, match="deleted"):
-        await Repository(store, Archive(tmp_path), 1 << 20).load("gone")
+        await Repository(store, Archive(store, tmp_path), 1 << 20).load("gone")
 
 
 async def test_image_urls_stay_valid(store):
@@ -59,7 +59,7 @@ async def test_a_job_and_its_warm_start(store):
 
 async def test_studies_with_their_participants(store, tmp_path):
     records = Records(store)
-    roster = Roster(records, Repository(store, Archive(tmp_path), 1 << 20))
+    roster = Roster(records, Repository(store, Archive(store, tmp_path), 1 << 20))
     studies = [await records.study(id) async for id in members(store, STUDIES)]
     judged, kept, shared = sorted(studies, key=lambda study: study.spec.name)
 

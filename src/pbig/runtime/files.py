@@ -1,5 +1,6 @@
 """Writes that a reader sees whole or not at all, even after a crash."""
 
+import errno
 import os
 import shutil
 from collections.abc import Iterable, Iterator
@@ -10,18 +11,22 @@ from typing import BinaryIO
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[BinaryIO]:
-    """A file that takes the place of `path` only if the block ends without an error."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(dir=path.parent, prefix=".") as scratch:
+def replacing(path: Path, within: Path | None = None) -> Iterator[BinaryIO]:
+    """A file that takes the place of `path` only if the block ends without an error.
+
+    A crash leaves it in a folder whose name begins with a dot: beside `path`, or `within` another.
+    """
+    _make_folder(path.parent)
+    _make_folder(within := within or path.parent)
+    with TemporaryDirectory(dir=within, prefix=".") as scratch:
         with _synced(Path(scratch, path.name)) as file:
             yield file
         Path(scratch, path.name).replace(path)
     _sync_folder(path.parent)
 
 
-def write_atomically(path: Path, data: bytes) -> None:
-    with replacing(path) as file:
+def write_atomically(path: Path, data: bytes, within: Path | None = None) -> None:
+    with replacing(path, within) as file:
         file.write(data)
 
 
@@ -29,7 +34,7 @@ def publish_folder(path: Path, files: Iterable[Path]) -> None:
     """Copies `files` into a content-addressed folder, unless it is already there."""
     if path.exists():
         return
-    path.parent.mkdir(parents=True, exist_ok=True)
+    _make_folder(path.parent)
     with TemporaryDirectory(dir=path.parent, prefix=".") as scratch:
         staged = Path(scratch, path.name)
         staged.mkdir()
@@ -42,6 +47,23 @@ def publish_folder(path: Path, files: Iterable[Path]) -> None:
             if not path.exists():  # Otherwise another process published the same content first.
                 raise
     _sync_folder(path.parent)
+
+
+def remove_folder(path: Path) -> None:
+    """One that isn't there is no error. Any other failure is, since what it holds must go."""
+    while path.exists():
+        try:
+            shutil.rmtree(path)
+        except OSError as error:
+            if error.errno not in (errno.ENOENT, errno.ENOTEMPTY):  # Another process is at it too.
+                raise
+
+
+def _make_folder(path: Path) -> None:
+    if not path.is_dir():
+        _make_folder(path.parent)
+        path.mkdir(exist_ok=True)
+        _sync_folder(path.parent)
 
 
 def _sync_folder(path: Path) -> None:

@@ -1,132 +1,108 @@
-"""A whole installation as one zip file, which either backend can be restored from.
+"""Writes a whole installation as one zip file, while it runs.
 
 `store.jsonl` starts with the format. Each further line is a record, or part of a log or an index.
 The files of `PBIG_HOME` are under their own paths.
 """
 
+import asyncio
 import base64
 import json
 import os
 import time
 import zipfile
-import zlib
 from collections import Counter
 from collections.abc import AsyncIterator, Iterator
+from contextlib import suppress
 from pathlib import Path
-from tempfile import TemporaryDirectory
-from typing import Any, get_args
+from typing import Any
 
-from pbig.errors import InvalidInputError
+from pbig.errors import PbigError, UnavailableError
 from pbig.runtime.files import replacing
 from pbig.store import interface as op
+from pbig.store.lease import lease
 
-_FORMAT = 1
-_STORE, _FOLDERS = "store.jsonl", ("artifacts", "models", "jobs")
-_PART = 500
-_RESTORING = "restoring"
+FORMAT, STORE_FILE = 1, "store.jsonl"
+PART = 500  # Entries or members on one line, at most.
+_PART_BYTES = 4 << 20
+# A file that names another comes before it.
+_FOLDERS = ("jobs", "models", "artifacts")
+_LEASE, _LEASE_SECONDS = "backup", 30
+
+
+async def is_backing_up(store: op.Store) -> bool:
+    """While this is so, files stay that no record names any more: its snapshot may name them.
+
+    Ask after the commit that lets a file go, and before removing it.
+    """
+    return await store.get(_LEASE) is not None
 
 
 async def back_up(store: op.Store, home: Path, path: Path) -> Counter[str]:
-    """The store comes first, since a file is written before a record names it."""
+    """The store as of one instant, and then the files: each is written before a record names it."""
     counts = Counter[str]()
-    with replacing(path) as file, zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED) as archive:
-        os.fchmod(file.fileno(), 0o600)
-        with archive.open(_STORE, "w", force_zip64=True) as lines:
-            lines.write(json.dumps({"format": _FORMAT}).encode() + b"\n")
-            for kind in get_args(op.Kind):
-                async for key in store.keys(kind):
-                    counts[kind] += 1
-                    async for part in _parts(store, kind, key):
-                        lines.write(json.dumps({kind: key} | part).encode() + b"\n")
-        for name in _files(home):
-            counts["file"] += 1
-            archive.write(home / name, name, zipfile.ZIP_STORED)
+    async with lease(store, _LEASE, _LEASE_SECONDS) as held:
+        if held is None:
+            raise PbigError(f"another backup is under way, or died within {_LEASE_SECONDS} s")
+        with (
+            replacing(path) as file,
+            zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive,
+        ):
+            os.fchmod(file.fileno(), 0o600)
+            with archive.open(STORE_FILE, "w", force_zip64=True) as lines:
+                async for line in _lines(store, counts):
+                    lines.write(json.dumps(line).encode() + b"\n")
+            counts["file"] = await asyncio.to_thread(_add_files, archive, home)
+            if await store.get(_LEASE) != held.value:
+                raise UnavailableError("the backup lost touch with the store; try again")
     return counts
 
 
-async def restore(store: op.Store, home: Path, path: Path) -> None:
-    """Needs a store with no sessions or studies. After an interruption it can be run again."""
-    with _open(path) as archive:
-        identity = str(archive.getinfo(_STORE).CRC).encode()
-        used = await anext(store.keys("index"), "")
-        if used and await store.get(_RESTORING) != identity:
-            raise InvalidInputError("this store already holds data; import into an empty one")
-        await store.commit([op.Put(_RESTORING, identity)])
-        _unpack(archive, home)
-        with archive.open(_STORE) as lines:
-            lines.readline()
-            writes: list[op.Write] = []
-            for line in lines:
-                writes += _writes(json.loads(line))
-                if len(writes) >= _PART:
-                    await store.commit(writes)
-                    writes = []
-        await store.commit([*writes, op.DeleteRecord(_RESTORING)])
+def files(home: Path) -> Iterator[Path]:
+    """Those that belong in a backup. A name that begins with a dot is a write under way."""
+    for folder in _FOLDERS:
+        for parent, folders, names in os.walk(home / folder, onerror=_unless_removed):
+            folders[:] = [name for name in folders if not name.startswith(".")]
+            yield from (Path(parent, n).relative_to(home) for n in names if not n.startswith("."))
 
 
-async def _parts(store: op.Store, kind: op.Kind, key: str) -> AsyncIterator[dict[str, Any]]:
-    if kind == "record":
-        seconds = await store.lifetime(key)
-        if (value := await store.get(key)) is not None:
-            expires = None if seconds is None else time.time() + seconds
-            yield {"value": _text(value), "expires": expires}
-    elif kind == "log":
-        entries = await store.read_log(key)
-        for start in range(0, len(entries), _PART):
-            yield {"start": start, "entries": list(map(_text, entries[start : start + _PART]))}
-    else:
-        after = ""
-        while members := await store.page(key, after, _PART):
-            yield {"members": members}
-            after = members[-1]
+def _unless_removed(error: OSError) -> None:
+    if not isinstance(error, FileNotFoundError):
+        raise error
 
 
-def _writes(part: dict[str, Any]) -> list[op.Write]:
-    if "index" in part:
-        return [op.IndexAdd(part["index"], member) for member in part["members"]]
-    if "log" in part:
-        entries = [op.Append(part["log"], base64.b64decode(entry)) for entry in part["entries"]]
-        return [*entries] if part["start"] else [op.DeleteLog(part["log"]), *entries]
-    seconds = None if part["expires"] is None else part["expires"] - time.time()
-    if seconds is not None and seconds <= 0:
-        return []
-    return [op.Put(part["record"], base64.b64decode(part["value"]), seconds)]
+def _add_files(archive: zipfile.ZipFile, home: Path) -> int:
+    count = 0
+    for name in files(home):
+        with suppress(FileNotFoundError):  # It was let go before the snapshot.
+            archive.write(home / name, name, zipfile.ZIP_STORED)
+            count += 1
+    return count
+
+
+async def _lines(store: op.Store, counts: Counter[str]) -> AsyncIterator[dict[str, Any]]:
+    yield {"format": FORMAT}
+    snapshot = await store.snapshot()
+    try:
+        await snapshot.commit([op.DeleteRecord(_LEASE)])
+        async for key in snapshot.keys("log"):
+            counts["log"] += 1
+            entries = await snapshot.read_log(key)
+            size = min(PART, 1 + _PART_BYTES // (1 + max(map(len, entries))))
+            for start in range(0, len(entries), size):
+                part = list(map(_text, entries[start : start + size]))
+                yield {"log": key, "start": start, "entries": part}
+        async for records in snapshot.records():
+            counts["record"] += len(records)
+            for record in records:
+                expires = None if record.seconds is None else time.time() + record.seconds
+                yield {"record": record.key, "value": _text(record.value), "expires": expires}
+        async for key in snapshot.keys("index"):
+            counts["index"] += 1
+            async for members in op.pages(snapshot, key, size=PART):
+                yield {"index": key, "members": members}
+    finally:
+        await snapshot.close()
 
 
 def _text(value: bytes) -> str:
     return base64.b64encode(value).decode()
-
-
-def _files(home: Path) -> Iterator[Path]:
-    """A name that begins with a dot is a write under way."""
-    for folder in _FOLDERS:
-        for path in (home / folder).rglob("*"):
-            name = path.relative_to(home)
-            if path.is_file() and not any(part.startswith(".") for part in name.parts):
-                yield name
-
-
-def _open(path: Path) -> zipfile.ZipFile:
-    """Reads all of it once, so that a damaged file changes nothing."""
-    try:
-        archive = zipfile.ZipFile(path)
-        if damaged := archive.testzip():
-            raise zipfile.BadZipFile(f"{damaged} is damaged")
-        with archive.open(_STORE) as lines:
-            found = json.loads(lines.readline())["format"]
-    except (zipfile.BadZipFile, zlib.error, KeyError, ValueError) as error:
-        raise InvalidInputError(f"{path} is cut short, or isn't a backup: {error}") from error
-    if found != _FORMAT:
-        raise InvalidInputError(f"{path} was written by a newer pbig")
-    return archive
-
-
-def _unpack(archive: zipfile.ZipFile, home: Path) -> None:
-    home.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(dir=home, prefix=".") as scratch:
-        archive.extractall(scratch, [name for name in archive.namelist() if name != _STORE])
-        os.sync()
-        for name in list(_files(Path(scratch))):
-            (home / name).parent.mkdir(parents=True, exist_ok=True)
-            Path(scratch, name).replace(home / name)
-    os.sync()

@@ -1,7 +1,4 @@
-"""What a store offers: logs, records, indexes and counters, each with keys of its own.
-
-A lease is a record with a lifetime, taken on the condition that it is absent.
-"""
+"""What a store offers: logs, records, indexes and counters, each with keys of its own."""
 
 from collections.abc import AsyncIterator, Sequence
 from dataclasses import dataclass
@@ -64,11 +61,15 @@ class IndexRemove:
 Condition = LogLength | RecordIs
 Write = Append | DeleteLog | Put | DeleteRecord | IndexAdd | IndexRemove
 
+# What `Store.check` writes.
+PROBE = Put("probe", b"", 1)
+
 
 class Store(Protocol):
     """Every method raises `UnavailableError` if the backend can't be reached.
 
     A commit that raised may still have been applied, so callers make their writes conditional.
+    A store that is full still takes a commit whose first write is a deletion.
     """
 
     async def commit(self, writes: Sequence[Write], when: Sequence[Condition] = ()) -> bool:
@@ -83,6 +84,8 @@ class Store(Protocol):
 
     async def read_log(self, key: str, start: int = 0, limit: int | None = None) -> list[bytes]: ...
 
+    async def last_entry(self, key: str) -> bytes | None: ...
+
     async def get(self, key: str) -> bytes | None: ...
 
     async def page(self, key: str, after: str = "", limit: int = 100) -> list[str]:
@@ -94,18 +97,39 @@ class Store(Protocol):
     def keys(self, kind: Kind) -> AsyncIterator[str]:
         """Each key once, in no order. One that is added or removed meanwhile may be missed."""
 
-    async def lifetime(self, key: str) -> float | None:
-        """The seconds that a record has left. None if it doesn't expire, or is absent."""
+    def records(self) -> AsyncIterator[list[Put]]:
+        """Likewise every record, in pages, with the lifetime that it has left."""
 
     async def fullness(self) -> float:
-        """The share of its memory limit that the store uses. 0 if it has none."""
+        """The share of its memory limit that the store uses. 0 if it has none.
 
-    async def check(self) -> None: ...
+        Services ask this every few seconds, so a backend looks at its own settings here too.
+        """
+
+    async def snapshot(self) -> "Store":
+        """A private copy of the logs, records and indexes as they were at one instant.
+
+        Writers don't wait for it. It is kept in a nameless temporary file until it is closed.
+        """
+
+    async def check(self) -> None:
+        """Raises `UnavailableError` unless a new write would be taken, and be durable."""
 
     async def close(self) -> None: ...
 
 
+async def pages(
+    store: Store, index: str, after: str = "", size: int = 100
+) -> AsyncIterator[list[str]]:
+    """It ends at the first short page, or a busy writer could keep it going for ever."""
+    while page := await store.page(index, after, size):
+        yield page
+        if len(page) < size:
+            return
+        after = page[-1]
+
+
 async def members(store: Store, index: str, after: str = "") -> AsyncIterator[str]:
-    while page := await store.page(index, after):
-        for after in page:
-            yield after
+    async for page in pages(store, index, after):
+        for member in page:
+            yield member

@@ -1,6 +1,7 @@
 """The embedded store: one SQLite file, synced at every commit."""
 
 import asyncio
+import math
 import sqlite3
 import time
 from collections.abc import AsyncIterator, Callable, Sequence
@@ -15,6 +16,7 @@ from pbig.store import interface as op
 _FORMAT = 1
 _SET_UP = f"""
     PRAGMA synchronous = FULL;
+    PRAGMA fullfsync = ON;
     PRAGMA secure_delete = ON;
     BEGIN IMMEDIATE;
     CREATE TABLE IF NOT EXISTS logs (
@@ -27,6 +29,8 @@ _SET_UP = f"""
     PRAGMA user_version = {_FORMAT};
     COMMIT;
 """
+
+_BUSY_SECONDS, _SCRUB_SECONDS = 10, 0.5
 
 _T = TypeVar("_T")
 
@@ -47,13 +51,21 @@ class SqliteStore:
     def __init__(self, connection: sqlite3.Connection) -> None:
         self._db = connection
         self._thread = ThreadPoolExecutor(1, "sqlite")
+        self._scrub_at = 0.0  # A process that was killed may have left it undone.
+
+    @classmethod
+    def temporary(cls) -> Self:
+        """An empty store in a file with no name, which not even a crash leaves behind."""
+        db = sqlite3.connect("", isolation_level=None, check_same_thread=False)
+        db.executescript(_SET_UP)
+        return cls(db)
 
     @classmethod
     def open(cls, path: Path) -> Self:
         try:
             path.parent.mkdir(parents=True, exist_ok=True)
             path.touch(0o600)
-            db = sqlite3.connect(path, timeout=10, isolation_level=None, check_same_thread=False)
+            db = sqlite3.connect(path, _BUSY_SECONDS, isolation_level=None, check_same_thread=False)
             if db.execute("PRAGMA user_version").fetchone()[0] > _FORMAT:
                 raise PbigError(f"{path} was written by a newer pbig")
             _switch_to_wal(db)
@@ -72,6 +84,10 @@ class SqliteStore:
         sql = "SELECT entry FROM logs WHERE key = ? AND position >= ? ORDER BY position LIMIT ?"
         return await self._run(self._column, sql, key, start, -1 if limit is None else limit)
 
+    async def last_entry(self, key: str) -> bytes | None:
+        sql = "SELECT entry FROM logs WHERE key = ? ORDER BY position DESC LIMIT 1"
+        return next(iter(await self._run(self._column, sql, key)), None)
+
     async def get(self, key: str) -> bytes | None:
         return await self._run(self._get, key)
 
@@ -89,26 +105,55 @@ class SqliteStore:
             for after in page:
                 yield after
 
-    async def lifetime(self, key: str) -> float | None:
-        sql = "SELECT expires - ?1 FROM records WHERE key = ?2 AND expires > ?1"
-        return next(iter(await self._run(self._column, sql, time.time(), key)), None)
+    async def records(self) -> AsyncIterator[list[op.Put]]:
+        def page(after: str) -> list[op.Put]:
+            sql = """SELECT key, value, expires - ?1 FROM records
+                WHERE key > ?2 AND (expires IS NULL OR expires > ?1) ORDER BY key LIMIT 500"""
+            return [op.Put(*row) for row in self._db.execute(sql, (time.time(), after))]
+
+        after = ""
+        while found := await self._run(page, after):
+            yield found
+            after = found[-1].key
 
     async def fullness(self) -> float:
         return 0
 
+    async def snapshot(self) -> Self:
+        copy = self.temporary()
+        await self._run(self._db.backup, copy._db)
+        return copy
+
     async def check(self) -> None:
-        await self.get("")
+        await self.commit([op.PROBE])
 
     async def close(self) -> None:
-        await self._run(self._db.close)
+        await asyncio.wrap_future(self._thread.submit(self._db.close))
         self._thread.shutdown()
 
     async def _run(self, function: Callable[..., _T], *arguments: Any) -> _T:
+        def run() -> _T:
+            result = function(*arguments)
+            if time.monotonic() >= self._scrub_at:
+                self._scrub()
+            return result
+
         try:
-            loop = asyncio.get_running_loop()
-            return await loop.run_in_executor(self._thread, function, *arguments)
+            return await asyncio.wrap_future(self._thread.submit(run))
         except sqlite3.OperationalError as error:
             raise UnavailableError(f"the store is unavailable ({error})") from error
+
+    def _scrub(self) -> None:
+        """Empties the write-ahead log, which keeps a copy of what was erased.
+
+        Another process's open read prevents that. Nobody waits for it: a later call tries again.
+        """
+        self._scrub_at = time.monotonic() + _SCRUB_SECONDS
+        self._db.execute("PRAGMA busy_timeout = 0")
+        with suppress(sqlite3.OperationalError):
+            if not self._db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
+                self._scrub_at = math.inf
+        self._db.execute(f"PRAGMA busy_timeout = {1000 * _BUSY_SECONDS}")
 
     def _column(self, sql: str, *parameters: object) -> list[Any]:
         return [value for (value,) in self._db.execute(sql, parameters)]
@@ -130,8 +175,7 @@ class SqliteStore:
             for write in writes:
                 self._db.execute(*self._statement(write))
         if any(isinstance(write, op.DeleteLog) for write in writes):
-            # The write-ahead log would otherwise keep a copy of what was erased.
-            self._db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+            self._scrub_at = 0
         return True
 
     def _holds(self, condition: op.Condition) -> bool:
