@@ -20,6 +20,10 @@ class UnavailableError(PbigError):
     """A backend is down or full. The same request may succeed later."""
 
 
+class FaultError(PbigError):
+    """Something is broken that an operator must mend. Until then the same request fails again."""
+
+
 def explain(problems: Iterable[Mapping[str, Any]]) -> str:
     """Pydantic's errors on one line. It leaves out the values, which may be secrets."""
     return "; ".join(

@@ -6,15 +6,19 @@ import grpc
 import numpy as np
 import pytest
 
+from pbig.models.catalog import Catalog
 from pbig.rpc import codec
 from pbig.rpc.clients import RewardClient, Step
 from pbig.rpc.tls import TlsSettings
 from pbig.search.history import Observation
+from pbig.search.ideal_point import strategy as ideal_point
 from pbig.search.pbig import PbigStrategy
-from pbig.search.settings import PbigSettings
+from pbig.search.settings import PbigSettings, parse_settings
 from pbig.search.space import SearchSpace
 from pbig.v1 import reward_pb2, reward_pb2_grpc
 from pbig_reward.cache import StrategyCache
+from pbig_reward.service import RewardService
+from pbig_reward.settings import RewardSettings
 
 SPACE = SearchSpace(prior="uniform", noise_dim=20)
 HISTORY = [Observation(SPACE.sample(2, np.random.default_rng(i)), i % 2) for i in range(3)]
@@ -106,3 +110,21 @@ def test_the_cache_drops_the_oldest_to_stay_within_its_size():
     for key in (b"a", b"b", b"c"):
         cache.put(key, strategy)
     assert [cache.take(key) is not None for key in (b"a", b"b", b"c", b"c")] == [0, 1, 1, 0]
+
+
+async def test_a_replica_is_ready_only_once_it_has_fitted_its_models_priors(tmp_path, faces):
+    service, fitted = RewardService(RewardSettings(home=tmp_path), None), ideal_point._prior.cache
+    fitted.clear()
+    await service.warm_up()
+    before, version = set(fitted), faces.folder.version
+    search = reward_pb2.Search(
+        model_version=version,
+        strategy="ideal-point",
+        settings=parse_settings("ideal-point").model_dump_json(),
+        embedding=Catalog(tmp_path).shipped("embedding", version),
+    )
+    request = reward_pb2.StepRequest(
+        search=search, space=codec.encode_space(faces.space), choices=2
+    )
+    await service.Step(request, None)
+    assert set(fitted) == before

@@ -50,21 +50,25 @@ def test_a_session_with_tls_everywhere(
                 assert session.pixels(session.answer(0)["estimate"]["image"]).any()
 
 
-def test_a_service_takes_only_callers_with_its_authoritys_certificate(
+async def test_a_service_takes_only_callers_with_its_authoritys_certificate(
     files, secure_generator, tmp_path
 ):
-    def is_served(channel):
-        with channel:
-            check = health_pb2_grpc.HealthStub(channel).Check
-            return check.future(health_pb2.HealthCheckRequest(), timeout=5).exception() is None
+    async def is_served(channel):
+        async with channel:
+            call = health_pb2_grpc.HealthStub(channel).Check(
+                health_pb2.HealthCheckRequest(), timeout=5
+            )
+            return await call.code() == grpc.StatusCode.OK
 
     target, trusted = secure_generator.target, {"tls_ca": files["tls_ca"]}
     stranger = TlsSettings(**issue(tmp_path, "pbig.internal") | trusted)
     anonymous = grpc.ssl_channel_credentials(files["tls_ca"].read_bytes())
-    assert is_served(open_channel(grpc, target, TlsSettings(**files)))
-    assert not is_served(open_channel(grpc, target, stranger))
-    assert not is_served(open_channel(grpc, target, TlsSettings()))
-    assert not is_served(grpc.secure_channel(target, anonymous, [("grpc.enable_http_proxy", 0)]))
+    assert await is_served(open_channel(target, TlsSettings(**files)))
+    assert not await is_served(open_channel(target, stranger))
+    assert not await is_served(open_channel(target, TlsSettings()))
+    assert not await is_served(
+        grpc.aio.secure_channel(target, anonymous, [("grpc.enable_http_proxy", 0)])
+    )
 
 
 def test_half_a_tls_setting_is_refused(files):

@@ -4,21 +4,21 @@ import asyncio
 from functools import partial
 
 import numpy as np
-import structlog
 import uvloop
 
 from pbig.errors import InvalidInputError, PbigError
 from pbig.models.catalog import Catalog
+from pbig.models.folder import ModelFolder
 from pbig.models.given import read_condition
+from pbig.models.images import decoding
 from pbig.rpc import codec
 from pbig.rpc.server import serve
+from pbig.runtime.logs import log_failure
 from pbig.search.space import Latents, SearchSpace
 from pbig.v1 import generator_pb2 as pb
 from pbig.v1 import generator_pb2_grpc
 from pbig_generator.engine import Engine
 from pbig_generator.settings import GeneratorSettings
-
-_log = structlog.get_logger()
 
 
 class GeneratorService(generator_pb2_grpc.GeneratorServiceServicer):
@@ -44,7 +44,7 @@ class GeneratorService(generator_pb2_grpc.GeneratorServiceServicer):
                     condition_kind=taken.kind if (taken := folder.manifest.conditioning) else "",
                     vector_dim=(taken.vector_dim or 0) if taken else 0,
                 )
-                for name, folder in (await asyncio.to_thread(self._catalog.current)).items()
+                for name, folder in (await self._offered()).items()
             ]
         )
 
@@ -83,15 +83,23 @@ class GeneratorService(generator_pb2_grpc.GeneratorServiceServicer):
         return pb.WarmResponse()
 
     async def warm_up(self) -> None:
-        for name, folder in self._catalog.current().items():
+        for name, folder in (await self._offered()).items():
             if not self._engine.shelf.has_room(
                 sum(f.stat().st_size for f in folder.path.iterdir())
             ):
                 continue
             try:
                 await self._engine.warm_up(folder)
-            except PbigError as error:  # One broken model mustn't keep the others from serving.
-                _log.error("a model can't be loaded", model=name, cause=str(error))
+            except Exception as error:  # One broken model mustn't keep the others from serving.
+                log_failure("a model can't be loaded", error, model=name)
+
+    async def _offered(self) -> dict[str, ModelFolder]:
+        """The models on offer, but for any whose folder can't be read."""
+        broken: dict[str, PbigError] = {}
+        folders = await asyncio.to_thread(self._catalog.current, broken.__setitem__)
+        for name, error in broken.items():
+            log_failure("a model can't be read", error, model=name)
+        return folders
 
     async def _latents(self, request: pb.GenerateRequest | pb.DiscriminateRequest) -> Latents:
         """The request's latents, with the condition written into them."""
@@ -108,7 +116,7 @@ class GeneratorService(generator_pb2_grpc.GeneratorServiceServicer):
             if field.name == "code":
                 space = space.coded(codec.decode_code(value, space.code_dim))
             elif taken and field.name == taken.key:
-                given = await asyncio.to_thread(read_condition, taken, value)
+                given = await decoding(read_condition, taken, value)
                 space = space.coded(await self._engine.encode(folder.version, given))
             elif field.name != "labels":
                 raise InvalidInputError(f"this model takes no {field.name} condition")

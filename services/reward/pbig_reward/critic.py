@@ -1,31 +1,28 @@
 """The discriminator of equation 8, reached through the generator service."""
 
-import grpc
+import asyncio
 
 from pbig.rpc import codec
-from pbig.rpc.channel import DEADLINE_SECONDS, calling, open_channel
+from pbig.rpc.channel import DEADLINE_SECONDS
+from pbig.rpc.clients import GeneratorClient
 from pbig.rpc.tls import TlsSettings
-from pbig.runtime.logs import request_metadata
 from pbig.search.space import Latents
-from pbig.v1 import generator_pb2, generator_pb2_grpc
+from pbig.v1 import generator_pb2
+
+_SECONDS = DEADLINE_SECONDS / 3  # A step's own caller must still be there to hear of a failure.
 
 
 class RemoteDiscriminator:
-    """Blocks, since strategies call it from their own threads."""
+    """Made on the event loop. `gradient` blocks, since strategies call it from their threads."""
 
     def __init__(self, target: str, tls: TlsSettings) -> None:
-        self._stub = generator_pb2_grpc.GeneratorServiceStub(open_channel(grpc, target, tls))
+        self.replicas = GeneratorClient(target, tls).replicas
+        self._loop = asyncio.get_running_loop()
 
     def gradient(self, model_version: str, latents: Latents) -> Latents:
         request = generator_pb2.DiscriminateRequest(
             model_version=model_version, latents=codec.encode_tensor(latents), with_gradient=True
         )
-        with calling("generator"):
-            # A blocking channel that was idle learns of a restarted generator only while it waits.
-            reply = self._stub.Discriminate(
-                request,
-                timeout=DEADLINE_SECONDS / 3,
-                metadata=request_metadata(),
-                wait_for_ready=True,
-            )
+        call = self.replicas.call("Discriminate", request, seconds=_SECONDS)
+        reply = asyncio.run_coroutine_threadsafe(call, self._loop).result(DEADLINE_SECONDS)
         return codec.decode_tensor(reply.gradient)

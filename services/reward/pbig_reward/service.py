@@ -2,15 +2,16 @@
 
 import asyncio
 import contextvars
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from functools import lru_cache, partial
 
 import torch
 import uvloop
 from prometheus_client import Counter, Gauge
 
-from pbig.errors import InvalidInputError, UnavailableError
+from pbig.errors import InvalidInputError, PbigError, UnavailableError
 from pbig.models.catalog import Catalog
+from pbig.models.folder import ModelFolder
 from pbig.models.weights import read_embedding, read_warm_start
 from pbig.rpc import codec
 from pbig.rpc.channel import CacheMissError
@@ -18,7 +19,7 @@ from pbig.rpc.server import serve
 from pbig.runtime.compute import CPU, best_device, torch_executor
 from pbig.runtime.load import Load
 from pbig.search.history import CHOICES, Observation
-from pbig.search.settings import STRATEGIES, parse_settings
+from pbig.search.settings import DEFAULT_STRATEGY, STRATEGIES, parse_settings
 from pbig.search.space import Latents, SearchSpace
 from pbig.search.strategy import Foreknowledge, Refiner, Strategy, create_strategy
 from pbig.v1 import reward_pb2 as pb
@@ -32,15 +33,17 @@ for state in ("new", "cached", "repeated", "rebuilt"):
     _STEPS.labels(state)
 _BACKLOG = Gauge("pbig_reward_backlog", "Steps that are waiting or running")
 _LOAD = Gauge("pbig_reward_load", "Steps that are waiting or running, averaged")
+# The cost of a prior grows with the square of the latent, and a start must stay quick.
+_MOST_WARMED, _LARGEST_WARMED = 8, 512
 
 
 class RewardService(reward_pb2_grpc.RewardServiceServicer):
-    def __init__(self, settings: RewardSettings) -> None:
+    def __init__(self, settings: RewardSettings, discriminator: RemoteDiscriminator) -> None:
         self._cache = StrategyCache(settings.cache_megabytes << 20, settings.cache_seconds)
         self._executor = torch_executor(settings.step_workers, settings.torch_threads)
         self._catalog = Catalog(settings.home)
         self._embedding = lru_cache(32)(partial(read_embedding, self._catalog))
-        self._discriminator = RemoteDiscriminator(settings.generator_target, settings)
+        self._discriminator = discriminator
         self._max_backlog, self._load = settings.max_backlog, Load()
         # Entering a device slows every operation a little, which a CPU is spared.
         device = best_device(settings.device)
@@ -62,12 +65,28 @@ class RewardService(reward_pb2_grpc.RewardServiceServicer):
             )
 
     async def warm_up(self) -> None:
-        """A strategy's first step imports much of torch, which no person should wait for."""
+        """Does what a first step would, since a new replica gets its share of searches all at once.
+
+        That is importing much of torch, and fitting the prior that each model's searches share.
+        """
         space = SearchSpace(prior="normal", noise_dim=32)
         for settings in STRATEGIES.values():
             strategy = create_strategy(settings(), space, 0, Foreknowledge())
             candidates = (await asyncio.to_thread(strategy.propose, space, None, 2, 0)).candidates
             await asyncio.to_thread(strategy.observe, [Observation(candidates[:2], 0)])
+        offered = self._catalog.current(lambda *_: None)  # The generator reports damaged ones.
+        small = [folder for folder in offered.values() if folder.space.dim <= _LARGEST_WARMED]
+        for folder in small[:_MOST_WARMED]:
+            with suppress(PbigError):  # Its first session will be told.
+                await asyncio.get_running_loop().run_in_executor(
+                    self._executor, self._fit_prior, folder
+                )
+
+    def _fit_prior(self, folder: ModelFolder) -> None:
+        id = self._catalog.shipped("embedding", folder.version) or ""
+        known = Foreknowledge(None, self._embedding(id, folder.version))
+        with self._on_device():
+            create_strategy(parse_settings(DEFAULT_STRATEGY), folder.space, 0, known)
 
     def _step(self, request: pb.StepRequest) -> pb.StepResponse:
         space = codec.decode_space(request.space)
@@ -132,12 +151,18 @@ def _refine(
 
 
 def run(settings: RewardSettings) -> None:
-    service = RewardService(settings)
-    uvloop.run(
-        serve(
+    uvloop.run(_serve(settings))
+
+
+async def _serve(settings: RewardSettings) -> None:
+    discriminator = RemoteDiscriminator(settings.generator_target, settings)
+    service = RewardService(settings, discriminator)
+    try:
+        await serve(
             settings,
             pb.DESCRIPTOR.services_by_name["RewardService"],
             partial(reward_pb2_grpc.add_RewardServiceServicer_to_server, service),
             service.warm_up,
         )
-    )
+    finally:
+        await discriminator.replicas.close()

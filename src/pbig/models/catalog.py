@@ -11,12 +11,13 @@ A bundled model answers to its name until a model of that name is added.
 
 import hashlib
 import re
+from collections.abc import Callable
 from pathlib import Path
 from typing import Literal, get_args
 
 from pydantic import BaseModel
 
-from pbig.errors import InvalidInputError, NotFoundError
+from pbig.errors import InvalidInputError, NotFoundError, PbigError
 from pbig.models.folder import FILES, ModelFolder, read_folder
 from pbig.models.manifest import NAME_PATTERN
 from pbig.runtime.files import publish_folder, write_atomically
@@ -80,9 +81,20 @@ class Catalog:
             raise NotFoundError(f"unknown model {name!r}; choose from: {', '.join(releases)}")
         return releases[name]
 
-    def current(self) -> dict[str, ModelFolder]:
-        """Each name that is on offer, with its version."""
-        return {name: self.version(r.version) for name, r in self.releases().items() if r.version}
+    def current(
+        self, on_error: Callable[[str, PbigError], None] | None = None
+    ) -> dict[str, ModelFolder]:
+        """Each name that is on offer, with its version. `on_error` takes those that are damaged."""
+        folders = {}
+        for name, release in self.releases().items():
+            try:
+                if release.version:
+                    folders[name] = self.version(release.version)
+            except PbigError as error:
+                if on_error is None:
+                    raise
+                on_error(name, error)
+        return folders
 
     def named(self, name: str) -> ModelFolder:
         models = self.current()

@@ -3,16 +3,17 @@
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
-from types import ModuleType
-from typing import Any
+from typing import Any, cast
 
 import grpc
 
-from pbig.errors import InvalidInputError, NotFoundError, PbigError, UnavailableError
+from pbig.errors import FaultError, InvalidInputError, NotFoundError, PbigError, UnavailableError
 from pbig.rpc.tls import TlsSettings
 
 DEADLINE_SECONDS = 15.0
 MAX_MESSAGE_BYTES = 64 << 20
+# Trailing metadata on a failure that a repeat won't mend. gRPC's own failures never carry it.
+PERMANENT = ("pbig-permanent", "1")
 
 # Every method is safe to repeat, so a call that met a closing connection is sent again.
 _SERVICE_CONFIG = {
@@ -40,12 +41,11 @@ _OPTIONS = (
 )
 
 
-def open_channel(flavour: ModuleType, target: str, tls: TlsSettings) -> Any:
-    """`flavour` is `grpc` or `grpc.aio`."""
+def open_channel(target: str, tls: TlsSettings) -> grpc.aio.Channel:
     if credentials := tls.channel_credentials():
         name = ("grpc.ssl_target_name_override", tls.tls_server_name)
-        return flavour.secure_channel(target, credentials, (*_OPTIONS, name))
-    return flavour.insecure_channel(target, _OPTIONS)
+        return grpc.aio.secure_channel(target, credentials, (*_OPTIONS, name))
+    return grpc.aio.insecure_channel(target, _OPTIONS)
 
 
 class CacheMissError(PbigError):
@@ -68,6 +68,8 @@ def calling(service: str) -> Iterator[None]:
     except grpc.RpcError as error:
         if error.code() == STATUS_CODES[CacheMissError]:
             raise CacheMissError(error.details()) from error
+        if any(item == PERMANENT for item in cast(Any, error.trailing_metadata()) or ()):
+            raise FaultError(f"the {service} service failed: {error.details()}") from error
         raise UnavailableError(
             f"the {service} service is unavailable ({error.code().name})"
         ) from error

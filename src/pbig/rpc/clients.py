@@ -1,6 +1,5 @@
 """Async clients of the generator and reward services."""
 
-import asyncio
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from weakref import WeakKeyDictionary
@@ -10,7 +9,7 @@ import numpy as np
 from pbig.errors import NotFoundError
 from pbig.models.catalog import Aid
 from pbig.models.given import read_condition
-from pbig.models.images import Pixels, encode_png
+from pbig.models.images import Pixels, decoding, encode_png
 from pbig.models.manifest import Conditioning
 from pbig.rpc import codec
 from pbig.rpc.channel import CacheMissError
@@ -76,7 +75,7 @@ class GeneratorClient:
         if value is None or model.conditioning is None:
             return space
         request = generator_pb2.EncodeRequest(model_version=model.version)
-        given = await asyncio.to_thread(read_condition, model.conditioning, value)
+        given = await decoding(read_condition, model.conditioning, value)
         if isinstance(given, str):
             request.condition.text = given
         elif given.ndim == 1:

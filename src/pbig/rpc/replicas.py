@@ -49,7 +49,7 @@ async def resolve(target: str) -> set[str]:
 
 class _Replica(Generic[Stub]):
     def __init__(self, address: str, stub: Callable[[Any], Stub], tls: TlsSettings) -> None:
-        self.address, self.channel = address, open_channel(grpc.aio, address, tls)
+        self.address, self.channel = address, open_channel(address, tls)
         self.stub, self.serving = stub(self.channel), False
         self.calls: set[grpc.aio.UnaryUnaryCall[Any, Any]] = set()
         self._health: Any = health_pb2_grpc.HealthStub(self.channel)
@@ -85,10 +85,16 @@ class Replicas(Generic[Stub]):
         self._resolved = asyncio.Event()
         self._watching = asyncio.create_task(self._watch())
 
-    async def call(self, method: str, request: Any, affinity: str | None = None) -> Any:
+    async def call(
+        self,
+        method: str,
+        request: Any,
+        affinity: str | None = None,
+        seconds: float = DEADLINE_SECONDS,
+    ) -> Any:
         """Calls with one `affinity` go to one replica, and others to the least busy."""
         await self._resolved.wait()
-        deadline, tried = time.monotonic() + DEADLINE_SECONDS, set[str]()
+        deadline, tried = time.monotonic() + seconds, set[str]()
         failure: Exception = self._unavailable("no replica was found")
         with calling(self._service), span(f"{self._service}/{method}", SpanKind.CLIENT):
             while len(tried) < _ATTEMPTS and (replica := self._pick(affinity, tried)):

@@ -15,10 +15,10 @@ from grpc_reflection.v1alpha import reflection
 from opentelemetry.trace import SpanKind
 from prometheus_client import Histogram
 
-from pbig.errors import PbigError
-from pbig.rpc.channel import MAX_MESSAGE_BYTES, STATUS_CODES
+from pbig.errors import PbigError, UnavailableError
+from pbig.rpc.channel import MAX_MESSAGE_BYTES, PERMANENT, STATUS_CODES, CacheMissError
 from pbig.rpc.tls import TlsSettings
-from pbig.runtime.logs import REQUEST_ID_HEADER, begin_request
+from pbig.runtime.logs import REQUEST_ID_HEADER, begin_request, log_failure
 from pbig.runtime.monitoring import serve_monitoring
 from pbig.runtime.network import listen
 from pbig.runtime.settings import ServerSettings
@@ -63,10 +63,12 @@ class _Observer(grpc.aio.ServerInterceptor):
                 return response
             except Exception as error:
                 code = STATUS_CODES.get(type(error), grpc.StatusCode.INTERNAL)
-                if code == grpc.StatusCode.INTERNAL:
-                    _log.exception("call failed", method=method)
+                permanent = not isinstance(error, UnavailableError | CacheMissError)
+                if permanent:
+                    log_failure("call failed", error, method=method)
                 # Details travel in a header, whose size is limited.
-                await context.abort(code, str(error)[:500] if isinstance(error, PbigError) else "")
+                cause = str(error)[:500] if isinstance(error, PbigError) else type(error).__name__
+                await context.abort(code, cause, (PERMANENT,) if permanent else ())
             finally:
                 seconds = time.perf_counter() - started
                 _DURATION.labels(method, code.name).observe(seconds)

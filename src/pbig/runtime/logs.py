@@ -5,11 +5,15 @@ import re
 import secrets
 
 import structlog
+from cachetools import TTLCache
 from structlog.typing import Processor
 
+from pbig.errors import PbigError, UnavailableError
 from pbig.runtime.tracing import trace_headers
 
 REQUEST_ID_HEADER = "x-request-id"
+
+_told: TTLCache[str, None] = TTLCache(10_000, 600)
 
 
 def configure_logs(service: str, level: str) -> None:
@@ -34,6 +38,20 @@ def configure_logs(service: str, level: str) -> None:
     )
     logging.basicConfig(handlers=[handler], level=level.upper(), force=True)
     logging.captureWarnings(True)
+
+
+def log_failure(event: str, error: Exception, **about: object) -> None:
+    """Logs a failure with its cause, once in ten minutes however often it recurs.
+
+    An error that isn't ours gets a traceback.
+    """
+    foreseen = isinstance(error, PbigError)
+    cause = str(error) if foreseen else type(error).__name__
+    if (key := repr((event, cause, about))) not in _told:
+        _told[key] = None
+        level = logging.WARNING if isinstance(error, UnavailableError) else logging.ERROR
+        traceback = None if foreseen else error
+        structlog.get_logger().log(level, event, cause=cause, exc_info=traceback, **about)
 
 
 def begin_request(offered: object) -> str:

@@ -1,7 +1,7 @@
 """Learns the target, and the person, from one answer at a time and at a constant cost."""
 
 from collections.abc import Sequence
-from threading import Lock
+from threading import Condition
 
 import numpy as np
 import torch
@@ -125,7 +125,7 @@ def _identity(
     return settings, space.model_dump_json(), embedding, centre, torch.get_default_device()
 
 
-@cached(LRUCache(32), _identity, Lock())
+@cached(LRUCache(32), _identity, condition=Condition())  # A second caller waits for the first.
 def _prior(
     settings: IdealPointSettings,
     space: SearchSpace,
