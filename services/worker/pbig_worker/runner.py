@@ -4,7 +4,7 @@ import asyncio
 import shutil
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from typing import Any, TypeVar
 
@@ -12,22 +12,23 @@ import structlog
 from opentelemetry.trace import SpanKind
 from prometheus_client import Counter
 
-from pbig.errors import NotFoundError, PbigError, UnavailableError
+from pbig.errors import FaultError, NotFoundError, PbigError, UnavailableError
 from pbig.jobs.board import Board
 from pbig.jobs.published import History, read_history
 from pbig.jobs.records import EmbeddingJob, Job, MamlJob, TrainingJob, TrialJob
 from pbig.models.catalog import Aid, Catalog
-from pbig.runtime.logs import begin_request
+from pbig.runtime.logs import begin_request, log_failure
 from pbig.runtime.tracing import span
 from pbig.search.embedding import encode_embedding
-from pbig.store.interface import Store
+from pbig.store.backup import is_backing_up
+from pbig.store.interface import Condition, Store, Write
 from pbig_worker import tasks
 from pbig_worker.settings import WorkerSettings
 
 _log = structlog.get_logger()
 _ATTEMPTS = Counter("pbig_job_attempts", "Attempts at jobs, by how they ended", ["kind", "outcome"])
 
-_UNRECORDED_SECONDS = 600
+_UNRECORDED_SECONDS, _RETRY_SECONDS = 600, 1
 
 _T = TypeVar("_T")
 
@@ -48,18 +49,18 @@ async def run_job(
                 outcome = await _Attempt(job, store, settings, stopping).run()
             _ATTEMPTS.labels(job.spec.kind, outcome).inc()
             _log.info("job ended", outcome=outcome)
-    await _sweep(board, settings)
+    await _sweep(store, settings)
 
 
-async def _sweep(board: Board, settings: WorkerSettings) -> None:
+async def _sweep(store: Store, settings: WorkerSettings) -> None:
     """Removes the files of jobs that have ended."""
     for folder in list((settings.home / "jobs").glob("*")):
-        with suppress(FileNotFoundError):
+        with suppress(FileNotFoundError, FaultError):
             try:
-                over = (await board.get(folder.name)).ended
+                over = (await Board(store).get(folder.name)).ended
             except NotFoundError:  # It was deleted, or its record is about to be written.
                 over = time.time() - folder.stat().st_mtime > _UNRECORDED_SECONDS
-            if over:
+            if over and not await is_backing_up(store):
                 shutil.rmtree(folder, ignore_errors=True)
 
 
@@ -73,6 +74,14 @@ class _Attempt:
 
     async def run(self) -> str:
         try:
+            return await self._run_to_its_end()
+        except _InterruptedError:
+            with suppress(UnavailableError):  # Its lease will run out.
+                await self._board.release(self._job)
+            return "interrupted"
+
+    async def _run_to_its_end(self) -> str:
+        try:
             match spec := self._job.spec:
                 case MamlJob():
                     await self._maml(spec)
@@ -83,30 +92,35 @@ class _Attempt:
                 case TrainingJob():
                     await self._training(spec)
         except _InterruptedError:
-            await self._board.release(self._job)
-            return "interrupted"
+            raise
         except Exception as error:
             if not isinstance(error, PbigError):
                 _log.exception("job failed")
             reason = str(error) if isinstance(error, PbigError) else repr(error)
-            await self._board.settle(self._job, {"status": "failed", "message": reason[:1000]})
+            await self._settle({"status": "failed", "message": reason[:1000]})
             return "failed"
         return "succeeded"
 
     async def _trial(self, spec: TrialJob) -> None:
         result = await self._work(tasks.trial, spec)
-        await self._board.settle(self._job, _success("", result))
+        await self._settle(_success("", result))
 
     async def _training(self, spec: TrainingJob) -> None:
-        """The name is a file, so it moves only once the store says that the job counts."""
+        """The name is a file, which no transaction covers.
+
+        So the job first becomes one that can't be cancelled, and succeeds once the name has moved.
+        After a death in between, the next attempt resumes from the checkpoint and names it.
+        """
         work = self._settings.home / "jobs" / self._job.id
         folder, measured = await self._work(tasks.training, spec, work)
         result = {"model_version": folder.version} | (
             {} if isinstance(measured, str) else vars(measured)
         )
         message = f"added {spec.name}, version {folder.version}. {measured}"
-        if await self._board.settle(self._job, _success(message, result)):
-            self._catalog.add(spec.name, folder)
+        if not await self._settle({"finishing": True}):
+            raise _InterruptedError
+        self._catalog.add(spec.name, folder)
+        await self._settle(_success(message, result))
 
     async def _embedding(self, spec: EmbeddingJob) -> None:
         learned = await self._work(tasks.embedding, spec)
@@ -119,13 +133,30 @@ class _Attempt:
         while True:
             known = await self._history("embedding", spec.model_version)
             publish = known.adding(id, self._job.id)
-            if await self._board.settle(self._job, changes, [publish], [known.unchanged]):
+            if await self._settle(changes, [publish], [known.unchanged]):
                 return
             await self._renew()
             self._report(self._progress, "publishing")
 
     async def _history(self, aid: Aid, version: str) -> History:
-        return await read_history(self._store, aid, version, self._catalog.shipped(aid, version))
+        shipped = self._catalog.shipped(aid, version)
+        return await self._patiently(lambda: read_history(self._store, aid, version, shipped))
+
+    async def _settle(
+        self, changes: dict[str, Any], writes: Sequence[Write] = (), when: Sequence[Condition] = ()
+    ) -> bool:
+        return await self._patiently(lambda: self._board.settle(self._job, changes, writes, when))
+
+    async def _patiently(self, call: Callable[[], Awaitable[_T]]) -> _T:
+        """An outage of the store says nothing about the job, so it is waited out."""
+        while True:
+            try:
+                return await call()
+            except UnavailableError as error:
+                log_failure("waiting for the store", error)
+            if self._stopping.is_set():
+                raise _InterruptedError
+            await asyncio.sleep(_RETRY_SECONDS)
 
     async def _maml(self, spec: MamlJob) -> None:
         """If the current warm start changes meanwhile, the new one is compared with that."""
@@ -150,7 +181,7 @@ class _Attempt:
                 f"{contest.distance:.3f}, against {contest.current_distance:.3f}"
             )
             changes = _success(message, result)
-            if await self._board.settle(self._job, changes, writes, [known.unchanged]):
+            if await self._settle(changes, writes, [known.unchanged]):
                 return
 
     async def _work(self, task: Callable[..., _T], *arguments: object) -> _T:

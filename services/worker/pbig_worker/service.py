@@ -11,6 +11,7 @@ from celery import Celery, signals
 from pbig.errors import UnavailableError
 from pbig.jobs.board import Board
 from pbig.jobs.broker import RUN_JOB, celery_app
+from pbig.runtime.logs import log_failure
 from pbig.runtime.monitoring import serve_monitoring
 from pbig.store.connect import open_store
 from pbig.store.interface import Store
@@ -77,5 +78,5 @@ async def _poll(settings: WorkerSettings, stopping: threading.Event) -> None:
                     await _run_job(job.id, store, settings, stopping)
                     continue
             except UnavailableError as error:
-                _log.warning(str(error))
+                log_failure("waiting for the store", error)
             await asyncio.sleep(_POLL_SECONDS)

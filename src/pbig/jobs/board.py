@@ -1,10 +1,14 @@
 """Every change of a job's state, each as one conditional transaction."""
 
+import hashlib
 from collections.abc import AsyncIterator, Callable, Sequence
 from typing import Any
 
-from pbig.errors import InvalidInputError, NotFoundError
+from pydantic import ValidationError
+
+from pbig.errors import FaultError, InvalidInputError, NotFoundError, explain
 from pbig.jobs.records import Job, JobSpec, new_id, now
+from pbig.runtime.logs import log_failure
 from pbig.store import interface as op
 
 MAX_LOST_WORKERS = 3
@@ -16,24 +20,38 @@ class Board:
         self._store = store
 
     async def submit(self, spec: JobSpec, id: str | None = None) -> Job:
-        """`id` is from `new_id`, for a job whose files were written first."""
+        """`id` is from `new_id`, for a job whose files were written first. A repeat is harmless."""
         job = Job(id=id or new_id(), spec=spec)
         writes = [*_writes(job), op.IndexAdd(_ALL, job.id), op.IndexAdd(_OPEN, job.id)]
-        await self._store.commit(writes, when=[op.RecordIs(_key(job.id), None)])
-        return job
+        if await self._store.commit(writes, when=[op.RecordIs(_key(job.id), None)]):
+            return job
+        return await self.get(job.id)
+
+    async def id_for(self, request: str) -> str:
+        """A new id, which is the same for each repeat of one request within a day."""
+        key = f"job-request:{hashlib.sha256(request.encode()).hexdigest()}"
+        while (id := await self._store.get(key)) is None:
+            put = op.Put(key, new_id().encode(), 24 * 3600)
+            await self._store.commit([put], [op.RecordIs(key, None)])
+        return id.decode()
 
     async def get(self, id: str) -> Job:
         return (await self._read(id))[0]
 
     async def jobs(self, after: str = "", only_open: bool = False) -> AsyncIterator[Job]:
-        """Oldest first."""
+        """Oldest first. A record that is damaged is logged and passed over."""
         async for id in op.members(self._store, _OPEN if only_open else _ALL, after):
-            if stored := await self._store.get(_key(id)):
-                yield Job.model_validate_json(stored)
+            try:
+                yield await self.get(id)
+            except NotFoundError:
+                continue
+            except FaultError as error:
+                log_failure("a job is left out", error)
 
     async def cancel(self, id: str) -> Job:
         """Takes effect at once: nothing that the job's worker does afterwards is accepted."""
-        await self._update(id, lambda job: not job.ended and {"status": "cancelled", "message": ""})
+        cancelled = {"status": "cancelled", "message": ""}
+        await self._update(id, lambda job: not (job.ended or job.finishing) and cancelled)
         return await self.get(id)
 
     async def delete(self, id: str) -> None:
@@ -94,7 +112,10 @@ class Board:
     async def _read(self, id: str) -> tuple[Job, bytes]:
         if (stored := await self._store.get(_key(id))) is None:
             raise NotFoundError(f"unknown job {id[:64]!r}")
-        return Job.model_validate_json(stored), stored
+        try:
+            return Job.model_validate_json(stored), stored
+        except ValidationError as error:
+            raise FaultError(f"job {id} can't be read: {explain(error.errors()[:1])}") from error
 
     async def _update(
         self,

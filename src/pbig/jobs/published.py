@@ -69,3 +69,17 @@ async def roll_back(
             for entry in known.entries
         ]
         await store.commit([known.holding(entries)], when=[known.unchanged])
+
+
+async def reinstate(
+    store: op.Store, aid: Aid, version: str, shipped: str | None, id: str
+) -> History:
+    """Makes one that was rolled back the current one again."""
+    while (known := await read_history(store, aid, version, shipped)).current != id:
+        named = [entry for entry in known.entries if entry.id == id]
+        if not named:
+            raise NotFoundError(f"unknown {aid.replace('-', ' ')} {id!r}")
+        entries = [entry for entry in known.entries if entry is not named[-1]]
+        entries.append(named[-1].model_copy(update={"rolled_back": False}))
+        await store.commit([known.holding(entries)], when=[known.unchanged])
+    return known

@@ -66,6 +66,7 @@ class Job(BaseModel):
     lost: int = Field(0, description="How many of those workers vanished")
     progress: float = Field(0, description="From 0 to 1")
     message: str = Field("", description="What it is doing, how it ended, or why it failed")
+    finishing: bool = Field(False, description="Its result is being published: too late to cancel")
     result: dict[str, Any] | None = None
     created_at: datetime = Field(default_factory=now)
     queued_at: datetime = Field(default_factory=now)
