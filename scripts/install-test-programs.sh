@@ -1,14 +1,19 @@
 #!/bin/sh
-# The tests run a real Redis and a real Chromium. Installs those that are missing, or says how to.
+# The tests run a real Redis and a real Chromium, and the lint, which passes `node`, runs Node.js.
+# Installs those that are missing, or says how to.
 set -eu
 
 have() { command -v "$1" >/dev/null 2>&1; }
 
 missing=""
-have redis-server || missing="redis-server"
-have "${CHROMIUM:-chromium}" || have chromium-browser || have google-chrome \
-    || have "/Applications/Google Chrome.app/Contents/MacOS/Google Chrome" \
-    || missing="$missing chromium"
+if [ "${1:-}" = node ]; then
+    have npx || missing="npm"
+else
+    have redis-server || missing="redis-server"
+    have "${CHROMIUM:-chromium}" || have chromium-browser || have google-chrome \
+        || have "/Applications/Google Chrome.app/Contents/MacOS/Google Chrome" \
+        || missing="$missing chromium"
+fi
 [ -n "$missing" ] || exit 0
 
 if have apt-get; then
@@ -21,10 +26,10 @@ if have apt-get; then
     advice="sudo apt-get install $missing"
 elif have brew; then
     # shellcheck disable=SC2046
-    exec brew install $(echo "$missing" | sed 's/redis-server/redis/; s/chromium/google-chrome/')
+    exec brew install $(echo "$missing" | sed 's/redis-server/redis/; s/chromium/google-chrome/; s/npm/node/')
 else
     advice="install them with your package manager. CHROMIUM can name the browser's path."
 fi
-echo "The tests need: $missing" >&2
+echo "These are needed: $missing" >&2
 echo "To go on: $advice" >&2
 exit 1

@@ -4,13 +4,13 @@ import { notify } from "./dom.js";
 
 const TIMEOUT_MS = 20_000;
 const MOST_UPLOAD_MEGABYTES = 20;
-const BUSY = "It is busy just now. Your search will start by itself.";
+const BUSY = "It is busy just now. This page will go on by itself.";
 const RECONNECTING = "Reconnecting… Keep this page open and nothing is lost.";
 
 export class Problem extends Error {
-  constructor(status, { detail = "the server refused the request", view }) {
+  constructor(status, { detail = "the server refused the request", view, ending }) {
     super(detail);
-    Object.assign(this, { status, view });
+    Object.assign(this, { status, view, ending });
   }
 }
 
@@ -26,7 +26,7 @@ export async function persist(attempt, signal) {
         return result;
       } catch (error) {
         if (error instanceof Problem || signal.aborted) throw error;
-        // Only a newcomer is asked to wait for more than a second.
+        // Only a newcomer, or somebody past a rate limit, is asked to wait for more than a second.
         const busy = error.retryAfter > 1;
         failures += busy ? 2 : 1;
         if (failures >= 2) notify(busy ? BUSY : RECONNECTING, 0);
@@ -39,8 +39,12 @@ export async function persist(attempt, signal) {
   }
 }
 
-export function call(method, path, { token, body, signal }) {
-  const headers = {};
+export const randomText = () => crypto.getRandomValues(new Uint32Array(4)).join("-");
+
+/** With `keepalive`, the request outlasts the page. */
+export function call(method, path, { token, body, signal, keepalive }) {
+  // Each repeat carries the same one, so a lost reply makes no second key or job.
+  const headers = method === "POST" ? { "Idempotency-Key": randomText() } : {};
   if (token) headers.Authorization = `Bearer ${token}`;
   const isFile = body instanceof ArrayBuffer;
   if (body) headers["Content-Type"] = isFile ? "application/octet-stream" : "application/json";
@@ -48,16 +52,19 @@ export function call(method, path, { token, body, signal }) {
     const reply = await fetch(`v1/${path}`, {
       method,
       headers,
+      keepalive,
       body: isFile ? body : body && JSON.stringify(body),
       signal: AbortSignal.timeout(TIMEOUT_MS * (isFile ? 10 : 1)),
     });
-    if (reply.ok) return reply.status === 204 ? null : reply.json();
-    if (reply.status > 500 || reply.status === 429) {
-      const retryAfter = Number(reply.headers.get("Retry-After"));
-      throw Object.assign(new Error(reply.statusText), { retryAfter });
-    }
-    throw new Problem(reply.status, await reply.json().catch(() => ({})));
+    if (!reply.ok) throw await failure(reply);
+    return reply.status === 204 ? null : reply.json();
   }, signal);
+}
+
+/** A Problem, unless a repeat may help. */
+export async function failure(reply) {
+  if (reply.status <= 500 && ![408, 429].includes(reply.status)) return new Problem(reply.status, await reply.json().catch(() => ({})));
+  return Object.assign(new Error(reply.statusText), { retryAfter: Number(reply.headers.get("Retry-After")) });
 }
 
 /** A picture's file, as a request's body. */

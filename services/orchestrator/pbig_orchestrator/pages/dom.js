@@ -1,5 +1,7 @@
 // Small helpers for the document. Text is only ever set as text.
 
+import { pauseForGlance } from "./taps.js";
+
 export const $ = (selector, root = document) => root.querySelector(selector);
 
 export function element(tag, properties = {}, ...children) {
@@ -16,6 +18,7 @@ export function showScreen(id, inSession = false) {
   for (const screen of document.querySelectorAll(".screen")) screen.hidden = screen.id !== id;
   $("#session-menu").hidden = !inSession;
   if (!changed) return;
+  pauseForGlance();
   $("dialog[open]")?.close();
   scrollTo(0, 0);
   $(`#${id} h1`).focus({ preventScroll: true });
@@ -42,6 +45,7 @@ export function notify(text, seconds = 4) {
 export function ask(dialog) {
   dialog.returnValue = "";
   dialog.showModal();
+  pauseForGlance();
   return new Promise((resolve) => {
     dialog.addEventListener("close", () => resolve(dialog.returnValue), { once: true });
   });

@@ -1,5 +1,7 @@
 // What this browser remembers: its recent searches, a guest token, and its way back into studies.
 
+import { randomText } from "./api.js";
+
 const KEY = "pbig:1";
 const MOST = 12;
 
@@ -40,7 +42,7 @@ export function readResumeHash() {
 export function studySecret(study, participant) {
   const key = `${study}:${participant ?? ""}`;
   saved = { ...saved, ...read() };
-  const secret = saved.studies?.[key] ?? crypto.getRandomValues(new Uint32Array(4)).join("-");
+  const secret = saved.studies?.[key] ?? randomText();
   write({ studies: { ...saved.studies, [key]: secret } });
   return secret;
 }

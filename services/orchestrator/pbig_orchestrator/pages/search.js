@@ -5,6 +5,7 @@ import { $, ask, countAnswers, element, showScreen } from "./dom.js";
 import { openEarlier } from "./earlier.js";
 import { setPicture, showFilmstrip } from "./pictures.js";
 import { refine } from "./refine.js";
+import { pauseForGlance } from "./taps.js";
 
 const SHORTCUTS = { arrowdown: "#equal", e: "#equal", arrowup: "#neither", n: "#neither", u: "#undo", b: "#mark", f: "#refine" };
 const ADVICE = {
@@ -13,7 +14,7 @@ const ADVICE = {
   stuck: "Lately no closer. Pick the less wrong one, or finish.",
 };
 
-// Nobody has seen the pictures yet, so in a study an answer this soon was meant for the query before.
+// Nobody has seen the pictures yet, so in a study a key this soon was meant for the query before.
 const TOO_SOON_MS = 150;
 
 let asked = {};
@@ -21,7 +22,10 @@ let asked = {};
 export function showSearch(session) {
   const { view } = session;
   const { revision } = view;
-  if (asked.id !== view.query.id) asked = { id: view.query.id, at: performance.now() };
+  if (asked.id !== view.query.id) {
+    asked = { id: view.query.id, at: performance.now() };
+    pauseForGlance();
+  }
   $("dialog[open]:is(#correct-dialog, #earlier-dialog, #refine-dialog, #finish-dialog)")?.close();
   showChoices(session);
   showProgress(view.progress);
@@ -96,7 +100,7 @@ function choiceButtons(index, pair) {
 function answerWith(session, choice, { best = false } = {}) {
   const { revision, query } = session.view;
   return async ({ currentTarget: button, detail: clicks, pointerType }) => {
-    // The second click of a double click would answer a query that the person hasn't seen.
+    // The person's own system may allow a double click longer than taps.js does.
     if (session.busy || (clicks === 2 && pointerType !== "touch")) return;
     const milliseconds = Math.round(performance.now() - asked.at);
     if (session.view.study && milliseconds < TOO_SOON_MS) return;

@@ -1,6 +1,6 @@
 // One open session: sends its requests one at a time, and draws each view once it has loaded.
 
-import { call, persist, Problem } from "./api.js";
+import { call, failure, persist, Problem } from "./api.js";
 import { element, notify, sentence, showMessage } from "./dom.js";
 import { forget } from "./saved.js";
 
@@ -26,8 +26,15 @@ export class Session {
     return this.#images.get(url);
   }
 
-  request(method, path = "", body = undefined) {
-    return call(method, `sessions/${this.id}${path}`, { token: this.token, body, signal: this.signal });
+  request(method, path = "", body = undefined, keepalive = false) {
+    return call(method, `sessions/${this.id}${path}`, { token: this.token, body, signal: this.signal, keepalive });
+  }
+
+  /** Tells the server something that the person needn't wait for, even as the page closes. */
+  report(path, body) {
+    return this.request("POST", path, body, true).catch((error) => {
+      if (!(error instanceof Problem || this.signal.aborted)) throw error;
+    });
   }
 
   /** Reads the session again, without holding up an answer that is given meanwhile. */
@@ -102,10 +109,12 @@ export class Session {
       try {
         await image.decode();
       } catch (error) {
-        // An <img> can't tell an outage from a deleted session, or from a picture that was withdrawn.
+        // An <img> can't tell an outage from a deleted session, a withdrawn picture or a broken model.
         const now = await this.request("GET");
         const same = now.revision === view.revision && now.study?.stage === view.study?.stage;
-        throw same ? error : new Problem(0, { view: now });
+        if (!same) throw new Problem(0, { view: now });
+        const reply = await fetch(src);
+        throw reply.status === 500 || reply.status === 429 ? await failure(reply) : error;
       }
       return image;
     }, this.signal);

@@ -23,6 +23,12 @@ let visit = new AbortController();
 async function route() {
   visit.abort();
   const { signal } = (visit = new AbortController());
+  // The link that `pbig up` prints. Its key leaves the address, and so the history.
+  const key = location.hash.match(/^#key=([\w-]+)/)?.[1];
+  if (key) {
+    setAdminKey(key);
+    history.replaceState(null, "", location.pathname);
+  }
   const path = location.hash.slice(2);
   const [pattern, page] = PAGES.find(([pattern]) => pattern.test(path));
   for (const link of document.querySelectorAll("nav a")) link.ariaCurrent = (path || "studies").startsWith(link.hash.slice(2)) ? "page" : null;
@@ -68,7 +74,7 @@ function signIn() {
   };
   return [
     element("h1", {}, "Sign in"),
-    element("p", { className: "lead" }, adminKey() ? "That key is wrong." : "The console needs the admin key. It is kept until this tab closes."),
+    element("p", { className: "lead" }, adminKey() ? "That key is wrong." : "The console needs the admin key, or the link that “pbig up” prints. The key is kept until this tab closes."),
     element("form", { className: "row", onsubmit }, input, element("button", { className: "primary" }, "Sign in")),
   ];
 }

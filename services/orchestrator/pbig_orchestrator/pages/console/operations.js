@@ -17,10 +17,13 @@ async function modelPanel(context, { name, version, description, image_size, sam
     const path = `models/${name}/${kind}`;
     const { current, history } = await admin(context, "GET", path);
     const rollBack = () => admin(context, "POST", `${path}/rollback`, { id: current });
+    const before = history.some(({ id, rolled_back }) => id !== current && !rolled_back);
+    const warning = `New sessions get ${before ? "the one before" : `no ${label.toLowerCase()}, since there is none before it`}. Open studies keep theirs. You can reinstate it later.`;
     for (const { id, at, rolled_back } of history) {
       const state = id === current ? "current" : rolled_back ? "rolled back" : "earlier";
-      const undo = id === current ? action(context, "Roll back", rollBack, "New sessions get the one before. Open studies keep theirs.") : "";
-      rows.push([label, code(id), time(at) || "With the model", badge(state), undo]);
+      const reinstate = () => admin(context, "POST", `${path}/reinstate`, { id });
+      const change = id === current ? action(context, "Roll back", rollBack, warning) : rolled_back ? action(context, "Reinstate", reinstate) : "";
+      rows.push([label, code(id), time(at) || "With the model", badge(state), change]);
     }
   }
   const learn = ([label, kind]) =>
@@ -65,11 +68,18 @@ export async function keysPage(context) {
   ]);
   const app = element("input", { placeholder: "App", ariaLabel: "App", required: true });
   const quota = element("input", { type: "number", min: 1, placeholder: "Sessions a day", ariaLabel: "Sessions a day" });
-  const onsubmit = (event) => {
+  const { state } = context;
+  const onsubmit = async (event) => {
     event.preventDefault();
-    attempt(context, async () => (context.state.made = await admin(context, "POST", "keys", { app: app.value.trim(), quota: Number(quota.value) || null })));
+    if (state.making) return;
+    state.making = true;
+    await attempt(context, async () => {
+      state.made = await admin(context, "POST", "keys", { app: app.value.trim(), quota: Number(quota.value) || null });
+      event.target.reset();
+    });
+    state.making = false;
   };
-  const { made } = context.state;
+  const { made } = state;
   return [
     element("h1", {}, "API keys"),
     panel("Keys that work", table(["Id", "App", "Sessions a day", "Made", ""], rows, "There is none.")),

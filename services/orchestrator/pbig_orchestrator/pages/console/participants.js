@@ -13,10 +13,10 @@ export async function participantsPanel(context, study) {
   const after = (state.pages ??= [""]).at(-1);
   const query = new URLSearchParams({ flagged: Boolean(state.flagged), after, limit: PAGE + 1 });
   const { participants } = await admin(context, "GET", `studies/${study}/participants?${query}`);
-  const rows = participants.slice(0, PAGE).map(({ id, arm, status, summary }) => [
+  const rows = participants.slice(0, PAGE).map(({ id, arm, status, withdrawn, summary }) => [
     link(`#/studies/${study}/${id}`, code(id)),
     arm,
-    status,
+    withdrawn && status !== "withdrawn" ? `${status}, then withdrawn` : status,
     summary?.answers,
     summary?.quality.median_seconds?.toFixed(1),
     summary?.quality.reliability.toFixed(2),
@@ -45,7 +45,7 @@ export async function participantPage(context, study, id) {
   return [
     note(link(`#/studies/${study}`, "← The study")),
     row(element("h1", {}, id), badge(status), action(context, "Erase", erase, "All of this participant’s data goes, and their place is freed.")),
-    panel("Estimates", pictures.length ? strip([...pictures, ...(target_image ? [[target_image, `Target ${target}`]] : [])]) : note("Their session was erased.")),
+    panel("Estimates", pictures.length ? strip([...pictures, ...(target_image ? [[target_image, `Target ${target}`]] : [])]) : note("Their session was erased, or can’t be read.")),
     panel(
       "Quality",
       facts({

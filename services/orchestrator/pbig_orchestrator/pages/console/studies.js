@@ -93,10 +93,14 @@ function exportPanel(context, study) {
     const { url } = await admin(context, "POST", `studies/${study.id}/downloads`, { table: tables.value, format: formats.value });
     element("a", { href: url, download: "" }).click();
   };
-  return panel("Export", row(tables, formats, action(context, "Download", download)), note("Only payments has the platform’s ids. Keep it apart from the data."));
+  return panel("Export", row(tables, formats, action(context, "Download", download)), note("Only payments has the platform’s ids. Keep it apart from the data."), ...leftOut(study));
 }
 
-function aboutPanel({ link: address, platform_link, codes, spec, frozen, consent_version, opened_at }) {
+function leftOut({ unreadable }) {
+  return unreadable.length ? [note(badge("Left out", true), " These participants’ sessions can’t be read: ", ...unreadable.flatMap((id) => [code(id), " "]))] : [];
+}
+
+function aboutPanel({ link: address, platform_link, codes, spec, frozen, consent_version, opened_at, warnings }) {
   const whole = (path) => code(path.startsWith("/") ? location.origin + path : path);
   return panel(
     "Set-up",
@@ -109,5 +113,6 @@ function aboutPanel({ link: address, platform_link, codes, spec, frozen, consent
       Consent: code(consent_version),
       Opened: time(opened_at) || "Not yet",
     }),
+    ...warnings.map((text) => note(badge("Warning", true), ` ${text}.`)),
   );
 }

@@ -6,6 +6,8 @@ import { readResumeHash, resumeHash, studySecret } from "../saved.js";
 import { showEnding } from "./ending.js";
 import { brief, instructions, takePart } from "./stages.js";
 
+const JOINED = "You consented in another window or on another device, and what you did there is stored. To have it erased, choose Withdraw on the next screen.";
+
 export async function openStudy(study, signal) {
   const path = `studies/${encodeURIComponent(study)}`;
   const post = (action, body) => call("POST", `${path}/${action}`, { body, signal });
@@ -27,12 +29,23 @@ export async function openStudy(study, signal) {
   if (!preview) {
     const ticket = await post("resume", arrival);
     if (ticket) return enter(ticket);
-    if (invitation.unavailable) return showMessage("You can’t take part", invitation.unavailable);
+    const { ending, unavailable } = invitation;
+    if (ending) return showEnding({ ...ending, completion_url: arrival.participant && ending.completion_url }, unavailable);
   }
   const consent = await askConsent(invitation);
-  if (!consent) return showEnding(await post("decline", arrival));
+  if (!consent) {
+    const ticket = !preview && (await post("resume", arrival));
+    if (!ticket) return showEnding(await post("decline", arrival));
+    await brief("You have already joined", [JOINED], "Go on");
+    return enter(ticket);
+  }
   await brief("Instructions", instructions(invitation), "Start");
-  return enter(await post("join", { ...arrival, ...consent, preview }));
+  try {
+    return await enter(await post("join", { ...arrival, ...consent, preview }));
+  } catch (error) {
+    if (!error.ending) throw error;
+    showEnding(error.ending, error.message);
+  }
 }
 
 function identify(study, names) {

@@ -7,7 +7,10 @@ import { setPicture } from "../pictures.js";
 import { refine } from "../refine.js";
 import { showSearch } from "../search.js";
 import { Session } from "../session.js";
+import { pauseForGlance } from "../taps.js";
 import { showEnding } from "./ending.js";
+import { reportPresence } from "./presence.js";
+import { missedTarget, showViewing, takeDown } from "./viewing.js";
 
 const CHOOSING = "Choose the picture that is closest. If they are about equally close, or none is close, say so.";
 const TASKS = {
@@ -17,6 +20,8 @@ const TASKS = {
   "line-up": "You will see a likeness that somebody made of a picture, and several pictures. Choose the one that it was made of.",
 };
 
+const MISSED = "The connection failed while it was being sent, and it can’t be shown again. That isn’t your fault, and the researcher is told. Please go on as well as you can.";
+
 export const instructions = (invitation) => [invitation.instructions || (TASKS[invitation.mode] ?? TASKS.viewed)];
 
 /** Shows some text, and resolves when its button is pressed. */
@@ -25,6 +30,7 @@ export function brief(title, texts, action, inSession = false) {
   setProse($("#briefing .prose"), ...texts);
   $("#briefing button").textContent = action;
   showScreen("briefing", inSession);
+  pauseForGlance();
   return new Promise((resolve) => ($("#briefing button").onclick = resolve));
 }
 
@@ -35,6 +41,10 @@ export function takePart({ id, token }, invitation, signal) {
     const practised = before === "practice" && stage === "search";
     before = stage;
     $("#study-name").textContent = `${preview ? "Preview: " : ""}${invitation.name}`;
+    if (!["ready", "viewing"].includes(stage)) {
+      takeDown(session);
+      if (missedTarget(session)) await brief("The picture didn’t reach you", [MISSED], "Go on", true).then(() => session.refresh());
+    }
     if (practised) await brief("That was the practice", ["The study itself begins now."], "Begin", true);
     STAGES[session.view.study.stage](session);
   };
@@ -46,6 +56,7 @@ export function takePart({ id, token }, invitation, signal) {
   $("#withdraw").onclick = async () => {
     if (await ask($("#withdraw-dialog"))) session.guard(async () => showEnding(await session.request("POST", "/withdraw")));
   };
+  reportPresence(session);
   return session.refresh();
 }
 
@@ -101,37 +112,7 @@ function search(session) {
 async function ready(session) {
   const words = "You will see the target once, for a short time. Look at it carefully: afterwards you will search for it from memory.";
   await brief("Ready?", [words], "Show the target", true);
-  view(session);
-}
-
-let countdown;
-
-/** The server decides when the time is up. This only shows it, and asks again when it should be. */
-async function view(session) {
-  const { study, target } = session.view;
-  const ends = performance.now() + 1000 * study.seconds;
-  const frame = $("#viewing .pictures");
-  if (study.stage !== "waiting" && !frame.firstChild) {
-    const loaded = await session.guard(async () => frame.replaceChildren(Object.assign(await session.decode(target.image), { alt: "The target" })));
-    if (!loaded) return;
-    if (study.stage === "ready") return session.refresh();
-  }
-  if (study.stage === "waiting") frame.replaceChildren();
-  $("#viewing h1").textContent = study.stage === "waiting" ? "Please wait" : "Remember this picture";
-  showScreen("viewing", true);
-  clearInterval(countdown);
-  const tick = () => {
-    const left = Math.ceil((ends - performance.now()) / 1000);
-    const later = left > 300 ? ` You can close this page, and open its link again at ${new Date(Date.now() + 1000 * left).toLocaleString()}.` : "";
-    const time = left > 90 ? `${Math.ceil(left / 60)} minutes` : `${Math.max(left, 0)} s`;
-    $("#viewing .lead").textContent = study.stage === "waiting" ? `The search begins in ${time}.${later}` : `${time} left`;
-    if (left > 0 && !session.signal.aborted) return;
-    clearInterval(countdown);
-    frame.replaceChildren();
-    session.refresh();
-  };
-  countdown = setInterval(tick, 100);
-  tick();
+  showViewing(session);
 }
 
 function rate(session) {
@@ -151,4 +132,4 @@ function rate(session) {
   showScreen("rating", true);
 }
 
-const STAGES = { practice: search, search, ready, viewing: view, waiting: view, rating: rate, ended: end };
+const STAGES = { practice: search, search, ready, viewing: showViewing, waiting: showViewing, rating: rate, ended: end };
