@@ -134,7 +134,7 @@ async def shared(people, given):
 
 
 async def measure(stack, given):
-    async with aiohttp.ClientSession(stack.url) as http:
+    async with aiohttp.ClientSession(stack.url, headers=stack.operator) as http:
         people = People(http)
         await {"flags": flags, "shared": shared}[given.what](people, given)
         print("errors:", dict(people.errors))

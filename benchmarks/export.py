@@ -45,7 +45,7 @@ async def fill(stack, crowd, count):
 
 
 async def measure(stack, given):
-    async with aiohttp.ClientSession(stack.url) as http:
+    async with aiohttp.ClientSession(stack.url, headers=stack.operator) as http:
         study = await fill(stack, Crowd(http), given.participants)
         for format in given.formats:
             crowd, sizes, length, lines = Crowd(http), [], 0, 0

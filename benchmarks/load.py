@@ -89,7 +89,9 @@ async def leave_idle(stack, http, count):
 
 async def measure(stack, given):
     connector = aiohttp.TCPConnector(limit=0, keepalive_timeout=60)
-    async with aiohttp.ClientSession(stack.url, connector=connector) as http:
+    async with aiohttp.ClientSession(
+        stack.url, headers=stack.operator, connector=connector
+    ) as http:
         if given.idle:
             await leave_idle(stack, http, given.idle)
         crowd = Crowd(http)

@@ -6,10 +6,13 @@ import subprocess
 import sys
 import time
 from contextlib import ExitStack, contextmanager
+from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import psutil
 import redis
+
+from pbig.runtime.admin_key import read_admin_key
 
 
 def free_port():
@@ -30,6 +33,8 @@ def running(command, **options):
 def pbig(home, *arguments, **options):
     environment = {k: v for k, v in os.environ.items() if not k.startswith("PBIG_")}
     environment |= {"PBIG_HOME": home, "PBIG_LOG_LEVEL": "warning"}
+    # A simulated person who takes no time to think is quicker than a session's limits allow.
+    environment |= {f"PBIG_{name}_PER_MINUTE": "12000" for name in ("CALLS", "IMAGES")}
     return running([sys.executable, "-m", "pbig_cli", *arguments], env=environment, **options)
 
 
@@ -52,6 +57,7 @@ class Stack(ExitStack):
         if b"ready" not in up.stdout.readline():
             self.close()
             sys.exit("pbig up didn't start")
+        self.operator = {"Authorization": f"Bearer {read_admin_key(Path(home))}"}
         self.ready_seconds = time.perf_counter() - began
         self.processes = {child.cmdline()[-2]: child for child in up.children()}
         self.processes |= {"redis": server, "load": psutil.Process()}

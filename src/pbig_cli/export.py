@@ -1,18 +1,19 @@
 """`pbig export` and `pbig import`."""
 
 import asyncio
-from collections import Counter
 from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
 
-from pbig.errors import InvalidInputError
+from pbig.errors import InvalidInputError, PbigError
 from pbig.runtime.settings import load_settings
-from pbig.store import backup
-from pbig.store.connect import StoreSettings, open_store
+from pbig.store.backup import back_up
+from pbig.store.connect import StoreSettings, open_store, require_store_in_use
+from pbig.store.restore import restore as restore_store
 from pbig_cli.server import Server, UrlOption
 from pbig_cli.studies import study_path
+from pbig_orchestrator.sessions.archive import Archive
 
 _Redis = Annotated[
     str | None, typer.Option(metavar="URL", help="The store.  [default: PBIG_REDIS_URL, or SQLite]")
@@ -31,19 +32,19 @@ def export(
     ] = None,
     store: Annotated[
         Path | None,
-        typer.Option(metavar="FILE", help="Back up the whole store and PBIG_HOME instead."),
+        typer.Option(metavar="FILE", help="Back up the store and PBIG_HOME, running or not."),
     ] = None,
     redis: _Redis = None,
     url: UrlOption = None,
 ) -> None:
     """Download a study's data, or back everything up."""
     if store and not study:
-        counts = asyncio.run(_back_up(load_settings(StoreSettings, redis_url=redis), store))
-        print(f"Wrote {counts['log']} logs, {counts['record']} records and {counts['file']} files.")
+        asyncio.run(_back_up(load_settings(StoreSettings, redis_url=redis), store))
     elif study and not store:
         server = Server(url)
         id = server.call("GET", study_path(study))["id"]
-        for name in table or _USUAL:
+        # The study comes last, since it names the sessions that the others couldn't read.
+        for name in sorted(table or _USUAL, key=lambda name: name == "study"):
             if name not in (*_USUAL, "payments", "pairs"):
                 raise InvalidInputError(
                     f"--table: choose from {', '.join(_USUAL)}, payments, pairs"
@@ -51,6 +52,11 @@ def export(
             path = (out or Path(id)) / f"{name}.{_SUFFIXES.get(name, format)}"
             server.download(f"{study_path(id)}/export?table={name}&format={format}", path)
             print(path)
+        if unreadable := server.call("GET", study_path(id))["unreadable"]:
+            raise PbigError(
+                "the answers of these participants can't be read, and are in no export: "
+                f"{', '.join(unreadable)}. pbig's log has the causes"
+            )
     else:
         raise InvalidInputError("give a study's id, or --store FILE")
 
@@ -63,11 +69,22 @@ def restore(
     print("Restored.")
 
 
-async def _back_up(settings: StoreSettings, file: Path) -> Counter[str]:
+async def _back_up(settings: StoreSettings, file: Path) -> None:
+    require_store_in_use(settings)
+    if not (settings.home / "artifacts").is_dir():
+        raise InvalidInputError(f"{settings.home} holds none of pbig's files: set PBIG_HOME")
     async with open_store(settings) as store:
-        return await backup.back_up(store, settings.home, file)
+        if not await anext(store.keys("record"), None):
+            raise InvalidInputError("pbig has never run on this store: check the Redis URL")
+        counts = await back_up(store, settings.home, file)
+        print(f"Wrote {counts['log']} logs, {counts['record']} records and {counts['file']} files.")
+        if lost := [id async for id in Archive(store, settings.home).lost()]:
+            raise PbigError(
+                f"the backup lacks {len(lost)} archived sessions, whose files aren't in "
+                f"{settings.home}: {', '.join(lost[:20])}. Is that the right PBIG_HOME?"
+            )
 
 
 async def _restore(settings: StoreSettings, file: Path) -> None:
-    async with open_store(settings) as store:
-        await backup.restore(store, settings.home, file)
+    async with open_store(settings, restoring=True) as store:
+        await restore_store(store, settings.home, file)

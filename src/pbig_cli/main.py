@@ -31,7 +31,7 @@ app.command()(up.up)
 app.command()(serve.serve)
 for command in (
     *(releases.warm, releases.promote, releases.revert, releases.retire),
-    *(published.warm_starts, published.embeddings, published.rollback),
+    *(published.warm_starts, published.embeddings, published.rollback, published.reinstate),
 ):
     models.app.command()(command)
 app.add_typer(models.app, name="models")

@@ -1,6 +1,6 @@
 """The `pbig models` commands for the warm starts and embeddings that jobs publish."""
 
-from typing import Annotated
+from typing import Annotated, get_args
 from urllib.parse import quote
 
 import typer
@@ -29,13 +29,25 @@ def rollback(
     ] = False,
     url: UrlOption = None,
 ) -> None:
-    """Withdraw a model's current warm start. New sessions get the one before it."""
+    """Withdraw a model's current warm start. New sessions get the one before it, or none."""
     aid: Aid = "embedding" if embedding else "warm-start"
     server, path, noun = Server(url), _path(model, aid), aid.replace("-", " ")
     if (id := server.call("GET", path)["current"]) is None:
         raise PbigError(f"{model} has no {noun}")
     current = server.call("POST", f"{path}/rollback", {"id": id})["current"]
     print(f"Rolled back {id}. New sessions get {current or f'no {noun}'}.")
+    print(f"To bring it back: pbig models reinstate {model} {id}")
+
+
+def reinstate(model: str, id: str, url: UrlOption = None) -> None:
+    """Give new sessions a warm start or an embedding that was rolled back."""
+    server = Server(url)
+    for path in (_path(model, aid) for aid in get_args(Aid)):
+        if any(entry["id"] == id for entry in server.call("GET", path)["history"]):
+            server.call("POST", f"{path}/reinstate", {"id": id})
+            print(f"New sessions get {id}.")
+            return
+    raise PbigError(f"{model} has no warm start or embedding {id!r}")
 
 
 def _show(model: str, aid: Aid, url: str | None) -> None:

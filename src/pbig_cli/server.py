@@ -4,13 +4,16 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any
+from urllib.parse import urlsplit
 
 import httpx
 import typer
 from pydantic import SecretStr
 
 from pbig.errors import InvalidInputError, NotFoundError, PbigError, UnavailableError
+from pbig.runtime.admin_key import read_admin_key
 from pbig.runtime.files import replacing
+from pbig.runtime.network import is_loopback
 from pbig.runtime.settings import Settings, load_settings
 
 UrlOption = Annotated[
@@ -27,10 +30,12 @@ class _ClientSettings(Settings):
 class Server:
     def __init__(self, url: str | None) -> None:
         settings = load_settings(_ClientSettings, url=url)
-        key, self._url = settings.admin_key, settings.url
+        self._url, key = settings.url, settings.admin_key and settings.admin_key.get_secret_value()
+        if not key and is_loopback(urlsplit(self._url).hostname or ""):
+            key = read_admin_key(settings.home)  # It never leaves this machine.
         self._http = httpx.Client(
             base_url=settings.url,
-            headers={"Authorization": f"Bearer {key.get_secret_value()}"} if key else {},
+            headers={"Authorization": f"Bearer {key}"} if key else {},
             timeout=30,
             mounts={"all://127.0.0.1": None, "all://localhost": None},  # Never through a proxy.
         )
@@ -42,7 +47,13 @@ class Server:
     def download(self, path: str, destination: Path) -> None:
         """A download that is cut short leaves no file."""
         with self._replying("GET", path, timeout=600) as reply, replacing(destination) as file:
-            file.writelines(reply.iter_bytes())
+            try:
+                file.writelines(reply.iter_bytes())
+            except httpx.TransportError as error:
+                request = reply.headers.get("x-request-id")
+                raise UnavailableError(
+                    f"{destination.name} was cut short. pbig's log has the cause, as {request}"
+                ) from error
 
     def absolute(self, link: str) -> str:
         return f"{self._url.rstrip('/')}{link}" if link.startswith("/") else link
@@ -61,6 +72,8 @@ class Server:
             ) from error
         is_problem = reply.headers.get("content-type") == "application/problem+json"
         cause = reply.json()["detail"] if is_problem else f"HTTP {reply.status_code}"
+        if reply.status_code == 401:
+            cause += ". Set PBIG_ADMIN_KEY, or the PBIG_HOME that `pbig up` runs with"
         if reply.status_code > 500:
             raise UnavailableError(cause)
         raise {404: NotFoundError, 422: InvalidInputError}.get(reply.status_code, PbigError)(cause)

@@ -1,5 +1,6 @@
 """`pbig studies`."""
 
+import sys
 from pathlib import Path
 from typing import Annotated, Any
 from urllib.parse import quote
@@ -44,6 +45,8 @@ def create(
     except InvalidInputError as error:
         raise InvalidInputError(written.locate(str(error))) from error
     _print_study(server, study)
+    for warning in study["warnings"]:
+        print(f"warning: {written.locate(warning)}", file=sys.stderr)
 
 
 @app.command("list")

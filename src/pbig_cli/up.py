@@ -47,25 +47,32 @@ def up(
     host = "0.0.0.0" if share else _LOOPBACK
     listen(host, settings.port).close()
     asyncio.run(_check_store(settings))
+    admin_key = settings.operator_key()
     url = f"http://{_LOOPBACK}:{settings.port}"
-    server = Server(url)
+    # It stands in for the admin key until this run ends, so that the key itself is never printed.
+    server, console_key = Server(url), secrets.token_urlsafe(24)
 
     stopping = threading.Event()
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: stopping.set())
     with Supervisor() as supervisor:
-        _start_services(supervisor, settings, host)
+        _start_services(supervisor, settings, host, admin_key=admin_key, console_key=console_key)
         deadline = time.monotonic() + _START_SECONDS
-        while not _is_ready(server):
+        while cause := _why_not_ready(server):
             supervisor.require_alive()
             if time.monotonic() > deadline:
-                raise PbigError(f"the services weren't ready within {_START_SECONDS} s")
+                raise PbigError(f"the services weren't ready within {_START_SECONDS} s: {cause}")
             if stopping.wait(0.1):
                 return
         if share:
             _print_guest_link(server, settings.port, share_hours)
         where = "Redis" if settings.redis_url else settings.home
-        print(f"pbig is ready at {url}\nSessions are kept in {where}. Ctrl-C stops it.", flush=True)
+        print(
+            f"pbig is ready at {url}\n"
+            f"Your console, for you alone: {url}/console#key={console_key}\n"
+            f"Sessions are kept in {where}. Ctrl-C stops it.",
+            flush=True,
+        )
         if browser and _has_screen():
             threading.Thread(target=webbrowser.open, args=(url,), daemon=True).start()
         while not stopping.wait(0.2):
@@ -73,12 +80,15 @@ def up(
 
 
 async def _check_store(settings: OrchestratorSettings) -> None:
-    async with open_store(settings) as store:
-        await store.check()
+    """One that is only full passes, since the orchestrator can make room in it."""
+    async with open_store(settings):
+        pass
 
 
-def _start_services(supervisor: Supervisor, settings: OrchestratorSettings, host: str) -> None:
-    generator, reward, *metrics = _free_ports(6)
+def _start_services(
+    supervisor: Supervisor, settings: OrchestratorSettings, host: str, **keys: str
+) -> None:
+    generator, reward, *metrics = [p for p in _free_ports(7) if p != settings.port]
     shared: dict[str, Any] = {
         "home": settings.home,
         "host": _LOOPBACK,
@@ -88,13 +98,12 @@ def _start_services(supervisor: Supervisor, settings: OrchestratorSettings, host
         "reward_target": f"{_LOOPBACK}:{reward}",
         "redis_url": settings.redis_url.get_secret_value() if settings.redis_url else "",
     }
-    admin_key = settings.admin_key.get_secret_value() if settings.admin_key else secrets.token_hex()
     supervisor.start(
         "orchestrator",
         **shared | {"host": host},
         port=settings.port,
         metrics_port=metrics[0],
-        admin_key=admin_key,
+        **keys,
         local=True,
     )
     supervisor.start("reward", **shared, port=reward, metrics_port=metrics[1])
@@ -108,12 +117,12 @@ def _free_ports(count: int) -> list[int]:
         return [stack.enter_context(listen(_LOOPBACK, 0)).getsockname()[1] for _ in range(count)]
 
 
-def _is_ready(server: Server) -> bool:
+def _why_not_ready(server: Server) -> str | None:
     try:
         server.call("GET", "/readyz")
-    except UnavailableError:
-        return False
-    return True
+    except UnavailableError as error:
+        return str(error)
+    return None
 
 
 def _has_screen() -> bool:

@@ -4,7 +4,6 @@ import ipaddress
 from datetime import UTC, datetime, timedelta
 
 from pydantic import HttpUrl
-from starlette.requests import Request
 
 from pbig.errors import InvalidInputError
 from pbig.runtime.network import is_loopback
@@ -12,28 +11,37 @@ from pbig.store.interface import Put, Store
 from pbig_orchestrator.errors import ForbiddenError, UnauthorizedError
 from pbig_orchestrator.keys import Keys
 from pbig_orchestrator.settings import OrchestratorSettings
-from pbig_orchestrator.tokens import hash_token, matches, new_token
+from pbig_orchestrator.tokens import Signer, hash_token, matches, new_token
+
+# The app whose users an operator acts for.
+_OPERATOR = "admin"
 
 
 class Access:
-    def __init__(self, settings: OrchestratorSettings, store: Store) -> None:
-        self._local, self._store, self.keys = settings.local, store, Keys(store)
+    def __init__(self, settings: OrchestratorSettings, store: Store, signer: Signer) -> None:
+        self._local, self._store, self.keys = settings.local, store, Keys(store, signer)
         self._return_urls = [str(url) for url in settings.return_urls]
-        self._admin_hash = settings.admin_key and hash_token(settings.admin_key.get_secret_value())
+        self._operators = [hash_token(settings.operator_key())]
+        if settings.console_key:
+            self._operators.append(hash_token(settings.console_key.get_secret_value()))
 
-    def require_operator(self, request: Request, token: str | None) -> None:
-        if not self.is_operator(request, token):
+    def is_operator(self, token: str | None) -> bool:
+        """Where a call comes from counts for nothing: a proxy or a tunnel makes any look local."""
+        return token is not None and any(matches(token, known) for known in self._operators)
+
+    def require_operator(self, token: str | None) -> None:
+        if not self.is_operator(token):
             raise UnauthorizedError("this call needs the admin key as a bearer token")
 
-    async def require_app(self, request: Request, token: str | None) -> str:
-        """The app whose users the caller may act for. An operator's own is `admin`."""
-        if app := await self._app(request, token):
+    async def require_app(self, token: str | None) -> str:
+        """The app whose users the caller may act for."""
+        if app := await self._app(token):
             return app
         raise UnauthorizedError("this call needs an API key as a bearer token")
 
-    async def require_starter(self, request: Request, token: str | None) -> str | None:
-        """The caller's app, or None for a guest."""
-        if app := await self._app(request, token):
+    async def require_starter(self, address: str, token: str | None) -> str | None:
+        """The caller's app. None for a guest, which this machine's user is too."""
+        if (app := await self._app(token)) or (self._local and is_loopback(address)):
             return app
         if token is None:
             raise UnauthorizedError("starting a session here needs a guest link or a key")
@@ -56,15 +64,11 @@ class Access:
             raise InvalidInputError("return_url isn't under any of PBIG_RETURN_URLS")
         return str(url)
 
-    async def _app(self, request: Request, token: str | None) -> str | None:
+    async def _app(self, token: str | None) -> str | None:
         if key := await self.keys.find(token):
-            return key.app
-        return "admin" if self.is_operator(request, token) else None
-
-    def is_operator(self, request: Request, token: str | None) -> bool:
-        if token and self._admin_hash and matches(token, self._admin_hash):
-            return True
-        return self._local and request.client is not None and is_loopback(request.client.host)
+            # No name of an app has a colon, so one that is called like the operator's stays apart.
+            return f"app:{key.app}" if key.app == _OPERATOR else key.app
+        return _OPERATOR if self.is_operator(token) else None
 
 
 def _guest_key(token: str) -> str:

@@ -1,13 +1,16 @@
 """Work that every replica does in the background. A repeat of any of it is harmless."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
-from contextlib import suppress
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 
-import structlog
 from prometheus_client import Counter
 
-_FAILURES = Counter("pbig_chore_failures", "Rounds of background work that failed", ["chore"])
+from pbig.runtime.logs import log_failure
+
+_FAILURES = Counter("pbig_chore_failures", "Background work that failed", ["chore"])
+_chore = ContextVar[str]("chore")
 
 
 async def repeat(
@@ -16,13 +19,22 @@ async def repeat(
     seconds: float,
     woken: asyncio.Event | None = None,
 ) -> None:
-    failures, woken = _FAILURES.labels(name), woken or asyncio.Event()
+    _chore.set(name)
+    _FAILURES.labels(name)
+    woken = woken or asyncio.Event()
     while True:
         woken.clear()
-        try:
+        with isolated():
             await chore()
-        except Exception as error:  # Something is down, and the work waits for it.
-            failures.inc()
-            structlog.get_logger().warning("a chore failed", chore=name, cause=type(error).__name__)
         with suppress(TimeoutError):
             await asyncio.wait_for(woken.wait(), seconds)
+
+
+@contextmanager
+def isolated(item: str | None = None) -> Iterator[None]:
+    """Logs and counts a failure, so that the chore goes on to its next item, or its next round."""
+    try:
+        yield
+    except Exception as error:
+        _FAILURES.labels(_chore.get()).inc()
+        log_failure("a chore failed", error, chore=_chore.get(), item=item)

@@ -1,6 +1,6 @@
 """Refusals that only the orchestrator makes."""
 
-from pbig.errors import PbigError, UnavailableError
+from pbig.errors import FaultError, PbigError, UnavailableError
 from pbig_orchestrator.sessions.state import Session
 
 
@@ -22,6 +22,14 @@ class BusyError(UnavailableError):
 
 class TooManyError(BusyError):
     """The caller is past a rate limit or a quota."""
+
+
+class UnreadableError(FaultError):
+    """What is stored of a session is damaged, or its file is missing."""
+
+    def __init__(self, id: str, cause: str) -> None:
+        super().__init__(f"session {id} can't be read: {cause}")
+        self.id = id
 
 
 class ConflictError(PbigError):

@@ -25,19 +25,25 @@ class Limits:
 
     async def visit(self, address: str) -> None:
         limit = self._settings.visits_per_minute
-        await self._count(f"visits:{_network(address)}", limit, "requests from this address")
+        await self._count(f"visits:{network(address)}", limit, "requests from this address")
 
     async def start(self, address: str) -> None:
         limit = self._settings.starts_per_minute
-        await self._count(f"starts:{_network(address)}", limit, "newcomers from this address")
+        await self._count(f"starts:{network(address)}", limit, "newcomers from this address")
 
     async def entry(self, participant: str) -> None:
         """Keeps anyone from guessing the submission id that goes with a participant id."""
         await self._count(f"entries:{participant}", _TRIES_AT_ONE_ID, "tries with this id")
 
-    async def participant(self, id: str) -> None:
-        limit = self._settings.participant_calls_per_minute
-        await self._count(f"calls:{id}", limit, "requests for this session")
+    async def call(self, session: str, in_study: bool) -> None:
+        settings = self._settings
+        limit = settings.participant_calls_per_minute if in_study else settings.calls_per_minute
+        await self._count(f"calls:{session}", limit, "requests for this session")
+
+    async def image(self, session: str) -> None:
+        """Apart from the calls, so that whoever is given an image's URL can't use those up."""
+        limit = self._settings.images_per_minute
+        await self._count(f"images:{session}", limit, "requests for this session's images")
 
     async def _count(self, key: str, limit: int, what: str) -> None:
         minute, second = divmod(int(time.time()), 60)
@@ -54,7 +60,7 @@ class Limits:
             raise TooManyError(f"too many {what}; the limit is {limit} a minute", 60 - second)
 
 
-def _network(address: str) -> str:
+def network(address: str) -> str:
     """One IPv6 customer has a whole /64."""
     with suppress(ValueError):
         if not (parsed := ipaddress.IPv6Address(address)).ipv4_mapped:

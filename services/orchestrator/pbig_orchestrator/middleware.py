@@ -7,19 +7,15 @@ import structlog
 from opentelemetry.trace import SpanKind
 from prometheus_client import Histogram
 from starlette.datastructures import Headers, MutableHeaders
-from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
 from starlette.responses import RedirectResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from pbig.models.images import MAX_PICTURE_BYTES
 from pbig.runtime.logs import REQUEST_ID_HEADER, begin_request
 from pbig.runtime.tracing import span
 from pbig_orchestrator.access import check_local_request
 from pbig_orchestrator.api.problems import problem
 from pbig_orchestrator.errors import ForbiddenError
-
-MAX_BODY_BYTES = 64 << 10
-MAX_STUDY_BYTES = 512 << 10
 
 _log = structlog.get_logger()
 _DURATION = Histogram("pbig_http_seconds", "Time to serve a request", ["method", "route", "status"])
@@ -62,6 +58,8 @@ class Observe:
 
         try:
             await self._app(scope, receive, send_with_headers)
+        except ClientDisconnect:
+            status = 499  # Nobody is there to be told.
         except Exception:
             _log.exception("request failed")
             if not status:
@@ -75,37 +73,19 @@ class Observe:
         return method, route, status
 
 
-class Guard:
-    """Limits the body's size and, where the local user is trusted, checks `Host` and `Origin`."""
+class LocalGuard:
+    """Checks `Host` and `Origin`, where this machine's user may start sessions with no key."""
 
-    def __init__(self, app: ASGIApp, local: bool, origins: list[str]) -> None:
-        self._app, self._local, self._origins = app, local, origins
+    def __init__(self, app: ASGIApp, origins: list[str]) -> None:
+        self._app, self._origins = app, origins
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        headers, received = Headers(scope=scope), 0
-        limit = MAX_STUDY_BYTES if scope["path"] == "/v1/studies" else MAX_BODY_BYTES
-        too_large = f"the body is larger than the limit of {limit} bytes"
-        if scope["path"].endswith(("/projections", "/targets")):
-            limit = MAX_PICTURE_BYTES
-            too_large = f"the picture is larger than the limit of {limit >> 20} MB"
-
-        async def receive_within_limit() -> Message:
-            nonlocal received
-            message = await receive()
-            received += len(message.get("body", b""))
-            if received > limit:
-                raise HTTPException(413, too_large)
-            return message
-
-        app = self._app
-        if int(headers.get("content-length", 0)) > limit:
-            app = problem(413, too_large)
-        if self._local:
-            try:
-                check_local_request(headers.get("host", ""), headers.get("origin"), self._origins)
-            except ForbiddenError as error:
-                app = problem(403, str(error))
-        await app(scope, receive_within_limit, send)
+        app, headers = self._app, Headers(scope=scope)
+        try:
+            check_local_request(headers.get("host", ""), headers.get("origin"), self._origins)
+        except ForbiddenError as error:
+            app = problem(403, str(error))
+        await app(scope, receive, send)
 
 
 class Prefix:

@@ -16,11 +16,12 @@ class Pictures:
         self._painter, self._uploads = painter, uploads
         self._repository, self._searches = repository, searches
 
-    async def png(self, version: str, source: Source) -> bytes:
+    async def png(self, caller: str, version: str, source: Source) -> bytes:
+        """`caller` names whose share of the generator it takes."""
         if isinstance(source, Upload):
             return await self._uploads.read(source.id)
         latent = await self._result(source.subject) if isinstance(source, Result) else source
-        return await self._painter.image(version, latent)
+        return await self._painter.image(caller, version, latent)
 
     async def _result(self, subject: str) -> Latents:
         if "-" not in subject:

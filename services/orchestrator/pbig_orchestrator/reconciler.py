@@ -9,6 +9,7 @@ from prometheus_client import Gauge
 from pbig.jobs.board import Board
 from pbig.jobs.broker import RUN_JOB
 from pbig.jobs.records import Job, now
+from pbig_orchestrator.chores import isolated
 
 _JOBS = Gauge("pbig_jobs", "Jobs that haven't ended", ["status"])
 _FIRST_REMINDER = timedelta(seconds=10)
@@ -24,11 +25,15 @@ class Reconciler:
         for status in ("queued", "running"):
             _JOBS.labels(status).set(sum(job.status == status for job in jobs))
         for job in jobs:
-            if job.status == "running":
-                job = await self._board.recover(job.id) or job
-            if self._broker and job.status == "queued" and _is_due(job):
-                await asyncio.to_thread(self._broker.send_task, RUN_JOB, [job.id])
-                await self._board.note_announced(job.id)
+            with isolated(job.id):
+                await self._see_to(job)
+
+    async def _see_to(self, job: Job) -> None:
+        if job.status == "running":
+            job = await self._board.recover(job.id) or job
+        if self._broker and job.status == "queued" and _is_due(job):
+            await asyncio.to_thread(self._broker.send_task, RUN_JOB, [job.id])
+            await self._board.note_announced(job.id)
 
 
 def _is_due(job: Job) -> bool:

@@ -1,5 +1,6 @@
 """Puts the HTTP application together, and serves it."""
 
+import asyncio
 import gc
 import signal
 from importlib.metadata import version
@@ -15,6 +16,7 @@ from fastapi.staticfiles import StaticFiles
 
 from pbig.runtime.monitoring import serve_monitoring
 from pbig.runtime.network import listen
+from pbig.runtime.tasks import stop
 from pbig_orchestrator.api import (
     explore,
     exports,
@@ -33,7 +35,8 @@ from pbig_orchestrator.api import (
 )
 from pbig_orchestrator.api.problems import documented_problems, report_problems
 from pbig_orchestrator.backends import Backends, open_backends
-from pbig_orchestrator.middleware import Guard, Observe, Prefix, content_policy
+from pbig_orchestrator.bodies import BodyLimits
+from pbig_orchestrator.middleware import LocalGuard, Observe, Prefix, content_policy
 from pbig_orchestrator.settings import OrchestratorSettings
 
 _PAGES = Path(__file__).parent / "pages"
@@ -72,13 +75,15 @@ def create_app(backends: Backends, settings: OrchestratorSettings) -> FastAPI:
 
     app.mount("/static", StaticFiles(directory=_PAGES))
     report_problems(app)
-    app.add_middleware(Guard, local=settings.local, origins=settings.allowed_origins)
+    app.add_middleware(BodyLimits, stall_seconds=settings.stall_seconds)
+    if settings.local:
+        app.add_middleware(LocalGuard, origins=settings.allowed_origins)
     if settings.allowed_origins:
         app.add_middleware(
             CORSMiddleware,
             allow_origins=settings.allowed_origins,
             allow_methods=["GET", "POST", "DELETE"],
-            allow_headers=["Authorization", "Traceparent", "X-Request-Id"],
+            allow_headers=["Authorization", "Idempotency-Key", "Traceparent", "X-Request-Id"],
             expose_headers=["Retry-After", "X-Request-Id"],
         )
     if settings.path_prefix:
@@ -115,5 +120,10 @@ async def _serve(settings: OrchestratorSettings) -> None:
             gc.freeze()
             ready.set()
             structlog.get_logger().info("serving", address=settings.address)
+            watching = asyncio.create_task(backends.health.watch_store(settings.reconcile_seconds))
+            watching.add_done_callback(lambda _: setattr(server, "should_exit", True))
             await server.serve([listener])
+            await stop([watching])
+            if not watching.cancelled():
+                watching.result()
     structlog.get_logger().info("stopped")

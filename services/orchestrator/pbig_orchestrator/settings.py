@@ -17,6 +17,7 @@ from pydantic_settings import NoDecode
 
 from pbig.jobs.broker import BrokerSettings
 from pbig.rpc.tls import TlsSettings
+from pbig.runtime.admin_key import MIN_KEY_LENGTH, ensure_admin_key
 from pbig.runtime.network import is_loopback
 from pbig.runtime.settings import Port, ServerSettings
 
@@ -49,8 +50,11 @@ class OrchestratorSettings(ServerSettings, BrokerSettings, TlsSettings):
     metrics_port: Port = 7254
     generator_target: str = "127.0.0.1:7245"
     reward_target: str = "127.0.0.1:7246"
-    admin_key: SecretStr | None = Field(None, min_length=16)
-    # Whether this machine's user needs no key. It is so whenever there is no admin key.
+    # By default it is made, and kept in the home.
+    admin_key: SecretStr | None = Field(None, min_length=MIN_KEY_LENGTH)
+    # A second operator's key, which `pbig up` makes for the link that it prints.
+    console_key: SecretStr | None = Field(None, min_length=MIN_KEY_LENGTH)
+    # Whether this machine's user starts sessions with no key. So it is if no admin key is given.
     local: bool = False
     reconcile_seconds: float = Field(2, gt=0)
 
@@ -63,7 +67,14 @@ class OrchestratorSettings(ServerSettings, BrokerSettings, TlsSettings):
 
     starts_per_minute: PositiveInt = 1200  # For one address
     visits_per_minute: PositiveInt = 12_000  # Likewise
-    participant_calls_per_minute: PositiveInt = 3000
+    calls_per_minute: PositiveInt = 1200  # For one session
+    participant_calls_per_minute: PositiveInt = 3000  # Likewise, in a study
+    images_per_minute: PositiveInt = 3000  # For one session
+    max_events: PositiveInt = 10_000  # In one session's log
+    stall_seconds: PositiveFloat = 15  # How long a request's body may pause
+
+    idle_minutes: PositiveFloat = 60  # After which an unfinished session leaves Redis
+    retention_days: PositiveFloat | None = None
 
     # Newcomers wait while more than this many answers are being worked on, on average.
     max_load: PositiveFloat = 4
@@ -84,6 +95,9 @@ class OrchestratorSettings(ServerSettings, BrokerSettings, TlsSettings):
                 "with PBIG_ADMIN_KEY: a proxy on this machine would pass for the local user"
             )
         return self
+
+    def operator_key(self) -> str:
+        return self.admin_key.get_secret_value() if self.admin_key else ensure_admin_key(self.home)
 
     @property
     def base_url(self) -> str:

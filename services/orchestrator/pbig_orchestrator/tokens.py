@@ -5,6 +5,7 @@ import hmac
 import secrets
 from typing import Self
 
+from pbig.errors import PbigError
 from pbig.store.interface import Put, RecordIs, Store
 
 _SIGNING_KEY = "signing-key:1"
@@ -35,6 +36,11 @@ class Signer:
                 [Put(_SIGNING_KEY, secrets.token_bytes(32))], when=[RecordIs(_SIGNING_KEY, None)]
             )
         return cls(key)
+
+    async def require_current(self, store: Store) -> None:
+        """With another key than the store's, a participant would get a second pseudonym."""
+        if await store.get(_SIGNING_KEY) != self._key:
+            raise PbigError("the store was emptied or restored while pbig ran")
 
     def sign(self, text: str) -> str:
         return hmac.new(self._key, text.encode(), "sha256").hexdigest()[:32]

@@ -26,6 +26,7 @@ class Stream(IntEnum):
     CHECK = 18
     PRACTICE = 19
     LINE_UP = 20
+    DECOYS = 21
 
     def rng(self, seed: int, turn: int = 0) -> np.random.Generator:
         return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(self, turn)))

@@ -21,7 +21,7 @@ from pbig.search.history import CHOICES
 from pbig.search.settings import DEFAULT_STRATEGY, STRATEGIES, StrategyName
 
 Mode = Literal["free", "viewed", "semi-viewed", "shared", "line-up"]
-Outcome = Literal["completed", "declined", "withdrawn", "rejected"]
+Outcome = Literal["completed", "declined", "withdrawn", "rejected", "turned_away"]
 
 MOST_IN_ONE_SEARCH = 1000
 _CHECKS_OF_A_KIND = 4
@@ -98,6 +98,7 @@ class Codes(_Part):
     declined: _Word | None = None
     withdrawn: _Word | None = None
     rejected: _Word | None = None
+    turned_away: _Word | None = None
 
 
 class Parameters(_Part):
@@ -129,6 +130,9 @@ class StudySpec(_Part):
     rating: bool = False
     checks: Checks = Checks()
     abandon_minutes: float = Field(30, gt=0, le=30 * 24 * 60)
+    replace_minutes: float = Field(
+        2, gt=0, le=30 * 24 * 60, description="In a full study, a newcomer replaces one so silent"
+    )
 
     consent: _Text = Field(_CONSENT, min_length=1)
     consent_version: _Word | None = Field(None, description="By default a hash of the texts")
@@ -160,6 +164,16 @@ class StudySpec(_Part):
         usual = 0 if self.mode == "line-up" else min(self.answers // 10, _CHECKS_OF_A_KIND)
         attention, repeats = self.checks.attention, self.checks.repeats
         return usual if attention is None else attention, usual if repeats is None else repeats
+
+    @property
+    def warnings(self) -> list[str]:
+        """What is allowed, but may not be meant. Each begins with its field."""
+        if self.checks.reject_after != 1:
+            return []
+        return [
+            "checks.reject_after: in a study of five minutes or more, Prolific allows a rejection "
+            "only after two failed attention checks. Use 2, unless this one is shorter"
+        ]
 
     def choices_in(self, arm: Arm) -> int:
         return arm.choices or (6 if self.mode == "line-up" else 2)

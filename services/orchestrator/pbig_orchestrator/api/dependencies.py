@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from fastapi import Depends, Request
+from fastapi import Depends, Header, Request
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 
 from pbig_orchestrator.backends import Backends
@@ -19,26 +19,35 @@ async def _token(
     return header.credentials if header else None
 
 
+async def _address(request: Request) -> str:
+    return request.client.host if request.client else ""
+
+
 App = Annotated[Backends, Depends(_backends)]
 Token = Annotated[str | None, Depends(_token)]
+Address = Annotated[str, Depends(_address)]
+IdempotencyKey = Annotated[
+    str | None,
+    Header(max_length=128, description="Any random text. A repeat with it makes nothing new."),
+]
 
 
-async def operator(request: Request, app: App, token: Token) -> None:
-    app.access.require_operator(request, token)
+async def operator(app: App, token: Token) -> None:
+    app.access.require_operator(token)
 
 
-async def starter(request: Request, app: App, token: Token) -> None:
+async def starter(address: Address, app: App, token: Token) -> None:
     """Lets a newcomer in, if they may come and there is room."""
-    if not await app.access.require_starter(request, token):
-        await arrival(request, app)
+    if not await app.access.require_starter(address, token):
+        await arrival(address, app)
     app.admission.admit()
 
 
-async def arrival(request: Request, app: App) -> None:
-    await app.limits.start(request.client.host if request.client else "")
+async def arrival(address: Address, app: App) -> None:
+    await app.limits.start(address)
 
 
-async def visitor(request: Request, app: App, token: Token) -> None:
+async def visitor(address: Address, app: App, token: Token) -> None:
     """Limits the calls that anyone may make."""
-    if not app.access.is_operator(request, token):
-        await app.limits.visit(request.client.host if request.client else "")
+    if not app.access.is_operator(token):
+        await app.limits.visit(address)

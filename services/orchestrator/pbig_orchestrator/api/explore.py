@@ -1,16 +1,18 @@
 """Pictures between, beyond and among the results of finished sessions. Nothing is stored."""
 
+import asyncio
 import base64
 from collections.abc import Sequence
 
 import numpy as np
-from fastapi import APIRouter, Depends, Request
+from fastapi import APIRouter, Depends
 from pydantic import BaseModel, ConfigDict, Field
 
 from pbig.errors import InvalidInputError
 from pbig.search import mixing
 from pbig.search.space import Latents, SearchSpace
-from pbig_orchestrator.api.dependencies import App, Token, arrival
+from pbig_orchestrator.api.dependencies import Address, App, Token, arrival
+from pbig_orchestrator.limits import network
 
 router = APIRouter(prefix="/v1/explore", tags=["explore"], dependencies=[Depends(arrival)])
 
@@ -52,31 +54,31 @@ class Mixture(BaseModel):
 
 
 @router.post("/interpolation")
-async def interpolate(body: Interpolation, request: Request, app: App, key: Token) -> Mixture:
-    version, space, (start, end) = await _results(body.sessions, request, app, key)
-    return await _drawn(app, version, mixing.interpolate(space, start, end, body.steps))
+async def interpolate(body: Interpolation, address: Address, app: App, key: Token) -> Mixture:
+    version, space, (start, end) = await _results(body.sessions, app, key)
+    return await _drawn(app, address, version, mixing.interpolate(space, start, end, body.steps))
 
 
 @router.post("/arithmetic")
-async def add_up(body: Arithmetic, request: Request, app: App, key: Token) -> Mixture:
+async def add_up(body: Arithmetic, address: Address, app: App, key: Token) -> Mixture:
     """A - B + C is the weights 1, -1 and 1."""
-    version, space, latents = await _results(body.sessions, request, app, key)
+    version, space, latents = await _results(body.sessions, app, key)
     total = mixing.combine(space, latents, [term.weight for term in body.sessions])
-    return await _drawn(app, version, total[None])
+    return await _drawn(app, address, version, total[None])
 
 
 @router.post("/consensus")
-async def blend(body: Consensus, request: Request, app: App, key: Token) -> Mixture:
-    version, space, latents = await _results(body.sessions, request, app, key)
-    return await _drawn(app, version, mixing.consensus(space, latents)[None])
+async def blend(body: Consensus, address: Address, app: App, key: Token) -> Mixture:
+    version, space, latents = await _results(body.sessions, app, key)
+    return await _drawn(app, address, version, mixing.consensus(space, latents)[None])
 
 
 async def _results(
-    named: Sequence[Named], request: Request, app: App, key: str | None
+    named: Sequence[Named], app: App, key: str | None
 ) -> tuple[str, SearchSpace, Latents]:
     versions, spaces, latents = set(), [], []
     for one in named:
-        if one.token is None and app.access.is_operator(request, key):
+        if one.token is None and app.access.is_operator(key):
             session = await app.repository.load(one.id)
         else:
             session = await app.sessions.read(one.id, one.token, "own")
@@ -91,8 +93,9 @@ async def _results(
     return versions.pop(), max(spaces, key=lambda space: space.noise_dim), np.stack(latents)
 
 
-async def _drawn(app: App, version: str, latents: Latents) -> Mixture:
-    images = await app.generator.generate(version, latents)
+async def _drawn(app: App, address: str, version: str, latents: Latents) -> Mixture:
+    caller = network(address)
+    images = await asyncio.gather(*(app.painter.image(caller, version, x) for x in latents))
     pictures = [
         Mixed(
             latent=latent.tolist(), image=f"data:image/png;base64,{base64.b64encode(png).decode()}"

@@ -31,11 +31,10 @@ async def get_image(
     ] = None,
 ) -> Response:
     app.links.require_signed(f"/v1/images/{id}/{event}/{slot}.png", signature)
+    await app.limits.image(id)
     picture, session = Picture(event, slot), await app.repository.load(id)
-    if session.terms:
-        await app.limits.participant(id)
     source = session.source(picture, slider or ())
-    image = await app.pictures.png(session.created.model_version, source)
+    image = await app.pictures.png(id, session.created.model_version, source)
     if picture == TARGET and session.terms and session.terms.mode == "semi-viewed":
         await app.sessions.apply(session, rules.begin_viewing)
         return PngResponse(image)  # No browser may keep it.

@@ -6,9 +6,9 @@ from fastapi import APIRouter, Body, Depends, Query, Response
 from pydantic import BaseModel, Field
 
 from pbig.errors import NotFoundError
-from pbig.jobs.records import EmbeddingJob, Job, JobSpec, MamlJob, TrainingJob, TrialJob
+from pbig.jobs.records import EmbeddingJob, Job, JobSpec, MamlJob, TrainingJob, TrialJob, new_id
 from pbig.training.recipe import EmbeddingRecipe, MamlRecipe
-from pbig_orchestrator.api.dependencies import App, operator
+from pbig_orchestrator.api.dependencies import App, IdempotencyKey, operator
 
 router = APIRouter(prefix="/v1", tags=["jobs"], dependencies=[Depends(operator)])
 
@@ -38,6 +38,7 @@ async def submit_job(
     ],
     app: App,
     response: Response,
+    idempotency_key: IdempotencyKey = None,
 ) -> Job:
     spec: JobSpec
     if isinstance(body, TrainingJob):
@@ -50,10 +51,12 @@ async def submit_job(
         spec = body
         if all(m.version != spec.model_version for m in (await app.generator.models()).values()):
             raise NotFoundError(f"no model here is at version {spec.model_version}")
+    id = await app.board.id_for(idempotency_key) if idempotency_key else new_id()
     if isinstance(spec, MamlJob) and spec.study:
-        job = await app.studies.learning.submit(await app.studies.records.study(spec.study), spec)
+        study = await app.studies.records.study(spec.study)
+        job = await app.studies.learning.submit(study, spec, id)
     else:
-        job = await app.board.submit(spec)
+        job = await app.board.submit(spec, id)
     app.reconciler.woken.set()
     response.headers["Location"] = f"/v1/jobs/{job.id}"
     return job
@@ -79,7 +82,7 @@ async def get_job(id: str, app: App) -> Job:
 
 @router.post("/jobs/{id}/cancel")
 async def cancel_job(id: str, app: App) -> Job:
-    """A job that has already ended stays as it is."""
+    """A job that has ended, or is publishing its result, stays as it is."""
     return await app.board.cancel(id)
 
 

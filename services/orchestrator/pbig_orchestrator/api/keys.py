@@ -4,7 +4,7 @@ from fastapi import APIRouter, Depends
 from pydantic import BaseModel, ConfigDict, Field
 
 from pbig.models.manifest import NAME_PATTERN
-from pbig_orchestrator.api.dependencies import App, operator
+from pbig_orchestrator.api.dependencies import App, IdempotencyKey, operator
 from pbig_orchestrator.keys import Key
 
 router = APIRouter(prefix="/v1/keys", tags=["operations"], dependencies=[Depends(operator)])
@@ -26,8 +26,8 @@ class KeyList(BaseModel):
 
 
 @router.post("", status_code=201)
-async def create_key(body: NewKey, app: App) -> MadeKey:
-    key, secret = await app.access.keys.create(body.app, body.quota)
+async def create_key(body: NewKey, app: App, idempotency_key: IdempotencyKey = None) -> MadeKey:
+    key, secret = await app.access.keys.create(body.app, body.quota, idempotency_key)
     return MadeKey(**key.model_dump(include=set(Key.model_fields)), key=secret)
 
 

@@ -7,8 +7,9 @@ from fastapi import APIRouter, Depends, Path, Request, Response
 from pydantic import BaseModel, Field
 
 from pbig.models.manifest import Attribute, ConditionKind
-from pbig_orchestrator.api.dependencies import App, visitor
+from pbig_orchestrator.api.dependencies import Address, App, visitor
 from pbig_orchestrator.api.images import PngResponse
+from pbig_orchestrator.limits import network
 
 router = APIRouter(prefix="/v1/models", tags=["models"], dependencies=[Depends(visitor)])
 
@@ -54,9 +55,13 @@ async def list_models(app: App) -> Models:
 
 @router.get("/{name}/samples/{index}.png", response_class=PngResponse)
 async def get_sample(
-    name: str, index: Annotated[int, Path(ge=0, lt=_SAMPLES)], request: Request, app: App
+    name: str,
+    index: Annotated[int, Path(ge=0, lt=_SAMPLES)],
+    request: Request,
+    address: Address,
+    app: App,
 ) -> Response:
     model = await app.generator.model(name)
     latent = model.space.given(request.query_params).sample(1, np.random.default_rng(index))
-    image = await app.painter.image(model.version, latent[0])
+    image = await app.painter.image(network(address), model.version, latent[0])
     return PngResponse(image, headers={"Cache-Control": "max-age=60"})

@@ -1,6 +1,5 @@
 """Probes and operator calls."""
 
-import asyncio
 from datetime import datetime, timedelta
 
 from fastapi import APIRouter, Depends
@@ -34,10 +33,8 @@ async def alive() -> Status:
 
 @router.get("/readyz")
 async def ready(app: App) -> Status:
-    """Ready means that the store, the generator and the reward service all answer."""
-    await asyncio.gather(
-        app.store.check(), app.generator.replicas.check(), app.reward.replicas.check()
-    )
+    """Ready means that the store takes writes, and the generator and the reward service answer."""
+    await app.health.require_ready()
     return Status()
 
 

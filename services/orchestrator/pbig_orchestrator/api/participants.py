@@ -1,22 +1,23 @@
 """What a participant calls, beside the session calls."""
 
-from typing import Annotated, Literal
+from contextlib import suppress
+from typing import Annotated
 
-import httpx
 from fastapi import APIRouter, Depends, Response
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StrictBool, StrictInt
 
 from pbig.errors import InvalidInputError, NotFoundError
-from pbig.studies.spec import Outcome, Parameters
+from pbig.studies.spec import Parameters
 from pbig_orchestrator.api import views
 from pbig_orchestrator.api.dependencies import App, Token, arrival, visitor
+from pbig_orchestrator.api.problems import problem
 from pbig_orchestrator.api.sessions import StartedSession
 from pbig_orchestrator.errors import ConflictError
 from pbig_orchestrator.sessions import rules
 from pbig_orchestrator.sessions.service import require_token
-from pbig_orchestrator.studies.enrolment import free_place
+from pbig_orchestrator.studies.endings import Ending, ending, ending_of
+from pbig_orchestrator.studies.enrolment import TurnedAwayError
 from pbig_orchestrator.studies.records import Participant
-from pbig_orchestrator.studies.study import Study
 
 router = APIRouter(prefix="/v1", tags=["participants"])
 
@@ -40,7 +41,8 @@ class Invitation(BaseModel):
     instructions: str
     parameters: Parameters
     anonymous: bool
-    unavailable: str | None = Field(description="Why a newcomer can't join now")
+    unavailable: str | None = Field(None, description="Why a newcomer can't join now")
+    ending: Ending | None = Field(None, description="What such a newcomer is given")
 
 
 class Arrival(BaseModel):
@@ -68,28 +70,40 @@ class Rating(BaseModel):
     likeness: StrictInt = Field(ge=1, le=7)
 
 
-class Ending(BaseModel):
-    outcome: Outcome | Literal["abandoned"]
-    code: str | None
-    completion_url: str | None = Field(description="Null for an anonymous participant")
-    survey_url: str | None
-    debrief: str
+class Viewing(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    milliseconds: StrictInt = Field(
+        ge=0, le=2**53, description="In all, so far. 0 if it never came."
+    )
+
+
+class Presence(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    present: StrictBool
 
 
 @router.get("/studies/{id}/invitation", dependencies=[Depends(visitor)])
 async def get_invitation(id: str, app: App) -> Invitation:
-    places, unavailable = await app.studies.records.places(id), None
-    spec = (await app.studies.records.study(id)).spec
+    places, study = await app.studies.records.places(id), await app.studies.records.study(id)
+    invitation = Invitation(**dict(study.spec) | {"consent_version": study.spec.version_of_consent})
     try:
-        free_place(places)
-    except ConflictError as error:
-        unavailable = str(error)
-    facts = dict(spec) | {"consent_version": spec.version_of_consent, "unavailable": unavailable}
-    return Invitation(**facts)
+        await app.studies.enrolment.require_room(study, places)
+    except TurnedAwayError as error:
+        invitation.unavailable, invitation.ending = str(error), ending(study, "turned_away", True)
+    return invitation
 
 
-@router.post("/studies/{id}/join", status_code=201, dependencies=[Depends(arrival)])
-async def join_study(id: str, body: Joining, app: App, response: Response) -> StartedSession:
+@router.post(
+    "/studies/{id}/join",
+    status_code=201,
+    response_model=StartedSession,
+    dependencies=[Depends(arrival)],
+)
+async def join_study(
+    id: str, body: Joining, app: App, response: Response
+) -> StartedSession | Response:
     """Safe to repeat with the same `submission`."""
     study, enrolment = await app.studies.records.study(id), app.studies.enrolment
     if not body.consent:
@@ -99,8 +113,12 @@ async def join_study(id: str, body: Joining, app: App, response: Response) -> St
     if body.preview:
         entrant = await enrolment.preview(study, body.preview)
     else:
-        entrant = enrolment.entrant(study, body.participant, body.submission)
-        await enrolment.join(study, entrant, body.training)
+        entrant = await enrolment.entrant(study, body.participant, body.submission)
+        try:
+            await enrolment.join(study, entrant, body.training)
+        except TurnedAwayError as error:
+            given = ending(study, "turned_away", bool(body.participant))
+            return problem(409, str(error), ending=given)
     session = await app.sessions.change(entrant.id, entrant.token, "take part", lambda _: None)
     response.headers["Location"] = f"{app.links.base}/v1/sessions/{session.id}"
     link = app.links.page(session.id, entrant.token, id)
@@ -111,7 +129,7 @@ async def join_study(id: str, body: Joining, app: App, response: Response) -> St
 async def resume_study(id: str, body: Arrival, app: App) -> Ticket | None:
     """The session that this link has opened before, or null. It stores nothing."""
     enrolment = app.studies.enrolment
-    entrant = enrolment.entrant(
+    entrant = await enrolment.entrant(
         await app.studies.records.study(id), body.participant, body.submission
     )
     return Ticket(id=entrant.id, token=entrant.token) if await enrolment.is_known(entrant) else None
@@ -119,8 +137,31 @@ async def resume_study(id: str, body: Arrival, app: App) -> Ticket | None:
 
 @router.post("/studies/{id}/decline", dependencies=[Depends(visitor)])
 async def decline_study(id: str, body: Arrival, app: App) -> Ending:
-    """It stores nothing."""
-    return _ending(await app.studies.records.study(id), "declined", bool(body.participant))
+    """It stores nothing. It is 409 for somebody who has joined, who must withdraw instead."""
+    study, enrolment = await app.studies.records.study(id), app.studies.enrolment
+    with suppress(InvalidInputError):  # Nobody can have joined by such a link.
+        if await enrolment.is_known(
+            await enrolment.entrant(study, body.participant, body.submission)
+        ):
+            raise ConflictError("you have already joined. To have your answers erased, withdraw")
+    return ending(study, "declined", bool(body.participant))
+
+
+@router.post("/sessions/{id}/presence", status_code=204)
+async def report_presence(id: str, body: Presence, app: App, token: Token) -> None:
+    """Says that the page was closed or hidden, or is back. A full study replaces who has left."""
+    if not (session := await app.sessions.read(id, token, "take part")).terms:
+        raise NotFoundError("this session is in no study")
+    await app.studies.absences.note_presence(session, body.present)
+
+
+@router.post("/sessions/{id}/viewing")
+async def report_viewing(id: str, body: Viewing, app: App, token: Token) -> views.View:
+    """Says how long a target that is shown once was on screen, for the export."""
+    session = await app.sessions.change(
+        id, token, "take part", lambda s: rules.note_viewing(s, body.milliseconds)
+    )
+    return views.view(session, app.links)
 
 
 @router.post("/sessions/{id}/rating")
@@ -145,26 +186,14 @@ async def get_ending(id: str, app: App, token: Token) -> Ending:
     participant = await _participant(id, app, token)
     while not await app.store.confirm([participant.unchanged]):
         participant = await _participant(id, app, token)
-    if participant.status == "active":
-        raise ConflictError("this participant hasn't finished")
-    study = await app.studies.records.study(participant.study)
-    ending = _ending(study, participant.status, bool(participant.platform_id))
-    if study.spec.survey_url and participant.status == "completed":
-        ending.survey_url = str(httpx.URL(study.spec.survey_url).copy_add_param("participant", id))
-    return ending
+    if given := ending_of(await app.studies.records.study(participant.study), participant):
+        return given
+    raise ConflictError("this participant hasn't finished")
 
 
 async def _participant(id: str, app: App, token: str | None) -> Participant:
     if (participant := await app.studies.records.participant(id)) is None:
         raise NotFoundError("this session is in no study, or was erased")
     require_token(token, participant.token_hash)
-    await app.limits.participant(id)
+    await app.limits.call(id, in_study=True)
     return participant
-
-
-def _ending(study: Study, outcome: Outcome | Literal["abandoned"], on_platform: bool) -> Ending:
-    code = None if outcome == "abandoned" else study.codes[outcome]
-    url = study.spec.completion_url.replace("{code}", code) if code and on_platform else None
-    return Ending(
-        outcome=outcome, code=code, completion_url=url, survey_url=None, debrief=study.spec.debrief
-    )

@@ -10,7 +10,15 @@ from fastapi.exceptions import RequestValidationError
 from pydantic import BaseModel, Field
 from starlette.exceptions import HTTPException
 
-from pbig.errors import InvalidInputError, NotFoundError, PbigError, UnavailableError, explain
+from pbig.errors import (
+    FaultError,
+    InvalidInputError,
+    NotFoundError,
+    PbigError,
+    UnavailableError,
+    explain,
+)
+from pbig.runtime.logs import log_failure
 from pbig_orchestrator.api.views import View, view
 from pbig_orchestrator.errors import (
     BusyError,
@@ -19,6 +27,7 @@ from pbig_orchestrator.errors import (
     TooManyError,
     UnauthorizedError,
 )
+from pbig_orchestrator.studies.endings import Ending
 
 _MEDIA_TYPE = "application/problem+json"
 _STATUSES: dict[type[Exception], int] = {
@@ -38,10 +47,11 @@ class Problem(BaseModel):
     status: int
     detail: str
     view: View | None = Field(None, description="With a 409, the session as it now is")
+    ending: Ending | None = Field(None, description="For a newcomer whom a study turns away")
 
 
 def problem(
-    status: int, detail: str, current: View | None = None, headers: Mapping[str, str] | None = None
+    status: int, detail: str, headers: Mapping[str, str] | None = None, **more: BaseModel
 ) -> Response:
     body = {
         "type": "about:blank",
@@ -49,8 +59,7 @@ def problem(
         "status": status,
         "detail": detail[:1000],
     }
-    if current:
-        body["view"] = current.model_dump(mode="json")
+    body |= {name: value.model_dump(mode="json") for name, value in more.items()}
     return Response(json.dumps(body), status, headers or _HEADERS.get(status), _MEDIA_TYPE)
 
 
@@ -60,10 +69,12 @@ def report_problems(app: FastAPI) -> None:
         if isinstance(error, BusyError):
             status = 429 if isinstance(error, TooManyError) else 503
             return problem(status, str(error), headers={"Retry-After": str(error.seconds)})
-        current = None
+        # Whoever probes reads the cause in the reply, and every start is unready for a while.
+        if isinstance(error, FaultError | UnavailableError) and request.scope["path"] != "/readyz":
+            log_failure("a request failed", error)
         if isinstance(error, ConflictError) and error.session:
-            current = view(error.session, app.state.backends.links)
-        return problem(_STATUSES.get(type(error), 500), str(error), current)
+            return problem(409, str(error), view=view(error.session, app.state.backends.links))
+        return problem(_STATUSES.get(type(error), 500), str(error))
 
     @app.exception_handler(HTTPException)
     async def routing(request: Request, error: HTTPException) -> Response:

@@ -7,8 +7,9 @@ from pydantic import BaseModel, Field
 
 from pbig.errors import InvalidInputError
 from pbig_orchestrator.api import views
-from pbig_orchestrator.api.dependencies import App, Token, starter
-from pbig_orchestrator.api.uploads import PICTURE_BODY, read_picture
+from pbig_orchestrator.api.dependencies import Address, App, Token, starter
+from pbig_orchestrator.api.uploads import PICTURE_BODY, uploaded
+from pbig_orchestrator.limits import network
 from pbig_orchestrator.sessions import rules
 
 router = APIRouter(prefix="/v1")
@@ -24,12 +25,13 @@ class Projection(BaseModel):
     dependencies=[Depends(starter)],
     openapi_extra=PICTURE_BODY,
 )
-async def project_picture(name: str, request: Request, app: App) -> Projection:
+async def project_picture(name: str, request: Request, address: Address, app: App) -> Projection:
     """The body is the picture's file. Add `?attribute=value` to fix attributes."""
     model = await app.generator.model(name)
     space = model.space.given(request.query_params)
-    pixels = await read_picture(request, model.image_size)
-    return Projection(latent=(await app.generator.project(model.version, pixels, space)).tolist())
+    async with uploaded(request, model.image_size, network(address)) as pixels:
+        latent = await app.generator.project(model.version, pixels, space)
+    return Projection(latent=latent.tolist())
 
 
 @router.post("/sessions/{id}/projections", tags=["participants"], openapi_extra=PICTURE_BODY)
@@ -41,8 +43,8 @@ async def start_from_picture(
     if session.terms is None:
         raise InvalidInputError("outside a study, pass a `start` when you create the session")
     frozen = (await app.studies.records.study(session.terms.study)).frozen
-    pixels = await read_picture(request, frozen.image_size)
-    start = await app.generator.project(frozen.model_version, pixels, session.space)
+    async with uploaded(request, frozen.image_size, id) as pixels:
+        start = await app.generator.project(frozen.model_version, pixels, session.space)
     session = await app.sessions.change(
         id, token, "upload", lambda s: rules.restart(s, revision, start)
     )

@@ -21,7 +21,7 @@ class History(BaseModel):
     history: list[published.Published]
 
 
-class Rollback(Spec):
+class Named(Spec):
     id: ArtifactId
 
 
@@ -32,8 +32,16 @@ async def list_published(name: str, kind: _Kind, app: App) -> History:
 
 
 @router.post("/{name}/{kind}/rollback")
-async def roll_back(name: str, kind: _Kind, body: Rollback, app: App) -> History:
-    """New sessions get the one before it. Sessions under way keep theirs."""
+async def roll_back(name: str, kind: _Kind, body: Named, app: App) -> History:
+    """New sessions get the one before it, or none. Sessions under way keep theirs."""
     model, aid = await app.generator.model(name), _AIDS[kind]
     known = await published.roll_back(app.store, aid, model.version, model.shipped[aid], body.id)
+    return History(current=known.current, history=known.entries)
+
+
+@router.post("/{name}/{kind}/reinstate")
+async def reinstate(name: str, kind: _Kind, body: Named, app: App) -> History:
+    """New sessions get this one, also if it was rolled back."""
+    model, aid = await app.generator.model(name), _AIDS[kind]
+    known = await published.reinstate(app.store, aid, model.version, model.shipped[aid], body.id)
     return History(current=known.current, history=known.entries)

@@ -1,20 +1,23 @@
 """The session calls."""
 
+from contextlib import suppress
+from functools import partial
 from typing import Annotated, Any, Literal
 
 import numpy as np
-from fastapi import APIRouter, Depends, Request, Response
+from fastapi import APIRouter, Depends, Response
 from pydantic import BaseModel, ConfigDict, Field, HttpUrl, ValidationError, WrapValidator
 from pydantic_core import PydanticCustomError
 
 from pbig.errors import InvalidInputError
 from pbig.search.history import CHOICES, Choice
-from pbig.search.settings import DEFAULT_STRATEGY, IdealPointSettings, parse_settings
+from pbig.search.settings import DEFAULT_STRATEGY, IdealPointSettings
 from pbig.search.space import rounded
 from pbig_orchestrator.api import views
 from pbig_orchestrator.api.dependencies import App, Token, starter
 from pbig_orchestrator.api.images import Position
 from pbig_orchestrator.api.views import Estimates, Export, View
+from pbig_orchestrator.errors import UnreadableError
 from pbig_orchestrator.sessions import rules
 from pbig_orchestrator.sessions.events import Owner
 from pbig_orchestrator.sessions.service import Rule, aid_of
@@ -105,11 +108,11 @@ async def _change(app: App, id: str, token: str | None, action: Action, rule: Ru
 
 @router.post("", status_code=201, dependencies=[Depends(starter)])
 async def start_session(
-    body: NewSession, app: App, key: Token, request: Request, response: Response
+    body: NewSession, app: App, secret: Token, response: Response
 ) -> StartedSession:
     owner = None
     if body.user_id is not None:
-        owner = Owner(app=await app.access.require_app(request, key), user_id=body.user_id)
+        owner = Owner(app=await app.access.require_app(secret), user_id=body.user_id)
     return_url = body.return_url and app.access.check_return_url(body.return_url)
     model = await app.generator.model(body.model)
     space, start = await app.generator.conditioned(model, body.condition or {}), None
@@ -118,9 +121,9 @@ async def start_session(
         if not rounded(start)[0, : model.space.noise_dim].any():
             raise InvalidInputError("start must not be all zeros")
         start = space.project(start, IdealPointSettings().shortest)[0]
-    parse_settings(body.strategy)  # A request that is refused mustn't count against the quota.
-    await app.access.keys.spend(key)
-    session, token = await app.sessions.create(
+    key = await app.access.keys.find(secret)
+    await app.access.keys.require_quota(key)
+    session, token = await app.sessions.begin(
         model,
         space,
         aid=(await app.published(aid_of(body.strategy), model)).current,
@@ -132,6 +135,8 @@ async def start_session(
         owner=owner,
         return_url=return_url or None,
     )
+    # Its id is random, so this declines only as a retry of a commit that went through.
+    await app.access.keys.spend(key, partial(app.repository.create, session))
     response.headers["Location"] = f"{app.links.base}{router.prefix}/{session.id}"
     link = app.links.page(session.id, token)
     return StartedSession(**dict(views.view(session, app.links)), token=token, link=link)
@@ -213,9 +218,14 @@ async def export_session(id: str, app: App, token: Token) -> Export:
 
 @router.delete("/{id}", status_code=204)
 async def delete_session(id: str, app: App, token: Token) -> None:
-    """For a participant, this is withdrawing."""
-    session = await app.sessions.read(id, token, "take part")
-    if session.terms:
+    """It takes the session's token or the admin key. For a participant, this is withdrawing."""
+    owner = None
+    if app.access.is_operator(token):
+        with suppress(UnreadableError):
+            owner = (await app.repository.load(id)).created.owner
+    else:
+        owner = (await app.sessions.read(id, token, "take part")).created.owner
+    if await app.studies.records.participant(id):
         await app.studies.departures.withdraw(id)
     else:
-        await app.repository.erase(id, session.created.owner)
+        await app.repository.erase(id, owner)

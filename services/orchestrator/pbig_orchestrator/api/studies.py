@@ -10,7 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from pbig.errors import InvalidInputError, NotFoundError
 from pbig.studies.spec import Outcome, StudySpec
 from pbig_orchestrator.api.dependencies import App, operator
-from pbig_orchestrator.api.uploads import PICTURE_BODY, read_picture
+from pbig_orchestrator.api.uploads import PICTURE_BODY, uploaded
 from pbig_orchestrator.studies.records import StudyStatus
 from pbig_orchestrator.studies.study import Frozen, Study
 
@@ -43,6 +43,8 @@ class Details(Brief):
     opened_at: datetime | None
     spec: StudySpec
     frozen: Frozen
+    warnings: list[str] = Field(description="About the study's fields")
+    unreadable: list[str] = Field(description="Participants whom the last export had to leave out")
 
 
 class NewPreview(BaseModel):
@@ -75,6 +77,8 @@ async def describe(study: Study, app: App) -> Details:
         link=link,
         platform_link=link + ids,
         consent_version=spec.version_of_consent,
+        warnings=spec.warnings,
+        unreadable=await app.studies.records.unreadable(study.id),
     )
 
 
@@ -129,5 +133,5 @@ async def delete_study(id: str, app: App) -> None:
 @router.post("/models/{name}/targets", status_code=201, openapi_extra=PICTURE_BODY)
 async def upload_target(name: str, request: Request, app: App) -> Uploaded:
     """The body is the picture's file. It is cropped and scaled like the model's pictures."""
-    pixels = await read_picture(request, (await app.generator.model(name)).image_size)
-    return Uploaded(id=await app.studies.uploads.add(pixels))
+    async with uploaded(request, (await app.generator.model(name)).image_size, "") as pixels:
+        return Uploaded(id=await app.studies.uploads.add(pixels))

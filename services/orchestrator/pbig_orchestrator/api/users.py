@@ -4,11 +4,12 @@ from contextlib import suppress
 from datetime import datetime
 from typing import Annotated, Literal
 
-from fastapi import APIRouter, Depends, Query, Request
+from fastapi import APIRouter, Depends, Query
 from pydantic import BaseModel, Field
 
 from pbig.errors import NotFoundError
 from pbig_orchestrator.api.dependencies import App, Token
+from pbig_orchestrator.errors import UnreadableError
 from pbig_orchestrator.sessions.events import Owner
 
 router = APIRouter(prefix="/v1/sessions", tags=["users"])
@@ -32,12 +33,11 @@ class Erased(BaseModel):
 
 
 async def _owner(
-    request: Request,
     app: App,
     token: Token,
     user_id: Annotated[str, Query(min_length=1, max_length=256)],
 ) -> Owner:
-    return Owner(app=await app.access.require_app(request, token), user_id=user_id)
+    return Owner(app=await app.access.require_app(token), user_id=user_id)
 
 
 _Owner = Annotated[Owner, Depends(_owner)]
@@ -50,7 +50,7 @@ async def list_sessions(
     """In the order of their ids. For the next page, pass the last id as `after`."""
     found: list[Summary] = []
     async for id in app.repository.owned_by(owner, after):
-        with suppress(NotFoundError):
+        with suppress(NotFoundError, UnreadableError):
             session = await app.repository.load(id)
             summary = Summary(
                 id=id,

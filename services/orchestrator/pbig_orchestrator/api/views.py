@@ -50,6 +50,8 @@ class Part(BaseModel):
     mode: Mode
     stage: Literal["practice", "ready", "viewing", "waiting", "search", "rating", "ended"]
     seconds: float | None = Field(description="Until `viewing` or `waiting` is over")
+    viewing_seconds: float = Field(description="How long a target that is shown once stays")
+    viewed_seconds: float | None = Field(description="How much of that has been reported as seen")
     budget: int = Field(description="The answers that this round takes")
     aids: list[str]
     can_stop: bool
@@ -135,7 +137,7 @@ def view(session: Session, links: Links) -> View:
 
 
 def _part(session: Session, terms: events.Terms) -> Part:
-    stage: Any = "ended" if session.finished or session.lapsed else session.stage
+    stage: Any = "ended" if session.finished else session.stage
     seconds = None
     if stage == "viewing":
         viewing, waiting = session.seconds_left()
@@ -145,6 +147,8 @@ def _part(session: Session, terms: events.Terms) -> Part:
         mode=terms.mode,
         stage=stage,
         seconds=seconds,
+        viewing_seconds=terms.viewing_seconds,
+        viewed_seconds=session.viewed_seconds,
         budget=terms.practice if stage == "practice" else terms.answers,
         aids=terms.aids,
         can_stop=session.can_stop,

@@ -11,6 +11,7 @@ from pbig.errors import NotFoundError
 from pbig_orchestrator.api import views
 from pbig_orchestrator.api.dependencies import App, operator
 from pbig_orchestrator.api.images import PngResponse
+from pbig_orchestrator.errors import UnreadableError
 from pbig_orchestrator.sessions.events import Result, Source
 from pbig_orchestrator.studies.progress import ArmProgress, Identification, measure
 from pbig_orchestrator.studies.records import Participant, Status
@@ -39,6 +40,7 @@ class StudyProgress(BaseModel):
 class Person(BaseModel):
     id: str
     status: Status
+    withdrawn: bool
     arm: str
     target: int | None
     consented_at: datetime
@@ -98,7 +100,7 @@ async def list_participants(
 @router.get("/participants/{participant}", dependencies=_OPERATOR)
 async def get_participant(id: str, participant: str, app: App) -> Portrait:
     found, filmstrip = await _find(app, id, participant), []
-    with suppress(NotFoundError):  # They withdrew.
+    with suppress(NotFoundError, UnreadableError):  # They withdrew, or it is damaged.
         session = await app.repository.load(found.id)
         frames = [*views.filmstrip(session), session.frame]
         filmstrip = [views.estimate_of(session, frame, app.links) for frame in frames]
@@ -110,7 +112,11 @@ async def get_participant(id: str, participant: str, app: App) -> Portrait:
 @router.delete("/participants/{participant:path}", status_code=204, dependencies=_OPERATOR)
 async def erase_participant(id: str, participant: str, app: App) -> None:
     """`participant` is their pseudonym or their platform id."""
-    await app.studies.departures.erase((await _find(app, id, participant)).id)
+    try:
+        found = (await _find(app, id, participant)).id
+    except UnreadableError as error:
+        found = error.id
+    await app.studies.departures.erase(id, found)
 
 
 @router.get("/pictures/{kind}/{name}.png", response_class=PngResponse)
@@ -120,11 +126,12 @@ async def get_study_picture(
     app.links.require_signed(f"/v1/studies/{id}/pictures/{kind}/{name}.png", signature)
     study = await app.studies.records.study(id)
     source: Source = Result(name) if kind == "shared" else study.target(int(name))
-    return PngResponse(await app.pictures.png(study.frozen.model_version, source))
+    return PngResponse(await app.pictures.png(id, study.frozen.model_version, source))
 
 
 async def _find(app: App, study: str, name: str) -> Participant:
-    for id in (name, app.studies.enrolment.pseudonym(study, name.strip())):
+    known = await app.studies.records.study(study)
+    for id in (name, await app.studies.enrolment.pseudonyms.of(known, name.strip())):
         if (found := await app.studies.records.participant(id)) and found.study == study:
             return found
     raise NotFoundError("this study has no such participant")

@@ -262,15 +262,22 @@ class Rated(_Event):
     likeness: int
 
 
+class Viewed(_Event):
+    """How long a target that is shown once has been on screen, by the participant's device."""
+
+    type: Literal["viewed"] = "viewed"
+    milliseconds: int
+
+
 class Lapsed(_Event):
-    """A participant lost their place by staying away, or came back while it was still free."""
+    """A participant gave up their place by staying away, or came back."""
 
     type: Literal["lapsed"] = "lapsed"
     lapsed: bool = True
 
 
 Pictured = Created | Shown | LineUp | Offered | Adjusted
-_OfStudies = Restarted | Moved | Rated | Lapsed
+_OfStudies = Restarted | Moved | Rated | Viewed | Lapsed
 Event = Pictured | Answered | Corrected | Undone | BestMarked | Finished | _OfStudies
 _ADAPTER: TypeAdapter[Event] = TypeAdapter(Annotated[Event, Field(discriminator="type")])
 

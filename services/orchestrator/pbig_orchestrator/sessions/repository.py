@@ -1,20 +1,22 @@
-"""Session logs in the store, or once finished in the archive.
+"""Session logs in the store, or in the archive once they are finished or idle.
 
 A replica keeps the sessions that it saw lately, and reads only what has been added since.
 """
 
 import json
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Iterator, Sequence
+from contextlib import contextmanager
 from datetime import UTC, datetime
 from typing import NamedTuple
 
 from cachetools import TTLCache
 from prometheus_client import Counter
 
-from pbig.errors import NotFoundError
+from pbig.errors import NotFoundError, PbigError
 from pbig.store import interface as op
+from pbig_orchestrator.errors import UnreadableError
 from pbig_orchestrator.sessions import events, keys
-from pbig_orchestrator.sessions.archive import Archive
+from pbig_orchestrator.sessions.archive import Archive, Mark
 from pbig_orchestrator.sessions.state import Session
 
 _EVENTS = Counter("pbig_session_events", "Events appended to session logs", ["type"])
@@ -64,18 +66,39 @@ class Repository:
             ]
             if last == seen.last:
                 return self._extend(seen, added)
-            if seen.session.finished and await self._store.get(keys.archived(id)):
+            if await self._is_archived(seen.session):
                 return seen.session.copy()
             self._seen.pop(id, None)
-        first, *rest = await self._read(id)
+        (first, *rest), _ = await self.read_stored(id)
         return self._extend(_Seen(_parse(id, [first]), first, _MEMORY_PER_BYTE * len(first)), rest)
 
     async def load_once(self, id: str) -> Session:
         """For going through many sessions, which would push people's own out of the cache."""
-        return _parse(id, await self._read(id))
+        entries, _ = await self.read_stored(id)
+        return _parse(id, entries)
+
+    async def read_stored(self, id: str) -> tuple[list[bytes], list[op.Condition]]:
+        """A log's entries, wherever they are, and the conditions that they are still there."""
+        log, archived = keys.log(id), keys.archived(id)
+        failure: PbigError = NotFoundError(f"unknown session {id[:64]!r}")
+        for _ in range(2):  # It can move, either way, between one read and the next.
+            if entries := await self._store.read_log(log):
+                return entries, [op.LogLength(log, len(entries))]
+            if stored := await self._store.get(archived):
+                try:
+                    entries = await self._archive.read(id, Mark.model_validate_json(stored))
+                    return entries, [op.RecordIs(archived, stored)]
+                except UnreadableError as error:
+                    failure = error
+            if await self.was_erased(id):
+                raise NotFoundError("this session was deleted")
+        raise failure
 
     async def append(self, session: Session, change: Change) -> bool:
-        """Stores and applies the events, unless the log has changed since the session was read."""
+        """Stores and applies the events, unless the log has changed or moved since it was read.
+
+        A log that was idle is brought back from the archive, for the caller's next try.
+        """
         key = keys.log(session.id)
         writes: list[op.Write] = [op.Append(key, events.encode_event(e)) for e in change.events]
         if isinstance(change.events[-1], events.Finished):
@@ -85,13 +108,15 @@ class Repository:
             for event in change.events:
                 session.apply(event)
                 _EVENTS.labels(event.type).inc()
+        elif await self._is_archived(session):
+            await self._bring_back(session.id)
         return stored
 
     async def confirm(self, session: Session) -> bool:
         """Waits until the session as it was read is durable. False if it must be read again."""
         if await self._store.confirm([op.LogLength(keys.log(session.id), session.revision)]):
             return True
-        return session.finished and bool(await self._store.get(keys.archived(session.id)))
+        return await self._is_archived(session)
 
     def owned_by(self, owner: events.Owner, after: str = "") -> AsyncIterator[str]:
         return op.members(self._store, keys.owned_by(owner), after)
@@ -109,14 +134,14 @@ class Repository:
             op.DeleteLog(keys.log(id)),
             op.DeleteRecord(keys.archived(id)),
             op.Put(keys.tombstone(id), tombstone),
-            # The archiver removes the file, should this process die first.
+            # The archiver removes the files, should this process die first or a backup run.
             op.IndexAdd(keys.TO_FILE, id),
             *(op.IndexRemove(index, id) for index in _indexes(owner)),
         ]
         if erased := await self._store.commit([*erasure, *writes], when):
             _EVENTS.labels("erased").inc()
             self._seen.pop(id, None)
-            await self._archive.remove(id)
+            await self._archive.prune(id, None)
         return erased
 
     async def was_erased(self, id: str) -> bool:
@@ -125,25 +150,40 @@ class Repository:
     def _extend(self, seen: _Seen, entries: list[bytes]) -> Session:
         if entries:
             session, size = seen.session.copy(), _MEMORY_PER_BYTE * sum(map(len, entries))
-            for entry in entries:
-                session.apply(events.decode_event(entry))
+            with _parsing(session.id):
+                for entry in entries:
+                    session.apply(events.decode_event(entry))
             seen = self._seen[session.id] = _Seen(session, entries[-1], seen.size + size)
         return seen.session.copy()
 
-    async def _read(self, id: str) -> list[bytes]:
-        if entries := await self._store.read_log(keys.log(id)):
-            return entries
-        if await self._store.get(keys.archived(id)):
-            return await self._archive.read(id)
-        if await self.was_erased(id):
-            raise NotFoundError("this session was deleted")
-        raise NotFoundError(f"unknown session {id[:64]!r}")
+    async def _is_archived(self, session: Session) -> bool:
+        """Whether the archive holds the session just as it was read."""
+        if (stored := await self._store.get(keys.archived(session.id))) is None:
+            return False
+        length = None if session.finished else session.revision
+        return Mark.model_validate_json(stored).length == length
+
+    async def _bring_back(self, id: str) -> None:
+        entries, unchanged = await self.read_stored(id)
+        log = [op.Append(keys.log(id), entry) for entry in entries]
+        empty = op.LogLength(keys.log(id), 0)
+        await self._store.commit([*log, op.DeleteRecord(keys.archived(id))], [empty, *unchanged])
 
 
 def _parse(id: str, entries: list[bytes]) -> Session:
-    created, *rest = map(events.decode_event, entries)
-    assert isinstance(created, events.Created)
-    return Session(id, created, rest)
+    with _parsing(id):
+        created, *rest = map(events.decode_event, entries)
+        assert isinstance(created, events.Created)
+        return Session(id, created, rest)
+
+
+@contextmanager
+def _parsing(id: str) -> Iterator[None]:
+    """The cause is left out, since it would quote the log."""
+    try:
+        yield
+    except (ValueError, LookupError, AssertionError):
+        raise UnreadableError(id, "its log is damaged") from None
 
 
 def _indexes(owner: events.Owner | None) -> list[str]:

@@ -53,6 +53,7 @@ def refinable(session: Session, revision: int) -> None:
         raise InvalidInputError(f"the {session.created.strategy} strategy offers no refinements")
     if not (session.offered and session.offer == revision):
         _check_current(session, revision)
+    _check_not_tested(session)
 
 
 def offer(session: Session, revision: int, offered: events.Offered) -> events.Offered | None:
@@ -75,6 +76,7 @@ def adjust(
     if isinstance(done, events.Adjusted) and (done.latents[0] == chosen).all():
         return None
     _check_current(session, revision)
+    _check_not_tested(session)
     return events.Adjusted(latents=list(latents.values())) if len(latents) > 1 else None
 
 
@@ -142,6 +144,27 @@ def begin_viewing(session: Session) -> events.Moved | None:
     return events.Moved(stage="viewing") if session.stage == "ready" else None
 
 
+def note_viewing(session: Session, milliseconds: int) -> events.Viewed | None:
+    """The longest time that is reported counts."""
+    terms = session.terms
+    if not terms or terms.mode != "semi-viewed" or session.stage in ("practice", "ready"):
+        raise ForbiddenError("this session has been sent no target to view once")
+    milliseconds = min(milliseconds, round(1000 * terms.viewing_seconds))
+    known = session.viewed_seconds
+    if session.finished or (known is not None and milliseconds / 1000 <= known):
+        return None
+    return events.Viewed(milliseconds=milliseconds)
+
+
+def check_room(session: Session, event: events.Event, most: int) -> None:
+    """A log that is full still takes what ends it, and a participant's remaining answers."""
+    ending = isinstance(event, events.Finished | events.Moved | events.Rated)
+    owed = session.terms and isinstance(event, events.Answered)
+    if session.revision >= most and not (ending or owed):
+        rest = "only answers" if session.terms else "no more: finish it, or start another"
+        raise ForbiddenError(f"this session is at its limit of {most:,} events, and takes {rest}")
+
+
 def _stop_early(session: Session, revision: int) -> events.Moved | None:
     if session.finished or session.stage == "rating":
         return None
@@ -176,6 +199,12 @@ def _check_index(session: Session, choice: Choice) -> None:
         raise InvalidInputError(
             f"choice {choice} is out of range: the images are 0 to {session.created.choices - 1}"
         )
+
+
+def _check_not_tested(session: Session) -> None:
+    """An adjustment counts as an answer, and so would take a check's place."""
+    if session.frame.shown.check:
+        raise ForbiddenError("answer this question first, and then fine-tune")
 
 
 def _check_searching(session: Session) -> None:

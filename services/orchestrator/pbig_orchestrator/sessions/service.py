@@ -2,7 +2,8 @@
 
 import asyncio
 import secrets
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
 from typing import Protocol
 from weakref import WeakValueDictionary
 
@@ -43,13 +44,15 @@ class Sessions:
         painter: Painter,
         limits: Limits,
         load: Load,
+        max_events: int,
     ) -> None:
         self._repository, self._proposer, self._course = repository, proposer, course
         self._painter, self._limits, self._load = painter, limits, load
+        self._max_events = max_events
         # Conditional appends make concurrent writers safe. These only spare them repeated steps.
         self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 
-    async def create(
+    async def begin(
         self,
         model: ModelInfo,
         space: SearchSpace,
@@ -63,7 +66,7 @@ class Sessions:
         owner: events.Owner | None,
         return_url: str | None,
     ) -> tuple[Session, str]:
-        """Returns the session and its token. Nothing is stored until its first query exists.
+        """A session with its first query, which isn't stored yet, and its token.
 
         `aid` is the id of the warm start or the embedding, whichever the strategy uses.
         """
@@ -86,10 +89,7 @@ class Sessions:
             seed=seed,
             target=space.sample(1, Stream.TARGET.rng(seed))[0] if practice else None,
         )
-        session = await self.prepare(secrets.token_hex(12), created)
-        # Its id is random, so this fails only as a retry of a commit that went through.
-        await self._repository.create(session)
-        return session, token
+        return await self.prepare(secrets.token_hex(12), created), token
 
     async def prepare(self, id: str, created: events.Created) -> Session:
         """A session with its first query, which isn't stored yet."""
@@ -105,17 +105,15 @@ class Sessions:
         """The session as it is stored, which may be waiting for its next query."""
         session = await self._repository.load(id)
         require_token(token, session.created.token_hash)
-        if session.terms:
-            await self._limits.participant(id)
+        await self._limits.call(id, bool(session.terms))
         if not session.allows(action):
             raise ForbiddenError("this study doesn't allow that")
         return session
 
     async def change(self, id: str, token: str | None, action: Action, rule: Rule) -> Session:
         """Applies a rule, and returns the session as it is when it next waits for the person."""
-        async with self._locks.setdefault(id, asyncio.Lock()):
-            with self._load.holding():
-                return await self.apply(await self.read(id, token, action), rule)
+        async with self._turn(id):
+            return await self.apply(await self.read(id, token, action), rule)
 
     async def apply(self, session: Session, rule: Rule) -> Session:
         """For a caller who has the right to."""
@@ -131,11 +129,13 @@ class Sessions:
             raise
 
     async def offer_refinements(self, id: str, token: str | None, revision: int) -> Session:
-        session = await self.change(id, token, "sliders", lambda s: rules.refinable(s, revision))
-        if session.offered:
-            return session
-        offered = await self._proposer.refinements(session)
-        return await self.change(id, token, "sliders", lambda s: rules.offer(s, revision, offered))
+        async with self._turn(id):
+            session = await self.read(id, token, "sliders")
+            session = await self.apply(session, lambda s: rules.refinable(s, revision))
+            if session.offered:
+                return session
+            offered = await self._proposer.refinements(session)
+            return await self.apply(session, lambda s: rules.offer(s, revision, offered))
 
     async def erase_all(self, owner: events.Owner) -> int:
         count = 0
@@ -143,10 +143,18 @@ class Sessions:
             count += await self._repository.erase(id, owner)
         return count
 
+    @asynccontextmanager
+    async def _turn(self, id: str) -> AsyncIterator[None]:
+        """One request of a session is worked on at a time, and only that one counts as load."""
+        async with self._locks.setdefault(id, asyncio.Lock()):
+            with self._load.holding():
+                yield
+
     async def _take(self, session: Session, event: events.Event | None) -> bool:
         """A request that has already taken effect is acknowledged as surely as a new one."""
         if event is None:
             return await self._repository.confirm(session)
+        rules.check_room(session, event, self._max_events)
         change = self._course.recording(session, event) if session.terms else Change([event])
         return await self._repository.append(session, change)
 
@@ -163,7 +171,7 @@ class Sessions:
             change = Change([await self._proposer.query(session)]) if session.awaits_query else None
         if change and isinstance(shown := change.events[-1], events.Shown):
             pictures = shown.pictures if session.allows("estimate") else shown.latents
-            self._painter.order(session.created.model_version, pictures)
+            self._painter.order(session.id, session.created.model_version, pictures)
         return change
 
 

@@ -11,6 +11,7 @@ import numpy as np
 from pbig.errors import NotFoundError
 from pbig.search.history import Choice, Observation
 from pbig.search.space import Latents, SearchSpace
+from pbig.studies.quality import ATTENTION
 from pbig_orchestrator.sessions import events
 
 # A participant may take part, and use the aids of their arm. Only an owner may do the rest.
@@ -79,6 +80,7 @@ class Session:
             self.stage = "practice" if self.terms.practice else self.terms.after_practice
         self.stage_began = self._asked_at = created.at
         self.likeness: int | None = None
+        self.viewed_seconds: float | None = None
         self.lapsed = False
         for event in rest:
             self.apply(event)
@@ -117,9 +119,11 @@ class Session:
 
     @property
     def can_stop(self) -> bool:
-        """A participant may stop early only when that is suggested to them."""
+        """A participant may stop early only when that is suggested, and not to dodge a check."""
         if self.terms is None or not self.searching:
             return self.searching
+        if (check := self.frame.shown.check) and check.kind in ATTENTION:
+            return False
         progress = self.frame.shown.progress if self.stage == "search" else None
         return self.allows("stop") and progress is not None and progress.state == "settled"
 
@@ -202,6 +206,8 @@ class Session:
                 self.stage, self.stage_began, self._asked_at = event.stage, event.at, event.at
             case events.Rated():
                 self.likeness = event.likeness
+            case events.Viewed():
+                self.viewed_seconds = event.milliseconds / 1000
             case events.Lapsed():
                 self.lapsed = event.lapsed
         self.log.append(event)

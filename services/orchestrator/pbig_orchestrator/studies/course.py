@@ -9,8 +9,8 @@ from pbig_orchestrator.sessions.repository import Change, Repository
 from pbig_orchestrator.sessions.state import Session
 from pbig_orchestrator.studies import shared
 from pbig_orchestrator.studies.checks import with_check
-from pbig_orchestrator.studies.line_ups import next_line_up
-from pbig_orchestrator.studies.records import Participant, Records, Status, watch
+from pbig_orchestrator.studies.line_ups import can_be_shown, next_line_up
+from pbig_orchestrator.studies.records import Participant, Records, Status, silent_key, watch
 from pbig_orchestrator.studies.summary import quality_of, summarise
 
 
@@ -52,7 +52,10 @@ class Course:
         event: events.Event = events.Lapsed()
         if status != "abandoned":
             event = events.Finished(**session.frame.estimate._asdict())
-        writes = [participant.put(status=status, summary=summarise(session))]
+        writes: list[op.Write] = [
+            participant.put(status=status, summary=summarise(session), ended_at=event.at),
+            op.IndexRemove(silent_key(participant.study), session.id),
+        ]
         if status == "completed" or participant.place is None:
             return Change([event], writes)
         places = await self._records.places(participant.study)
@@ -82,7 +85,7 @@ class Course:
         if session.open_query:
             shown = session.frame.shown
             assert isinstance(shown, events.LineUp)
-            if not await self._repository.was_erased(shown.subject):
+            if await can_be_shown(shown.subject, self._repository):
                 return None
         if len(session.history) < terms.answers:
             study = await self._records.study(terms.study)
@@ -92,14 +95,13 @@ class Course:
             raise ConflictError("this study has no pictures left to show")
         return Change([line_up or events.Moved(stage="rating")])
 
-    async def _retake_place(self, session: Session) -> Change | None:
+    async def _retake_place(self, session: Session) -> Change:
+        """The quota and the study's status govern newcomers only."""
         participant = await self._participant(session)
         places = await self._records.places(participant.study)
-        if participant.place not in places.returned or places.status == "closed":
-            return None
         assert participant.place is not None
         writes: list[op.Write] = [
-            participant.put(status="active", summary=None),
+            participant.put(status="active", summary=None, ended_at=None),
             places.taking(participant.place),
             watch(session.id, 0),
         ]

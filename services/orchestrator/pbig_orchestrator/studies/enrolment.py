@@ -5,29 +5,44 @@ import secrets
 import time
 from collections import Counter
 from dataclasses import dataclass
+from itertools import islice
 from weakref import WeakValueDictionary
 
-from pbig.errors import InvalidInputError
+from pbig.errors import InvalidInputError, PbigError
 from pbig.store import interface as op
+from pbig.studies.platform_ids import is_placeholder
 from pbig_orchestrator.admission import Admission
 from pbig_orchestrator.errors import BusyError, ConflictError, ForbiddenError
 from pbig_orchestrator.limits import Limits
 from pbig_orchestrator.sessions.repository import Repository
 from pbig_orchestrator.sessions.service import Sessions
+from pbig_orchestrator.sessions.state import Session
+from pbig_orchestrator.studies.absences import Absences
+from pbig_orchestrator.studies.pseudonyms import Pseudonyms
 from pbig_orchestrator.studies.records import Participant, Places, Records, members_key, watch
 from pbig_orchestrator.studies.study import Cell, Study
 from pbig_orchestrator.tokens import Signer, hash_token, matches, new_token
 
 _MOST_WAITING = 500
+# How long a target of a fixed set is passed over after a withdrawal, and among how many places.
+_EXPOSED_SECONDS, _LOOKAHEAD = 3600, 256
 _TAKEN = (
     "this participant id has already taken part. To go on, open the link that you first came by, "
     "or your resume link"
+)
+_UNFILLED = (
+    "the platform hasn't filled its ids into this link. Open the study from there again, or tell "
+    "the researcher"
 )
 _NOT_OPEN = {
     "draft": "this study hasn't opened yet",
     "paused": "this study is paused",
     "closed": "this study has closed",
 }
+
+
+class TurnedAwayError(PbigError):
+    """A newcomer can't take part, through no fault of theirs."""
 
 
 @dataclass(frozen=True)
@@ -45,30 +60,35 @@ class Enrolment:
         records: Records,
         repository: Repository,
         sessions: Sessions,
+        absences: Absences,
         signer: Signer,
         admission: Admission,
         limits: Limits,
     ) -> None:
         self._records, self._repository, self._sessions = records, repository, sessions
         self._signer, self._admission, self._limits = signer, admission, limits
+        self._absences, self.pseudonyms = absences, Pseudonyms(records, repository, signer)
         # A crowd queues here, and doesn't fight for one place. Only the commit keeps the quota.
         self._doors: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
         self._waiting = Counter[str]()
 
-    def pseudonym(self, study: str, platform_id: str) -> str:
-        """It differs from study to study."""
-        return self._id(f"{study}:platform:{platform_id}")
-
-    def entrant(self, study: Study, platform_id: str | None, submission: str | None) -> Entrant:
+    async def entrant(
+        self, study: Study, platform_id: str | None, submission: str | None
+    ) -> Entrant:
         """The submission id is never stored, so it can stand for a password."""
-        if any("{{" in id for id in (platform_id or "", submission or "")):
-            raise InvalidInputError("the platform hasn't filled its ids into this link")
         if platform_id is None and not study.spec.anonymous:
             raise InvalidInputError("this study needs a link with a participant id")
+        names = [name for _, name in study.spec.parameters]
         secret = submission or new_token()
-        id = self._id(f"{study.id}:anonymous:{secret}")
+        id = self.pseudonyms.hashed(f"{study.id}:anonymous:{secret}")
         if platform_id is not None:
-            id = self.pseudonym(study.id, platform_id)
+            if is_placeholder(platform_id, names):
+                raise InvalidInputError(_UNFILLED)
+            id = await self.pseudonyms.of(study, platform_id)
+        # Somebody whose own id has joined by this link already must still be able to finish.
+        unfilled = submission and is_placeholder(submission, names)
+        if unfilled and not (platform_id and await self._records.participant(id)):
+            raise InvalidInputError(_UNFILLED)
         return Entrant(id, self._signer.sign(f"token:{id}:{secret}"), platform_id)
 
     async def is_known(self, entrant: Entrant) -> bool:
@@ -81,9 +101,9 @@ class Enrolment:
         if await self.is_known(entrant):
             return
         if study.spec.source and entrant.platform_id:
-            there = self.pseudonym(study.spec.source, entrant.platform_id)
-            if await self._records.participant(there) or await self._repository.was_erased(there):
-                raise ConflictError("people who made these pictures can't also judge them")
+            source = await self._records.study(study.spec.source)
+            if await self.pseudonyms.is_used(await self.pseudonyms.of(source, entrant.platform_id)):
+                raise TurnedAwayError("people who made these pictures can't also judge them")
         if self._waiting[study.id] >= _MOST_WAITING:
             raise BusyError("too many people are joining just now", 4)
         self._waiting[study.id] += 1
@@ -91,13 +111,24 @@ class Enrolment:
             async with self._doors.setdefault(study.id, asyncio.Lock()):
                 while not await self._is_known(entrant):
                     places = await self._records.places(study.id)
-                    place = free_place(places)
+                    study = await self._records.study(study.id)  # Opening it may have changed it.
+                    if leaver := await self.require_room(study, places):
+                        await self._absences.free_place(leaver)
+                        continue
                     self._admission.admit()
-                    await self._take(
-                        await self._records.study(study.id), entrant, training, places, place
-                    )
+                    await self._take(study, entrant, training, places)
         finally:
             self._waiting[study.id] -= 1
+
+    async def require_room(self, study: Study, places: Places) -> Session | None:
+        """Gives whoever must first be replaced, if the study is full."""
+        if places.status != "open":
+            raise TurnedAwayError(_NOT_OPEN[places.status])
+        if not places.is_full:
+            return None
+        if leaver := await self._absences.replaceable(study):
+            return leaver
+        raise TurnedAwayError("this study is full")
 
     def preview_token(self, study: Study, arm: int, minutes: float) -> str:
         claim = f"{arm}-{time.time() + 60 * minutes:.0f}"
@@ -112,7 +143,7 @@ class Enrolment:
         if expires < time.time():
             raise ForbiddenError("this preview link has expired")
         targets = study.spec.target_count
-        entrant = Entrant(self._id(new_token()), new_token(), None)
+        entrant = Entrant(self.pseudonyms.hashed(new_token()), new_token(), None)
         cell = Cell(arm, secrets.randbelow(targets) if targets else None)
         await self._create(study, entrant, False, cell, None, [watch(entrant.id, expires)], [])
         return entrant
@@ -125,15 +156,14 @@ class Enrolment:
             raise ConflictError(_TAKEN)
         return False
 
-    async def _take(
-        self, study: Study, entrant: Entrant, training: bool, places: Places, place: int
-    ) -> None:
+    async def _take(self, study: Study, entrant: Entrant, training: bool, places: Places) -> None:
+        place, cell = _assign(study, places)
+        soonest = min(study.spec.abandon_minutes, study.spec.replace_minutes)
         writes: list[op.Write] = [
             places.taking(place),
             op.IndexAdd(members_key(study.id), entrant.id),
-            watch(entrant.id, time.time() + 60 * study.spec.abandon_minutes),
+            watch(entrant.id, time.time() + 60 * soonest),
         ]
-        cell = study.cell(place)
         await self._create(study, entrant, training, cell, place, writes, [places.unchanged])
 
     async def _create(
@@ -164,14 +194,21 @@ class Enrolment:
             session, [participant.put(), *writes], [participant.unchanged, *when]
         )
 
-    def _id(self, text: str) -> str:
-        """It starts with a letter, or a spreadsheet would take some for numbers."""
-        return f"p{self._signer.sign(f'participant:{text}')[:23]}"
 
+def _assign(study: Study, places: Places) -> tuple[int, Cell]:
+    """A free place. Whoever withdrew may be back under another id, so their target is avoided.
 
-def free_place(places: Places) -> int:
-    if places.status != "open":
-        raise ConflictError(_NOT_OPEN[places.status])
-    if (place := places.first_free) is None:
-        raise ConflictError("this study is full")
-    return place
+    Where each target is sought once in each arm, a new one stands in for it. A fixed set of
+    targets stays as it is, and the places with another go first.
+    """
+    if study.spec.targets or study.spec.pictures:
+        avoided = {t for t, at in places.exposed.items() if at > time.time() - _EXPOSED_SECONDS}
+        others = (
+            p for p in islice(places.free(), _LOOKAHEAD) if study.cell(p).target not in avoided
+        )
+        place = next(others, next(places.free()))
+        return place, study.cell(place)
+    arm, target = study.cell(place := next(places.free()))
+    while target is not None and target in places.exposed:
+        target += study.spec.target_count
+    return place, Cell(arm, target)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from pbig.errors import InvalidInputError
 from pbig.jobs.board import Board
-from pbig.jobs.records import Job, MamlJob, new_id
+from pbig.jobs.records import Job, MamlJob
 from pbig.runtime.files import write_atomically
 from pbig.studies.answers_file import answers_path, encode_sessions
 from pbig_orchestrator.studies.roster import Roster
@@ -20,7 +20,7 @@ class Learning:
     def __init__(self, roster: Roster, board: Board, home: Path) -> None:
         self._roster, self._board, self._home = roster, board, home
 
-    async def submit(self, study: Study, spec: MamlJob) -> Job:
+    async def submit(self, study: Study, spec: MamlJob, id: str) -> Job:
         """Takes those who completed, consented to training, and have a weight above zero."""
         if study.frozen.model_version != spec.model_version or study.spec.mode == "line-up":
             raise InvalidInputError("study: its searches weren't on this version of this model")
@@ -33,7 +33,6 @@ class Learning:
                 sessions[session.id], room = answers, room - len(answers)
         if not sessions:
             raise InvalidInputError("study: no careful participant has consented to training")
-        id = new_id()
         file = await asyncio.to_thread(encode_sessions, list(sessions.values()))
         await asyncio.to_thread(write_atomically, answers_path(self._home, id), file)
         job = await self._board.submit(spec, id)

@@ -1,8 +1,10 @@
 """Line-ups: a finished picture, with its target among decoys."""
 
-from pbig.errors import InvalidInputError
+from pbig.errors import InvalidInputError, NotFoundError
+from pbig.search.history import CHOICES
 from pbig.search.seeds import Stream
 from pbig.search.space import rounded
+from pbig_orchestrator.errors import UnreadableError
 from pbig_orchestrator.sessions import events, rules
 from pbig_orchestrator.sessions.repository import Repository
 from pbig_orchestrator.sessions.state import Session
@@ -14,11 +16,11 @@ async def subjects_of(records: Records, source: Study) -> dict[int, list[Subject
     """The results that a study has so far, by target."""
     subjects: dict[int, dict[str, Subject]] = {}
     async for participant in records.participants(source.id):
-        if participant.status == "completed" and participant.place is not None:
-            cell = source.cell(participant.place)
-            id = source.search_id(cell) if source.spec.mode == "shared" else participant.id
-            if cell.target is not None:
-                subjects.setdefault(cell.target, {})[id] = Subject(id=id, arm=participant.arm)
+        place, target = participant.held_place, participant.target
+        if participant.status == "completed" and place is not None and target is not None:
+            shared = source.spec.mode == "shared"
+            id = source.search_id(source.cell(place)) if shared else participant.id
+            subjects.setdefault(target, {})[id] = Subject(id=id, arm=participant.arm)
     return {target: list(found.values()) for target, found in sorted(subjects.items())}
 
 
@@ -33,6 +35,14 @@ def check_line_up(source: Study, targets: int, answers: int, choices: int) -> No
         raise InvalidInputError(
             f"arms: the decoys are the source's other pictures, so it needs {choices} of them"
         )
+
+
+async def can_be_shown(subject: str, repository: Repository) -> bool:
+    """False once a participant's result is erased or damaged. A shared search's always can."""
+    try:
+        return "-" in subject or bool(await repository.load(subject))
+    except (NotFoundError, UnreadableError):
+        return False
 
 
 async def next_line_up(
@@ -51,24 +61,29 @@ async def next_line_up(
         if (target := targets[index]) not in seen:
             for i in range(lap, lap + len(subjects[target])):
                 subject = subjects[target][i % len(subjects[target])]
-                if not await repository.was_erased(subject.id):
+                if await can_be_shown(subject.id, repository):
                     return _line_up(session, source, target, subject)
     return None
 
 
 def _line_up(session: Session, source: Study, target: int, subject: Subject) -> events.LineUp:
-    """Generated decoys share the target's attributes, or those alone would give it away."""
-    rng, count = Stream.LINE_UP.rng(session.created.seed, target), session.created.choices
-    correct, wanted = int(rng.integers(count)), source.target(target)
+    """Generated decoys share the target's attributes, or those alone would give it away.
+
+    A target always has the same decoys, and only their order differs from judge to judge.
+    Otherwise whoever joined twice would know it as the one picture that came again.
+    """
+    rng, count = Stream.DECOYS.rng(source.seed, target), session.created.choices
+    order = Stream.LINE_UP.rng(session.created.seed, target).permutation(count).tolist()
     latents, uploads = [], []
-    if isinstance(wanted, events.Upload):
+    if isinstance(wanted := source.target(target), events.Upload):
         others = sorted(set(source.spec.pictures) - {wanted.id})
-        uploads = [others[i] for i in rng.permutation(len(others))[: count - 1]]
-        uploads.insert(correct, wanted.id)
+        ids = [wanted.id, *(others[i] for i in rng.permutation(len(others)))]
+        uploads = [ids[i] for i in order]
     else:
         space = source.frozen.space
-        latents = list(rounded(space.given(space.like(wanted).condition).sample(count, rng)))
-        latents[correct] = wanted
+        alike = space.given(space.like(wanted).condition)
+        drawn = [wanted, *rounded(alike.sample(CHOICES[-1] - 1, rng))]
+        latents = [drawn[i] for i in order]
     return events.LineUp(
         query_id=rules.new_query_id(),
         subject=subject.id,
@@ -76,5 +91,5 @@ def _line_up(session: Session, source: Study, target: int, subject: Subject) -> 
         target=target,
         latents=latents,
         uploads=uploads,
-        correct=correct,
+        correct=order.index(0),
     )

@@ -50,7 +50,7 @@ async def measure(
     )
     async for participant in participants:
         tally, summary = tallies[participant.arm], participant.summary
-        tally.statuses[participant.status] += 1
+        tally.statuses["withdrawn" if participant.withdrawn else participant.status] += 1
         if summary is None:
             continue
         tally.answers += summary.answers

@@ -1,14 +1,17 @@
 """What the store holds about studies beside their sessions, and where."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterator
 from datetime import datetime
+from itertools import chain
 from typing import Literal, Self
 
 from cachetools import TTLCache
-from pydantic import BaseModel, PrivateAttr
+from pydantic import BaseModel, Field, PrivateAttr, ValidationError
 
 from pbig.errors import NotFoundError
+from pbig.runtime.logs import log_failure
 from pbig.store import interface as op
+from pbig_orchestrator.errors import UnreadableError
 from pbig_orchestrator.studies.study import Study
 from pbig_orchestrator.studies.summary import Summary
 
@@ -47,13 +50,19 @@ class Record(BaseModel):
 
 
 class Places(Record):
-    """Whether a study takes people, and which of its numbered places are free."""
+    """Whether a study takes people, and how many hold its numbered places.
+
+    Whoever has begun can finish, so one who comes back to a place that was given away shares it.
+    """
 
     study: str
     status: StudyStatus
     quota: int
-    next: int = 0
-    returned: list[int] = []
+    next: int = 0  # The first of those that nobody has had.
+    returned: list[int] = []  # Below that, with no holder.
+    shared: list[int] = []  # Once for each holder beyond the first.
+    # Targets that are shown once, by when somebody who had one withdrew.
+    exposed: dict[int, float] = {}
 
     @property
     def key(self) -> str:
@@ -61,18 +70,32 @@ class Places(Record):
 
     @property
     def taken(self) -> int:
-        return self.next - len(self.returned)
+        return self.next - len(self.returned) + len(self.shared)
 
     @property
-    def first_free(self) -> int | None:
-        return min(self.returned, default=self.next if self.next < self.quota else None)
+    def is_full(self) -> bool:
+        return self.taken >= self.quota
+
+    def free(self) -> Iterator[int]:
+        """Unused ones first, since whoever left one of the others may come back."""
+        return chain(range(self.next, self.quota), sorted(self.returned))
 
     def taking(self, place: int) -> op.Put:
-        returned = [other for other in self.returned if other != place]
-        return self.put(next=max(self.next, place + 1), returned=returned)
+        if place >= self.next:
+            return self.put(next=place + 1, returned=[*self.returned, *range(self.next, place)])
+        if place in self.returned:
+            return self.put(returned=_without(self.returned, place))
+        return self.put(shared=[*self.shared, place])
 
     def returning(self, place: int) -> op.Put:
+        if place in self.shared:
+            return self.put(shared=_without(self.shared, place))
         return self.put(returned=[*self.returned, place])
+
+
+def _without(places: list[int], place: int) -> list[int]:
+    at = places.index(place)
+    return places[:at] + places[at + 1 :]
 
 
 class Participant(Record):
@@ -80,7 +103,9 @@ class Participant(Record):
     study: str
     token_hash: str
     platform_id: str | None
-    status: Status = "active"
+    status: Status = "active"  # A withdrawal after the end leaves it as it was.
+    withdrawn: bool = Field(default_factory=lambda given: given["status"] == "withdrawn")
+    ended_at: datetime | None = None
     place: int | None  # None in a preview.
     arm: str
     target: int | None
@@ -91,19 +116,38 @@ class Participant(Record):
 
     @property
     def key(self) -> str:
-        return f"participant:{self.id}"
+        return participant_key(self.id)
 
     @property
     def held_place(self) -> int | None:
-        return self.place if self.status in ("active", "completed") else None
+        holds = self.status in ("active", "completed") and not self.withdrawn
+        return self.place if holds else None
 
 
 def study_key(id: str) -> str:
     return f"study:{id}"
 
 
+def participant_key(id: str) -> str:
+    return f"participant:{id}"
+
+
 def members_key(study: str) -> str:
     return f"participants:{study}"
+
+
+def silent_key(study: str) -> str:
+    """Participants who seemed to have left when they were last looked at, and may be replaced."""
+    return f"participants:{study}:silent"
+
+
+def unreadable_key(study: str) -> str:
+    return f"participants:{study}:unreadable"
+
+
+def away_key(id: str) -> str:
+    """When a participant's page said that it was closed or hidden."""
+    return f"away:{id}"
 
 
 def watch(id: str, at: float) -> op.IndexAdd:
@@ -130,12 +174,26 @@ class Records:
         raise _unknown(study)
 
     async def participant(self, id: str) -> Participant | None:
-        return await Participant.read(self.store, f"participant:{id}")
+        try:
+            return await Participant.read(self.store, participant_key(id))
+        except ValidationError:
+            raise UnreadableError(id, "its participant's record is damaged") from None
 
     async def participants(self, study: str, after: str = "") -> AsyncIterator[Participant]:
         async for id in op.members(self.store, members_key(study), after):
-            if participant := await self.participant(id):
-                yield participant
+            try:
+                if participant := await self.participant(id):
+                    yield participant
+            except UnreadableError as error:
+                await self.note_unreadable(study, id, error)
+
+    async def note_unreadable(self, study: str, id: str, error: UnreadableError) -> None:
+        """One damaged participant mustn't hide the rest, or be left out without a word."""
+        log_failure("a participant is left out", error, study=study)
+        await self.store.commit([op.IndexAdd(unreadable_key(study), id)])
+
+    async def unreadable(self, study: str) -> list[str]:
+        return [id async for id in op.members(self.store, unreadable_key(study))]
 
 
 def _unknown(study: str) -> NotFoundError:

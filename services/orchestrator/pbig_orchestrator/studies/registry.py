@@ -11,17 +11,23 @@ from pbig.errors import InvalidInputError, NotFoundError
 from pbig.jobs.published import read_history
 from pbig.rpc.clients import GeneratorClient
 from pbig.store import interface as op
+from pbig.store.backup import is_backing_up
 from pbig.studies.spec import Outcome, StudySpec
 from pbig_orchestrator.errors import ConflictError
 from pbig_orchestrator.sessions.service import aid_of
 from pbig_orchestrator.studies import shared
 from pbig_orchestrator.studies.departures import Departures
 from pbig_orchestrator.studies.line_ups import check_line_up, subjects_of
-from pbig_orchestrator.studies.records import STUDIES, Places, Records, StudyStatus, study_key
-from pbig_orchestrator.studies.study import Frozen, FrozenArm, Study
+from pbig_orchestrator.studies.records import (
+    STUDIES,
+    Places,
+    Records,
+    StudyStatus,
+    members_key,
+    study_key,
+)
+from pbig_orchestrator.studies.study import Frozen, FrozenArm, Study, code_from
 from pbig_orchestrator.studies.uploads import Uploads
-
-_CODE_LETTERS = "ABCDEFGHJKLMNPQRSTUVWXYZ"
 
 
 class Registry:
@@ -37,10 +43,14 @@ class Registry:
             id=f"s{secrets.token_hex(8)}",
             spec=spec,
             seed=secrets.randbits(53) if spec.seed is None else spec.seed,
-            codes={outcome: given[outcome] or _new_code() for outcome in get_args(Outcome)},
+            codes={
+                outcome: given[outcome] or code_from(secrets.token_bytes(8))
+                for outcome in get_args(Outcome)
+            },
             created_at=now,
             opened_at=None if draft else now,
             frozen=await self._freeze(spec),
+            canonical_ids=True,
         )
         places = Places(
             study=study.id, status="draft" if draft else "open", quota=spec.participants
@@ -74,9 +84,11 @@ class Registry:
         study, others = await self._records.study(id), [s async for s in self.all() if s.id != id]
         if line_up := next((other for other in others if other.spec.source == id), None):
             raise ConflictError(f"delete its line-up study first: {line_up.id}")
+        if study.spec.pictures and await is_backing_up(self._store):
+            raise ConflictError("a backup is under way, and needs this study's pictures")
         await self.set_status(id, "closed")
-        async for participant in self._records.participants(id):
-            await self._departures.erase(participant.id)
+        async for participant in op.members(self._store, members_key(id)):
+            await self._departures.erase(id, participant)
         for search in study.shared_searches():
             await self._store.commit(shared.removing(search))
         for picture in set(study.spec.pictures).difference(*(s.spec.pictures for s in others)):
@@ -142,7 +154,3 @@ def _blaming(field: str) -> Iterator[None]:
 
 def _put(study: Study) -> op.Put:
     return op.Put(study_key(study.id), study.model_dump_json().encode())
-
-
-def _new_code() -> str:
-    return "".join(secrets.choice(_CODE_LETTERS) for _ in range(8))

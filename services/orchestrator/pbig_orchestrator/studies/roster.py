@@ -1,12 +1,13 @@
 """Goes through a study's participants, one at a time, so that memory doesn't grow with them."""
 
-from collections.abc import AsyncIterator
-from contextlib import suppress
+from collections.abc import AsyncIterator, Awaitable, Callable
 
 from pbig.errors import NotFoundError
+from pbig.store import interface as op
+from pbig_orchestrator.errors import UnreadableError
 from pbig_orchestrator.sessions.repository import Repository
 from pbig_orchestrator.sessions.state import Session
-from pbig_orchestrator.studies.records import Participant, Records
+from pbig_orchestrator.studies.records import Participant, Records, unreadable_key
 from pbig_orchestrator.studies.summary import summarise
 
 
@@ -17,15 +18,41 @@ class Roster:
     async def summarised(self, study: str, after: str = "") -> AsyncIterator[Participant]:
         """Each with their summary, unless they withdrew."""
         async for participant in self.records.participants(study, after):
-            if participant.status == "active":
-                with suppress(NotFoundError):
-                    participant.summary = summarise(await self.repository.load(participant.id))
+            active = participant.status == "active"
+            if active and (session := await self._read(participant, self.repository.load)):
+                participant.summary = summarise(session)
             yield participant
 
     async def sessions(self, study: str) -> AsyncIterator[tuple[Participant, Session]]:
+        """Those that can't be read are left out, and `Records.unreadable` then names them."""
+        unreadable = set(await self.records.unreadable(study))
         async for participant in self.records.participants(study):
-            try:
-                session = await self.repository.load_once(participant.id)
-            except NotFoundError:  # They withdrew.
-                continue
-            yield participant, session
+            if session := await self._read(participant, self.repository.load_once):
+                if session.id in unreadable:
+                    mended = op.IndexRemove(unreadable_key(study), session.id)
+                    await self.records.store.commit([mended])
+                yield participant, session
+
+    async def beyond_quota(self, study: str) -> set[str]:
+        """Those who completed when as many others as the quota already had."""
+        if (places := await self.records.places(study)).taken <= places.quota:
+            return set()
+        completed = [
+            (p.ended_at or p.consented_at, p.id)
+            async for p in self.records.participants(study)
+            if p.status == "completed" and not p.withdrawn
+        ]
+        return {id for _, id in sorted(completed)[places.quota :]}
+
+    async def _read(
+        self, participant: Participant, load: Callable[[str], Awaitable[Session]]
+    ) -> Session | None:
+        try:
+            return await load(participant.id)
+        except UnreadableError as error:
+            await self.records.note_unreadable(participant.study, participant.id, error)
+        except NotFoundError:
+            if not await self.repository.was_erased(participant.id):
+                lost = UnreadableError(participant.id, "its log is missing")
+                await self.records.note_unreadable(participant.study, participant.id, lost)
+        return None

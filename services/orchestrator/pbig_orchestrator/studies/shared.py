@@ -7,7 +7,6 @@ The feed holds no answers, only where they are, so an erased person drops out of
 
 import asyncio
 import json
-import secrets
 import time
 from contextlib import suppress
 from dataclasses import replace
@@ -19,10 +18,14 @@ from pydantic import BaseModel
 from pbig.errors import NotFoundError, UnavailableError
 from pbig.rpc.channel import CacheMissError
 from pbig.rpc.clients import RewardClient, Step
+from pbig.runtime.tasks import stop
 from pbig.search.history import Observation, Progress
 from pbig.search.seeds import Stream
 from pbig.search.selection import select_query
 from pbig.store import interface as op
+from pbig.store.lease import lease
+from pbig_orchestrator.chores import isolated
+from pbig_orchestrator.errors import UnreadableError
 from pbig_orchestrator.sessions import events, rules
 from pbig_orchestrator.sessions.proposer import step_of
 from pbig_orchestrator.sessions.repository import Repository
@@ -31,7 +34,7 @@ from pbig_orchestrator.studies.records import Record, Records
 from pbig_orchestrator.studies.summary import quality_of
 
 _DUE = "searches:due"
-_LEASE_SECONDS, _PATIENCE_SECONDS = 10, 0.5
+_LEASE_SECONDS, _PATIENCE_SECONDS = 5, 0.5
 _CHUNK = 250  # Answers in one call to the reward service.
 _POOL, _MOST_NEW = 32, 16
 # Changed weights wait until this many times the last refit's duration has passed.
@@ -123,7 +126,12 @@ class SharedSearches:
         async for search in op.members(self._store, _DUE):
             if running := self._updating.get(search):
                 await asyncio.wait([running])
-            await self._begin(search, True)
+            with isolated(search):
+                await self._begin(search, True)
+
+    async def close(self) -> None:
+        """Gives up the leases, so that the other replicas needn't wait for them to run out."""
+        await stop(self._updating.values())
 
     def _begin(self, search: str, may_refit: bool) -> asyncio.Task[None]:
         if (task := self._updating.get(search)) is None or task.done():
@@ -139,25 +147,22 @@ class SharedSearches:
             del self._updating[search]
 
     async def _update(self, search: str, may_refit: bool) -> None:
-        lease = op.Put(_lease(search), secrets.token_bytes(8), _LEASE_SECONDS)
-        held = op.RecordIs(lease.key, lease.value)
-        if not await self._store.commit([lease], [op.RecordIs(lease.key, None)]):
-            return
-        writes: list[op.Write] = []
-        try:
-            update = _Update(self._repository, self._reward, self._store, lease)
+        async with lease(self._store, _lease(search), _LEASE_SECONDS) as held:
+            if held is None:
+                return
+            update = _Update(self._repository, self._reward, self._store)
             state, step = await self.state(search), await self._first_step(search)
             folded = None
             if not (may_refit and state.stale and time.time() > state.refit_after):
                 with suppress(CacheMissError, _ErasedError):
                     folded = await update.fold(state, step)
-            if folded is None:
-                self._refitting.add(search)
-            state = folded or await update.refit(state, step)
-            writes = [state.put()]
-        finally:
-            self._refitting.discard(search)
-            await self._store.commit([*writes, op.DeleteRecord(lease.key)], [held])
+            try:
+                if folded is None:
+                    self._refitting.add(search)
+                state = folded or await update.refit(state, step)
+            finally:
+                self._refitting.discard(search)
+            await self._store.commit([state.put()], [held])
         if may_refit and not state.stale:
             idle = op.LogLength(_feed(search), state.folded)
             published = op.RecordIs(state.key, state.put().value)
@@ -174,11 +179,8 @@ class _ErasedError(Exception):
 
 
 class _Update:
-    def __init__(
-        self, repository: Repository, reward: RewardClient, store: op.Store, lease: op.Put
-    ) -> None:
-        self._repository, self._reward, self._store, self._lease = repository, reward, store, lease
-        self._renewed = time.monotonic()
+    def __init__(self, repository: Repository, reward: RewardClient, store: op.Store) -> None:
+        self._repository, self._reward, self._store = repository, reward, store
 
     async def refit(self, state: SharedState, step: Step) -> SharedState:
         """Starts again from the first answer, and from no estimate."""
@@ -198,7 +200,6 @@ class _Update:
         state.answers += len(observations)
         chunks = [observations[i : i + _CHUNK] for i in range(0, len(observations), _CHUNK)] or [[]]
         for chunk in chunks + [[]] * (state.fresh - 1):
-            await self._renew()
             state.turn += 1
             proposal, key = await self._reward.extend(
                 replace(step, history=chunk, estimate=state.estimate, turn=state.turn),
@@ -216,8 +217,7 @@ class _Update:
         """Also notes in `state` the weights that they carry."""
         found: dict[str, tuple[Session, float]] = {}
         for id in dict.fromkeys(entry["session"] for entry in entries):
-            await self._renew()
-            with suppress(NotFoundError):
+            with suppress(NotFoundError, UnreadableError):
                 session = await self._repository.load(id)
                 found[id] = session, (weight := quality_of(session).weight)
                 state.stale |= state.weights.setdefault(id, weight) != weight
@@ -231,12 +231,6 @@ class _Update:
                 if weight and observation.weight:
                     observations.append(replace(observation, weight=weight))
         return observations
-
-    async def _renew(self) -> None:
-        if time.monotonic() - self._renewed > _LEASE_SECONDS / 4:
-            self._renewed, held = time.monotonic(), op.RecordIs(self._lease.key, self._lease.value)
-            if not await self._store.commit([self._lease], [held]):
-                raise UnavailableError("another replica has taken the shared search over")
 
 
 def _feed(search: str) -> str:

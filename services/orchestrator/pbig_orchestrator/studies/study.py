@@ -2,14 +2,20 @@
 
 import hashlib
 from datetime import datetime
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, Self, get_args
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, model_validator
 
 from pbig.search.seeds import Stream
 from pbig.search.space import Latents, SearchSpace, rounded
 from pbig.studies.spec import Outcome, StudySpec
 from pbig_orchestrator.sessions import events
+
+_CODE_LETTERS = "ABCDEFGHJKLMNPQRSTUVWXYZ"
+
+
+def code_from(random: bytes) -> str:
+    return "".join(_CODE_LETTERS[byte % len(_CODE_LETTERS)] for byte in random[:8])
 
 
 class FrozenArm(BaseModel):
@@ -52,6 +58,16 @@ class Study(BaseModel):
     created_at: datetime
     opened_at: datetime | None
     frozen: Frozen
+    # Whether each pseudonym was made from the canonical spelling of its id, not the one that came.
+    canonical_ids: bool = False
+
+    @model_validator(mode="after")
+    def _have_every_code(self) -> Self:
+        """A study that was stored without one gets the same one at each reading."""
+        for outcome in get_args(Outcome):
+            digest = hashlib.sha256(f"{self.seed}:{self.created_at}:{outcome}".encode()).digest()
+            self.codes.setdefault(outcome, code_from(digest))
+        return self
 
     def cell(self, place: int) -> Cell:
         """Each run of places has one of every arm, in a secret order, and they share a target."""

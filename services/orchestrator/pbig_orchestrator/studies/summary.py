@@ -14,6 +14,7 @@ class Summary(BaseModel):
     answers: int
     minutes: float
     likeness: int | None
+    viewed_seconds: float | None = None
     quality: Quality
     distances: dict[int, float] = Field(description="Of latents, by the number of answers")
     seconds: dict[int, float] = Field(description="The median for an answer, likewise")
@@ -31,15 +32,16 @@ def seconds_of(answer: Answer) -> float:
 
 
 def quality_of(session: Session) -> Quality:
-    """A check counts by its first answer, so undoing that changes nothing."""
+    """A check counts by the first answer at its place, so no undoing makes it count again."""
     replies, checked = [], set()
     for answer in session.answers:
         check, event = answer.frame.shown.check, answer.event
-        if answer.practice or isinstance(event, events.Adjusted) or answer.frame.event in checked:
+        again = check and answer.frame.answers in checked
+        if answer.practice or isinstance(event, events.Adjusted) or again:
             continue
         reply = Reply(event.choice, seconds_of(answer))
         if check:
-            checked.add(answer.frame.event)
+            checked.add(answer.frame.answers)
             reply = Reply(event.choice, reply.seconds, check.kind, check.is_passed_by(event.choice))
         replies.append(reply)
     return assess(replies, session.created.choices)
@@ -65,6 +67,7 @@ def summarise(session: Session) -> Summary:
         answers=len(answers),
         minutes=round((last.at - session.created.at).total_seconds() / 60, 2),
         likeness=session.likeness,
+        viewed_seconds=session.viewed_seconds,
         quality=quality_of(session),
         distances=_distances(session, stride),
         seconds={

@@ -44,7 +44,7 @@ async def files(
             wanted[f"shared/{participant.arm}-{participant.target}.png"] = events.Result(search)
         for name in sorted(wanted.keys() - written):
             written.add(name)
-            yield name, await pictures.png(version, wanted[name])
+            yield name, await pictures.png(study.id, version, wanted[name])
         alone = participant.target is not None and not search and participant.status == "completed"
         if alone and session.result and quality_of(session).weight:
             cell = agreed.setdefault(f"{participant.arm}-{participant.target}", (session.space, []))
@@ -53,7 +53,7 @@ async def files(
         if len(latents) > 1:
             yield (
                 f"consensus/{name}.png",
-                await pictures.png(version, consensus(space, np.stack(latents))),
+                await pictures.png(study.id, version, consensus(space, np.stack(latents))),
             )
 
 

@@ -1,6 +1,6 @@
 """The tables of a study. Each batch of rows is one participant's."""
 
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Iterable, Iterator
 
 import numpy as np
 
@@ -39,6 +39,7 @@ ANSWERS: dict[str, Type] = {
     "milliseconds": "integer",
     "server_milliseconds": "integer",
     "answered_at": "time",
+    "beyond_quota": "boolean",
 }
 PARTICIPANTS: dict[str, Type] = {
     "participant": "text",
@@ -59,6 +60,9 @@ PARTICIPANTS: dict[str, Type] = {
     "repeats_failed": "integer",
     "median_seconds": "number",
     "top_side_share": "number",
+    "viewed_seconds": "number",
+    "withdrawn": "boolean",
+    "beyond_quota": "boolean",
 }
 PAYMENTS: dict[str, Type] = {
     "platform_id": "text",
@@ -67,6 +71,8 @@ PAYMENTS: dict[str, Type] = {
     "code": "text",
     "minutes": "number",
     "flags": "text",
+    "withdrawn": "boolean",
+    "beyond_quota": "boolean",
 }
 LATENTS: dict[str, Type] = {
     "participant": "text",
@@ -78,11 +84,12 @@ LATENTS: dict[str, Type] = {
 
 
 async def answers(study: Study, roster: Roster) -> AsyncIterator[list[Row]]:
+    beyond = await roster.beyond_quota(study.id)
     async for participant, session in roster.sessions(study.id):
-        yield list(_answers(participant, session))
+        yield list(_answers(participant, session, participant.id in beyond))
 
 
-def _answers(participant: Participant, session: Session) -> Iterator[Row]:
+def _answers(participant: Participant, session: Session, beyond_quota: bool) -> Iterator[Row]:
     created, quality, kept = session.created, quality_of(session), set(session.history)
     who = (
         *(participant.study, participant.id, participant.status),
@@ -108,6 +115,7 @@ def _answers(participant: Participant, session: Session) -> Iterator[Row]:
             correct,
             *(line_up and line_up.subject, line_up and line_up.subject_arm),
             *(given and given.milliseconds, round(1000 * server_seconds(answer)), event.at),
+            beyond_quota,
         )
 
 
@@ -116,18 +124,23 @@ def _kept_in_practice(session: Session) -> set[Observation]:
     return set({a.frame.answers: a.observation for a in session.answers if a.practice}.values())
 
 
-async def participants(study: Study, roster: Roster) -> AsyncIterator[list[Row]]:
-    async for p in roster.summarised(study.id):
-        values = dict(p) | {"participant": p.id, "training_consent": p.training} | _measures(p)
-        yield [tuple(map(values.get, PARTICIPANTS))]
+def participants(study: Study, roster: Roster) -> AsyncIterator[list[Row]]:
+    return _people(study, roster, PARTICIPANTS)
 
 
-async def payments(study: Study, roster: Roster) -> AsyncIterator[list[Row]]:
+def payments(study: Study, roster: Roster) -> AsyncIterator[list[Row]]:
     """The only table with the platform's ids."""
+    return _people(study, roster, PAYMENTS)
+
+
+async def _people(study: Study, roster: Roster, columns: Iterable[str]) -> AsyncIterator[list[Row]]:
     codes = {str(outcome): code for outcome, code in study.codes.items()}
+    beyond = await roster.beyond_quota(study.id)
     async for p in roster.summarised(study.id):
-        values = dict(p) | {"participant": p.id, "code": codes.get(p.status)} | _measures(p)
-        yield [tuple(map(values.get, PAYMENTS))]
+        values = dict(p) | _measures(p)
+        values |= {"participant": p.id, "training_consent": p.training}
+        values |= {"code": codes.get(p.status), "beyond_quota": p.id in beyond}
+        yield [tuple(map(values.get, columns))]
 
 
 def _measures(participant: Participant) -> dict[str, object]:

@@ -1,0 +1,42 @@
+"""A participant's id with us, which follows from their id on the platform."""
+
+from cachetools import TTLCache
+
+from pbig.studies.platform_ids import canonical
+from pbig_orchestrator.sessions.repository import Repository
+from pbig_orchestrator.studies.records import Records
+from pbig_orchestrator.studies.study import Study
+from pbig_orchestrator.tokens import Signer
+
+
+class Pseudonyms:
+    def __init__(self, records: Records, repository: Repository, signer: Signer) -> None:
+        self._records, self._repository, self._signer = records, repository, signer
+        self._spellings: TTLCache[str, dict[str, str]] = TTLCache(16, 3600)
+
+    def hashed(self, text: str) -> str:
+        """It starts with a letter, or a spreadsheet would take some for numbers."""
+        return f"p{self._signer.sign(f'participant:{text}')[:23]}"
+
+    async def of(self, study: Study, platform_id: str) -> str:
+        """The same for each spelling of an id, and another in each study."""
+        plain = canonical(platform_id)
+        if not study.canonical_ids:  # Somebody who was erased has left no spelling to go by.
+            stored = (await self._stored_spellings(study)).get(plain, plain.upper())
+            for spelling in (platform_id, stored):
+                if await self.is_used(id := self.hashed(f"{study.id}:platform:{spelling}")):
+                    return id
+        return self.hashed(f"{study.id}:platform:{plain}")
+
+    async def is_used(self, id: str) -> bool:
+        return bool(await self._records.participant(id)) or await self._repository.was_erased(id)
+
+    async def _stored_spellings(self, study: Study) -> dict[str, str]:
+        """Those that aren't canonical. No newcomer's pseudonym is made from one."""
+        if (spellings := self._spellings.get(study.id)) is None:
+            spellings = self._spellings[study.id] = {
+                canonical(id): id
+                async for participant in self._records.participants(study.id)
+                if (id := participant.platform_id) and id != canonical(id)
+            }
+        return spellings
