@@ -11,13 +11,15 @@ run: $(VENV)/.product
 test: $(VENV)/.tools
 	@sh scripts/install-test-programs.sh
 	@sh scripts/install-deploy-tools.sh
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest --numprocesses=2 --dist=loadfile $(ARGS)
 
 lint: $(VENV)/.tools
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	@sh scripts/install-test-programs.sh node
+	npx --yes @biomejs/biome@2.6.12 ci --error-on-warnings
 	@rm -rf build/stubs && mkdir -p build/stubs
 	@$(PROTOC) $(call outputs,build/stubs)
 	@diff -r -x __init__.py -x __pycache__ build/stubs/pbig/v1 src/pbig/v1 \

@@ -18,7 +18,7 @@ from pbig.training.recipe import TrainingRecipe
 from pbig.training.run import TrainingRun
 from tests.support.client import Session
 from tests.support.conditioned import write_blocks, write_text_encoder
-from tests.support.processes import Redis, Service
+from tests.support.processes import Redis, Service, operator
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40)
 settings.load_profile("seeded")
@@ -90,7 +90,7 @@ def orchestrator(start_orchestrator):
 
 @pytest.fixture
 def http(orchestrator):
-    with httpx.Client(base_url=orchestrator.url, timeout=60) as client:
+    with operator(orchestrator.url) as client:
         yield client
 
 

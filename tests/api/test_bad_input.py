@@ -1,5 +1,6 @@
 """Each bad request gets a problem document that names the cause, and changes nothing."""
 
+import httpx
 import pytest
 
 from tests.support.client import assert_problem
@@ -96,7 +97,8 @@ def test_a_form_instead_of_json(http):
 def test_a_wrong_token(http, session, header, call):
     method, path = call.split(" ")
     headers = {"Authorization": header} if header else {}
-    reply = http.request(method, session.path + path, headers=headers, json={"revision": 2})
+    url = f"{http.base_url}{session.path}{path}"
+    reply = httpx.request(method, url, headers=headers, json={"revision": 2})
     assert_problem(reply, 401, "token")
 
 

@@ -1,13 +1,12 @@
 """Schemathesis over the OpenAPI document: no request breaks the server, and replies fit it."""
 
-import httpx
 import pytest
 import schemathesis
 from hypothesis import HealthCheck, given, settings
 from schemathesis.specs.openapi import checks
 
 from tests.support.client import Session
-from tests.support.processes import Redis
+from tests.support.processes import KEY, Redis, bearer, operator
 from tests.support.studies import Study
 
 CHECKS = [
@@ -23,7 +22,7 @@ def http(start_orchestrator, tmp_path_factory):
     """With a store of its own, so that no worker runs the jobs that are made up here."""
     with Redis(tmp_path_factory.mktemp("redis")) as redis:
         with start_orchestrator(redis_url=redis.url) as service:
-            with httpx.Client(base_url=service.url, timeout=60) as client:
+            with operator(service.url) as client:
                 yield client
 
 
@@ -51,7 +50,7 @@ def exercise(http, operation, mode):
             case.path_parameters["id"] = study.id
         if "name" in (case.path_parameters or {}):
             case.path_parameters["name"] = "faces"
-        headers = session.headers if session else None
+        headers = session.headers if session else bearer(KEY)
         case.validate_response(case.call(str(http.base_url), headers=headers), checks=CHECKS)
 
     check()

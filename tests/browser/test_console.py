@@ -1,20 +1,18 @@
-import httpx
 import pytest
 from playwright.sync_api import expect
 
 from tests.support.page import button
-from tests.support.processes import Redis
+from tests.support.processes import KEY, Redis, operator
 from tests.support.studies import Study, contrarily
 
-KEY, MARKUP = "a-key-for-these-tests", "<i>A</i> & <script>b"
+MARKUP = "<i>A</i> & <script>b"
 
 
 @pytest.fixture(scope="module")
 def admin(start_orchestrator, tmp_path_factory):
     with Redis(tmp_path_factory.mktemp("redis")) as redis:
         with start_orchestrator(admin_key=KEY, redis_url=redis.url) as service:
-            headers = {"Authorization": f"Bearer {KEY}"}
-            with httpx.Client(base_url=service.url, headers=headers, timeout=60) as client:
+            with operator(service.url) as client:
                 yield client
 
 
@@ -56,8 +54,11 @@ def test_models_jobs_and_keys(admin, page):
     page.get_by_role("link", name="Models").click()
     expect(page.get_by_text("current", exact=True)).to_have_count(2)
     button(page, "Roll back").first.click()
+    expect(page.get_by_role("dialog")).to_contain_text("New sessions get no warm start")
     button(page, "Yes, roll back").click()
     expect(page.get_by_text("rolled back")).to_be_visible()
+    button(page, "Reinstate").click()
+    expect(page.get_by_text("current", exact=True)).to_have_count(2)
     button(page, "Learn a new warm start").click()
     button(page.locator("main"), "Cancel").click()
     expect(page.get_by_text("cancelled")).to_be_visible()
@@ -73,3 +74,25 @@ def test_models_jobs_and_keys(admin, page):
     button(page, "Yes, revoke").click()
     expect(page.get_by_text("There is none.")).to_be_visible()
     assert admin.get("/v1/sessions?user_id=a", headers=headers).status_code == 401
+
+
+def test_a_link_signs_in_and_neither_a_double_click_nor_a_lost_reply_makes_two_keys(
+    admin, open_page
+):
+    page, lost = open_page(f"{admin.base_url}/console#key={KEY}"), []
+    page.get_by_role("link", name="Keys").click()
+    assert KEY not in page.url
+
+    def lose_the_first_reply(route):
+        if route.request.method != "POST" or lost:
+            return route.continue_()
+        lost.append(route.fetch().json())
+        route.abort()
+
+    page.route("**/v1/keys", lose_the_first_reply)
+    page.get_by_label("App").fill("twice")
+    button(page, "Make a key").dblclick()
+    expect(page.locator("p code")).to_be_visible()
+    assert page.locator("p code").inner_text() == lost[0]["key"]
+    made = [key["id"] for key in admin.get("/v1/keys").json()["keys"] if key["app"] == "twice"]
+    assert made == [lost[0]["id"]]

@@ -14,6 +14,7 @@ from tests.support.page import (
     RIGHT,
     button,
     expect_answers,
+    pause_is_over,
     query_images,
     start,
 )
@@ -119,6 +120,7 @@ def test_a_held_key_or_double_click_counts_once(open_page):
     button(page, RIGHT).click()
     expect_answers(page, 2)
     button(page, RIGHT).dispatch_event("click", {"detail": 2})
+    pause_is_over(page)
     page.keyboard.down("Enter")
     expect_answers(page, 3)
     page.keyboard.down("Enter")

@@ -3,7 +3,8 @@
 import pytest
 from playwright.sync_api import expect
 
-from tests.support.page import DESKTOP, LEFT, PHONE, RIGHT, button
+from tests.support.page import DESKTOP, LEFT, PHONE, RIGHT, button, pause_is_over
+from tests.support.processes import eventually
 from tests.support.studies import Study
 
 MARKUP = "<img src=x onerror=alert(1)><b>bold</b>"
@@ -28,6 +29,7 @@ def at(page, text):
     expect(page.locator("#round span")).to_have_text(text)
     expect(page.locator("#search")).to_be_visible()
     page.wait_for_timeout(200)  # Nobody answers sooner.
+    pause_is_over(page)
 
 
 def answer(page, first, last, budget, prefix="Question"):
@@ -169,3 +171,58 @@ def test_a_line_up_in_a_preview(http, open_page):
     answer(page, 1, 1, 1, "Line-up")
     heading(page, "Thank you")
     assert study.rows() == []
+
+
+def test_a_closed_page_gives_its_place_to_a_replacement(http, open_page):
+    study = Study(http, participants=1)
+    first = enter(open_page(link(study, "returns")))
+    at(first, "Question 1 of 3")
+    late = open_page(link(study, "replacement"), **PHONE)
+    expect(late.locator("#code code")).to_have_text(study.codes["turned_away"])
+    expect(late.locator("#ending .lead")).to_contain_text("return the study")
+    first.goto("/healthz")
+    eventually(lambda: study.get("/invitation").json()["unavailable"] is None)
+    late.reload()
+    at(enter(late), "Question 1 of 3")
+
+
+def test_the_last_place_can_go_while_somebody_reads_the_consent(http, open_page):
+    study = Study(http, participants=1)
+    button(page := open_page(link(study)), "I consent").click()
+    study.join()
+    button(page, "Start").click()
+    expect(page.locator("#code code")).to_have_text(study.codes["turned_away"])
+
+
+def test_declining_after_consenting_elsewhere_says_what_is_stored(http, open_page):
+    study = Study(http)
+    page = open_page(link(study))
+    heading(page, "Before you take part")
+    study.join("someone", submission="secret").answer(0)
+    button(page, "I do not consent").click()
+    heading(page, "You have already joined")
+    button(page, "Go on").click()
+    at(page, "Question 2 of 3")
+
+
+@pytest.mark.parametrize("cut", ["before", "after"])
+def test_a_network_cut_while_the_target_is_sent(http, open_page, cut):
+    study = Study(http, mode="semi-viewed", viewing_seconds=2)
+    page = enter(open_page(link(study)))
+
+    def send_and_cut(route):
+        reply = route.fetch()  # The server has sent it, and the time runs.
+        page.route("**/v1/**", lambda route: route.abort())
+        route.abort() if cut == "before" else route.fulfill(response=reply)
+
+    page.route("**/0/0.png*", send_and_cut, times=1)
+    button(page, "Show the target").click()
+    expect(page.locator("#viewing img:visible")).to_have_count(int(cut == "after"))
+    page.wait_for_timeout(2500)
+    page.unroute("**/v1/**")
+    if cut == "before":
+        heading(page, "The picture didn’t reach you")
+        button(page, "Go on").click()
+    at(page, "Question 1 of 3")
+    seconds = eventually(lambda: study.rows("participants")[0]["viewed_seconds"])
+    assert float(seconds) == (0 if cut == "before" else 2)

@@ -12,7 +12,7 @@ from pbig.search.warm_start import encode_warm_start
 from pbig.store.connect import StoreSettings, open_store
 from pbig.studies.answers_file import answers_path, read_sessions
 from tests.support.client import Session, assert_problem
-from tests.support.processes import Redis, Service, Up, eventually, run_pbig
+from tests.support.processes import Redis, Service, Up, eventually, operator, run_pbig
 from tests.support.studies import Study
 
 # The judge costs little. The comparison is long enough to tell learning from none.
@@ -63,7 +63,7 @@ def own_redis(tmp_path_factory):
 @pytest.fixture(scope="module")
 def admin(start_orchestrator, own_redis):
     with start_orchestrator(redis_url=own_redis.url, reconcile_seconds=0.2) as service:
-        with httpx.Client(base_url=service.url, timeout=60) as http:
+        with operator(service.url) as http:
             yield Admin(http)
 
 
@@ -102,9 +102,7 @@ def test_bad_parameters_are_refused_at_submission(admin, fields, status, cause):
 
 
 def test_jobs_are_for_operators(admin):
-    assert_problem(
-        admin.http.get("/v1/jobs", headers={"X-Forwarded-For": "192.0.2.1"}), 401, "admin"
-    )
+    assert_problem(httpx.get(f"{admin.http.base_url}/v1/jobs"), 401, "admin")
 
 
 def test_a_failed_job_shows_why_and_changes_nothing(admin, worker):

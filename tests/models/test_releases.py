@@ -1,12 +1,11 @@
 """Staging, warming, promoting, reverting and retiring a model, while a session goes on."""
 
-import httpx
 import pytest
 
 from pbig.errors import InvalidInputError
 from pbig.models.catalog import Catalog
 from tests.support.client import Session, assert_problem
-from tests.support.processes import Service, run_pbig
+from tests.support.processes import Service, operator, run_pbig
 
 
 def test_the_whole_procedure(tmp_path, variant, faces, start_orchestrator, reward):
@@ -22,7 +21,7 @@ def test_the_whole_procedure(tmp_path, variant, faces, start_orchestrator, rewar
 
         with (
             start_orchestrator(generator_target=generator.ready().target) as service,
-            httpx.Client(base_url=service.url, timeout=60) as http,
+            operator(service.url) as http,
         ):
             old, first = faces.folder.version, Session(http)
             new = (

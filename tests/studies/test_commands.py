@@ -3,10 +3,9 @@
 import csv
 import re
 
-import httpx
 from PIL import Image
 
-from tests.support.processes import Redis, Up, run_pbig
+from tests.support.processes import Redis, Up, operator, run_pbig
 from tests.support.studies import Participant
 
 FILE = """name: Mine
@@ -33,7 +32,7 @@ def test_from_a_file_to_the_data_and_on_to_another_store(tmp_path, variant):
         body = {"participant": name, "submission": "secret", "consent": True}
         return Participant(http, http.post(f"/v1/studies/{id}/join", json=body))
 
-    with Up(old) as up, httpx.Client(base_url=up.ready().url, timeout=60) as http:
+    with Up(old) as up, operator(up.ready().url) as http:
         for more, cause in (
             ("  - b.png", "line 8: pictures.1: b.png: No such file"),
             ("  - study.yaml", "line 8: pictures.1: study.yaml: can't use this picture"),
@@ -68,7 +67,7 @@ def test_from_a_file_to_the_data_and_on_to_another_store(tmp_path, variant):
         assert run_pbig(new, "import", backup, "--redis", redis.url).returncode == 0
         assert "already holds" in run_pbig(new, "import", backup, "--redis", redis.url).stderr
         with Up(new, "--redis", redis.url) as up:
-            with httpx.Client(base_url=up.ready().url, timeout=60) as http:
+            with operator(up.ready().url) as http:
                 assert (
                     http.get(f"/v1/studies/{id}/export").text.splitlines() == answers.splitlines()
                 )

@@ -10,7 +10,7 @@ import pytest
 from PIL import Image
 
 from tests.support.client import assert_problem
-from tests.support.processes import eventually
+from tests.support.processes import eventually, run_pbig
 from tests.support.studies import Study, carefully, contrarily, upload
 
 NO_AIDS = {"undo": False, "estimate": False, "stop": False}
@@ -170,3 +170,64 @@ def test_uploaded_targets_and_told_attributes(http):
 def test_a_wrong_study_names_its_field(http, fields, cause):
     usual = {"name": "a", "model": "faces", "mode": "viewed", "answers": 3, "participants": 4}
     assert_problem(http.post("/v1/studies", json=usual | fields), 422, cause)
+
+
+def until_a_check(person):
+    while not person.view["query"]["instruction"]:
+        person.answer(0)
+
+
+def test_fine_tuning_skips_no_check(http):
+    study = Study(http, answers=12, checks={"attention": 3, "repeats": 3})
+    person = study.join()
+    person.answer(0)  # A repeat needs a query before it.
+    while person.view["query"]:
+        if (reply := person.post("/refinements", revision=person.view["revision"])).is_success:
+            person.refresh()
+            person.do("adjust", picture=1)
+        else:
+            assert_problem(reply, 403, "answer this question first")
+            assert person.post(
+                "/adjust", revision=person.view["revision"], picture=1
+            ).is_client_error
+            person.answer(0)
+    (row,) = study.rows("participants")
+    assert (row["attention_checks"], row["repeats"]) == ("3", "3")
+
+
+def test_a_check_fails_once_however_far_back_a_person_goes(http):
+    study = Study(http, mode="free", answers=8, checks={"attention": 2, "reject_after": 2})
+    person = study.join()
+    until_a_check(person)
+    person.answer(0)
+    person.do("undo")
+    person.do("undo")
+    until_a_check(person)
+    person.answer(0)
+    assert person.complete(lambda _: "equal").ending()["outcome"] == "completed"
+    (row,) = study.rows("participants")
+    assert (row["attention_checks"], row["attention_failed"]) == ("2", "1")
+
+
+def test_rejecting_after_one_miss_is_warned_of(orchestrator, tmp_path):
+    fields = "name: a\nmodel: faces\nmode: free\nanswers: 40\nparticipants: 1\n"
+    for misses in (1, 2):
+        (tmp_path / "a.yaml").write_text(f"{fields}checks: {{reject_after: {misses}}}")
+        result = run_pbig(tmp_path, "studies", "create", "a.yaml", url=orchestrator.url)
+        assert result.returncode == 0
+        assert ("line 6: checks.reject_after: " in result.stderr) == (misses == 1)
+        assert ("Prolific" in result.stderr) == (misses == 1)
+
+
+def test_the_export_says_how_long_a_target_was_on_screen(http):
+    study = Study(http, mode="semi-viewed", viewing_seconds=30)
+    reports = {"whole": [1, 99_000, 5], "missed": [0], "silent": []}
+    people = {}
+    for name, times in reports.items():
+        person = study.join(name)
+        people[person.id] = name
+        assert_problem(person.post("/viewing", milliseconds=1), 403, "no target")
+        person.pixels(person.view["target"]["image"])
+        assert all(person.post("/viewing", milliseconds=ms).is_success for ms in times)
+    seen = {people[row["participant"]]: row["viewed_seconds"] for row in study.rows("participants")}
+    assert seen == {"whole": "30.0", "missed": "0.0", "silent": ""}

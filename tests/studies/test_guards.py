@@ -1,14 +1,11 @@
 """What a participant's token doesn't reach, rate limits, and the quotas of keys."""
 
-import time
-
 import httpx
 import pytest
 
 from tests.support.client import Session, assert_problem
+from tests.support.processes import KEY, within_one_minute
 from tests.support.studies import Participant, Study
-
-KEY = "a-key-for-these-tests"
 
 
 @pytest.fixture(scope="module")
@@ -24,11 +21,6 @@ def admin(replicas):
         base_url=replicas[0].url, headers={"Authorization": f"Bearer {KEY}"}, timeout=60
     ) as client:
         yield client
-
-
-def within_one_minute(seconds):
-    if (left := 60 - time.time() % 60) < seconds:
-        time.sleep(left)
 
 
 def test_a_token_reaches_no_other_session_and_no_operator_call(admin, replicas):
@@ -74,6 +66,8 @@ def body_for(path):
     bodies = {
         "answers": {"query_id": "q", "choice": 0},
         "rating": {"likeness": 1},
+        "viewing": {"milliseconds": 1},
+        "presence": {"present": False},
         "condition": {"revision": 0, "condition": {}},
     }
     return bodies.get(path.rpartition("/")[2], {"revision": 0})

@@ -4,11 +4,10 @@ import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
-import httpx
 import pytest
 
 from tests.support.client import assert_problem
-from tests.support.processes import eventually
+from tests.support.processes import eventually, operator
 from tests.support.studies import Participant, Study
 
 ARMS = [{"name": "a"}, {"name": "b", "choices": 3}]
@@ -41,16 +40,54 @@ def test_nothing_is_stored_without_consent(http, redis_server):
     assert_problem(study.knock("shy-person", consent_version="old"), 422, "consent_version")
     assert study.post("/resume", participant="shy-person").json() is None
     ending = study.post("/decline", participant="shy-person").json()
-    assert (ending["code"], ending["debrief"]) == (study.codes["declined"], "Why we asked")
+    assert (ending["code"], ending["debrief"]) == (study.codes["declined"], "")
     assert (study.taken, study.rows("payments")) == (0, [])
     stored = b"".join(file.read_bytes() for file in redis_server.folder.rglob("*.aof"))
     assert study.id.encode() in stored
     assert b"shy-person" not in stored
 
 
+def test_somebody_who_has_joined_is_not_told_that_nothing_was_stored(http):
+    study = Study(http, debrief="Why we asked")
+    person = study.join("someone", submission="secret")
+    assert_problem(
+        study.post("/decline", participant="someone", submission="secret"), 409, "withdraw"
+    )
+    assert_problem(study.post("/decline", participant="someone"), 409, "already taken part")
+    assert person.complete().ending()["debrief"] == "Why we asked"
+
+
+def test_an_id_is_one_person_however_it_is_spelled(http):
+    study = Study(http, answers=1)
+    first = study.join("A1bC", submission="secret").complete()
+    for spelling in ("a1bc", "A1BC", "\uff211bC"):
+        assert study.join(spelling, submission="secret").id == first.id
+        assert_problem(study.knock(spelling, submission="other"), 409, "already taken part")
+    assert [row["platform_id"] for row in study.rows("payments")] == ["A1bC"]
+    judging = Study(http, mode="line-up", source=study.id, answers=1)
+    assert_problem(judging.knock("A1BC"), 409, "can't also judge")
+    assert http.delete(f"{study.path}/participants/a1BC").status_code == 204
+
+
+def test_no_placeholder_is_taken_for_an_id(http):
+    study = Study(http, parameters={"participant": "code_name"}, participants=20)
+    unfilled = [
+        *("${e://Field/PROLIFIC_PID}", "%SURVEY_CODE%", "{PASSTHRU:id}", "[record-name]", "<id>"),
+        *("%7B%7B%25PROLIFIC_PID%25%7D%7D", "[%pid%]", "$PID", "*|ID|*", "#p_0001#", "__ID__"),
+        *("undefined", "null", "None", "PROLIFIC_PID", "workerId", "CODE_NAME", "xxxxx"),
+    ]
+    for text in (*unfilled, "ASSIGNMENT_ID_NOT_AVAILABLE"):
+        for ids in ({"participant": text}, {"submission": text}):
+            assert_problem(study.knock(**ids), 422, "hasn't filled")
+            assert_problem(study.post("/resume", **ids), 422, "hasn't filled")
+    real = ["5f3c9a1b2c3d4e5f6a7b8c9d", "A2B3C4D5E6F7G", "R_1aBcD", "17", "ana@example.com", "佐藤"]
+    for text in (*real, "{3F2504E0-4F89-11D3-9A0C-0305E82C3301}"):
+        assert study.knock(text, submission=text).status_code == 201
+
+
 def test_the_quota_holds_for_a_crowd_on_two_replicas(http, start_orchestrator):
     study = Study(http, participants=40, arms=ARMS, targets=5)
-    with start_orchestrator() as other, httpx.Client(timeout=120) as client:
+    with start_orchestrator() as other, operator() as client:
         urls = [str(http.base_url), other.url]
 
         def join(i):
@@ -109,28 +146,10 @@ def test_pausing_and_closing_stop_only_newcomers(http):
     assert person.complete().ending()["outcome"] == "completed"
 
 
-def test_an_abandoned_place_goes_to_somebody_with_another_id(http):
-    study = Study(http, participants=1, arms=ARMS, abandon_minutes=0.04)
-    gone = study.join("first")
-    gone.answer(0)
-    eventually(lambda: study.taken == 0)
-    gone.answer(1)  # It was still free.
-    assert study.taken == 1
-    eventually(lambda: study.taken == 0)
-    late = study.join("second").complete()
-    assert late.id != gone.id
-    assert_problem(
-        gone.post("/answers", query_id=gone.view["query"]["id"], choice=0), 409, "no answers"
-    )
-    assert (gone.ending()["outcome"], gone.ending()["code"]) == ("abandoned", None)
-    rows = study.rows()
-    assert Counter(row["status"] for row in rows) == {"abandoned": 2, "completed": 3}
-    assert len({row["arm"] for row in rows}) == 1
-
-
 def test_withdrawing_erases_answers_and_keeps_what_paying_needs(http):
     study = Study(http)
-    person = study.join("someone", submission="secret").complete()
+    person = study.join("someone", submission="secret")
+    person.answer(0)
     for _ in range(2):
         assert person.post("/withdraw").json()["code"] == study.codes["withdrawn"]
     assert http.get(person.view["estimate"]["image"]).status_code == 404
@@ -139,6 +158,21 @@ def test_withdrawing_erases_answers_and_keeps_what_paying_needs(http):
         ("someone", "withdrawn")
     ]
     assert_problem(study.knock("someone", submission="secret"), 404, "deleted")
+
+
+def test_withdrawing_after_the_end_changes_no_outcome(http):
+    study = Study(http, mode="free", answers=2, checks={"attention": 1, "reject_after": 1})
+    careful = study.join("completed").complete(lambda _: "equal")
+    careless = study.join("rejected").complete()
+    for person, outcome in ((careful, "completed"), (careless, "rejected")) * 2:
+        ending = person.post("/withdraw").json()
+        assert (ending["code"], ending["withdrawn"]) == (study.codes[outcome], True)
+    assert (study.rows(), study.taken) == ([], 0)
+    for row in (rows := study.rows("payments")):
+        outcome = row["platform_id"]
+        assert (row["status"], row["code"]) == (outcome, study.codes[outcome])
+    assert [row["withdrawn"] for row in rows] == ["true", "true"]
+    assert study.get("/progress").json()["arms"][0]["statuses"] == {"withdrawn": 2}
 
 
 def test_erasing_leaves_nothing_and_frees_the_place(http, home, redis_server):

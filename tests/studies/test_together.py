@@ -95,3 +95,29 @@ def test_an_erased_result_leaves_a_line_up_that_is_open(http):
     judge.refresh()
     assert judge.complete().ending()["outcome"] == "completed"
     assert [row["subject"] for row in study.rows()] == [makers[1].id]
+
+
+@pytest.mark.parametrize("uploaded", [False, True])
+def test_joining_a_line_up_twice_singles_out_no_picture(http, uploaded):
+    colours = ("red", "blue", "green", "black", "white", "grey", "pink", "teal", "gold")
+    source = Study(http, answers=1, pictures=[upload(http, c) for c in colours if uploaded])
+    source.join().complete()
+    first, second = (line_up(http, source, answers=1) for _ in range(2))
+    judges = [first.join(), first.join(), first.join(), second.join()]
+    seen = [[judge.pixels(url) for url in judge.view["query"]["images"]] for judge in judges]
+    for other in seen[1:]:
+        assert all(min(abs(a - b).max() for b in other) <= 1 for a in seen[0])
+
+
+def test_one_slow_step_doesnt_cost_a_shared_search_its_lease(http, reward, redis_server):
+    study = Study(http, mode="shared")
+    person = study.join()
+    settled(study)
+    with reward.frozen():
+        person.answer(0)
+        (key,) = eventually(lambda: redis_server.client.keys(f"*search-lease:{study.id}*"))
+        holder, least = redis_server.client.get(key), redis_server.client.pttl(key)
+        eventually(lambda: redis_server.client.pttl(key) < least - 300)
+        eventually(lambda: redis_server.client.pttl(key) > least - 300, 4)
+        assert redis_server.client.get(key) == holder
+    assert settled(study)["answers"] == 1

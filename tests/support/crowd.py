@@ -3,6 +3,7 @@
 import json
 import random
 import threading
+import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
@@ -10,7 +11,7 @@ from contextlib import closing
 import httpx
 
 from tests.support.client import Session
-from tests.support.processes import eventually
+from tests.support.processes import eventually, operator
 from tests.support.studies import Study
 
 
@@ -18,12 +19,13 @@ class Crowd:
     """Like the page, a person repeats a request until it is acknowledged.
 
     `people` have sessions of their own. Two more are in a study of each mode in `studies`.
+    No answer may keep anybody waiting for longer than `patience` seconds, repeats included.
     """
 
-    def __init__(self, urls, people=2, studies=("viewed", "shared"), timeout=5):
+    def __init__(self, urls, people=2, studies=("viewed", "shared"), patience=10):
         self.urls, self.errors, self._stopping = list(urls), Counter(), threading.Event()
-        self._timeout = timeout
-        self._http = httpx.Client(base_url=self.urls[0], timeout=60)
+        self._patience, self._out_until = patience, {}
+        self._http = operator(self.urls[0])
         strategies = ["pbig"] + ["ideal-point"] * (people - 1)
         self._sessions = [Session(self._http, strategy=strategy) for strategy in strategies]
         for mode in studies:
@@ -79,18 +81,23 @@ class Crowd:
         while not self._stopping.wait(0.25):
             answer = {"query_id": session.view["query"]["id"], "choice": len(sent) % 2}
             path = f"{session.path}/answers"
+            began = time.monotonic()
             session.view = self._send("POST", path, json=answer, headers=session.headers).json()
             sent.append(answer)
             assert session.view["answers"] == len(sent)
             self._send("GET", session.view["query"]["images"][0])
+            waited = time.monotonic() - began
+            assert waited < self._patience, f"an answer took {waited:.1f} s, with {self.errors}"
 
     def _send(self, method, path, **options):
         def attempt():
+            healthy = [u for u in self.urls if self._out_until.get(u, 0) < time.monotonic()]
+            url = random.choice(healthy or self.urls)
             try:
-                reply = self._http.request(
-                    method, random.choice(self.urls) + path, timeout=self._timeout, **options
-                )
+                reply = self._http.request(method, url + path, timeout=5, **options)
             except httpx.TransportError as error:
+                if isinstance(error, httpx.TimeoutException):  # As a failed health check would.
+                    self._out_until[url] = time.monotonic() + 30
                 self.errors[type(error).__name__] += 1
                 return None
             assert reply.status_code in (200, 503), reply.text

@@ -11,8 +11,16 @@ def button(page, name):
     return page.get_by_role("button", name=name, exact=True)
 
 
+def pause_is_over(page):
+    """After a click, and after a new screen, the page takes no click for a moment."""
+    page.locator("html").evaluate(
+        "async (e) => { while (e.matches('.paused')) await new Promise(requestAnimationFrame) }"
+    )
+
+
 def expect_answers(page, count):
     expect(page.locator("#count")).to_have_text(f"{count} answer{'s' * (count != 1)}")
+    pause_is_over(page)
 
 
 def start(page, choices=2):

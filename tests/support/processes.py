@@ -16,19 +16,29 @@ import redis
 
 PBIG = (sys.executable, "-m", "pbig_cli")
 CHECKOUT = Path(__file__).parents[2]
-_handed_out = set()
+KEY = "a-key-for-these-tests"
+_WORKER = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0")[2:])
+_ports = iter(range(20_000 + 1000 * _WORKER, 21_000 + 1000 * _WORKER))
+
+
+def bearer(token):
+    return {"Authorization": f"Bearer {token}"}
+
+
+def operator(url=""):
+    """A client that sends the admin key, unless a request brings another token."""
+    return httpx.Client(base_url=url, headers=bearer(KEY), timeout=60)
 
 
 def free_port():
-    while True:
-        with socket.create_server(("127.0.0.1", 0)) as listener:
-            port = listener.getsockname()[1]
-        if port not in _handed_out:
-            _handed_out.add(port)
+    """It is below the ports that the system hands out, so nothing takes it before it is used."""
+    for port in _ports:
+        with suppress(OSError), socket.create_server(("127.0.0.1", port)):
             return port
+    raise AssertionError("no port is left")
 
 
-def eventually(condition, seconds=120):
+def eventually(condition, seconds=20):
     """Polls until `condition()` is true. A refused connection counts as not yet."""
     deadline = time.monotonic() + seconds
     while True:
@@ -39,6 +49,12 @@ def eventually(condition, seconds=120):
         time.sleep(0.05)
 
 
+def within_one_minute(seconds):
+    """Rates are counted by the clock's minute. This waits for the next, if too little is left."""
+    if (left := 60 - time.time() % 60) < seconds:
+        time.sleep(left)
+
+
 def is_gone(process):
     try:
         return process.status() == psutil.STATUS_ZOMBIE
@@ -47,6 +63,7 @@ def is_gone(process):
 
 
 def environment(**settings):
+    settings = {"admin_key": KEY} | settings
     inherited = {k: v for k, v in os.environ.items() if not k.startswith("PBIG_")}
     return inherited | {f"PBIG_{name.upper()}": str(value) for name, value in settings.items()}
 
@@ -96,7 +113,7 @@ class Process:
             assert self.popen.poll() is None, self.output
             return condition()
 
-        eventually(alive_and_true)
+        eventually(alive_and_true, 120)  # Starting can mean reading torch from a cold disk.
         return self
 
     @contextmanager
@@ -140,6 +157,7 @@ class Service(Process):
     def __init__(self, name, folder, program=PBIG, **settings):
         port, self._metrics_port = settings.get("port") or free_port(), free_port()
         self.target, self.url = f"127.0.0.1:{port}", f"http://127.0.0.1:{port}"
+        settings.setdefault("local", "admin_key" not in settings)  # As under `pbig up`.
         settings |= {"port": port, "metrics_port": self._metrics_port}
         super().__init__([*program, "serve", name], folder, f"{name}-{port}", **settings)
 

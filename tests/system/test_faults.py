@@ -64,7 +64,7 @@ def test_redis_can_be_killed_or_frozen(deployment):
 
 
 def test_a_rolling_restart_shows_no_error(deployment):
-    with deployment.crowd(timeout=20) as crowd:  # As long as the page waits.
+    with deployment.crowd() as crowd:
         for name, pair in deployment.replicas.items():
             for service in pair:
                 if name == "orchestrator":  # As a load balancer does during preStop.

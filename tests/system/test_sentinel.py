@@ -9,7 +9,7 @@ import redis
 
 from tests.support.client import Session, assert_problem
 from tests.support.crowd import Crowd
-from tests.support.processes import Process, Redis, Service, eventually, free_port
+from tests.support.processes import Process, Redis, Service, eventually, free_port, operator
 
 PASSWORD = "a/secret@here"
 
@@ -52,8 +52,9 @@ def test_a_failover_loses_no_acknowledged_answer_and_jobs_go_on(cluster, start_o
         assert sorted(r.client.info()["role"] for r in cluster.replicas) == ["master", "slave"]
 
         job = {"kind": "maml", "model": "faces", "person": {"judge": "colour"}, "galleries": 1}
-        id = httpx.post(f"{service.url}/v1/jobs", json=job).json()["id"]
-        eventually(lambda: httpx.get(f"{service.url}/v1/jobs/{id}").json()["attempt"])
+        with operator(service.url) as http:
+            id = http.post("/v1/jobs", json=job).json()["id"]
+            eventually(lambda: http.get(f"/v1/jobs/{id}").json()["attempt"])
 
 
 def test_no_answer_is_acknowledged_until_a_replica_has_it(cluster, start_orchestrator):

@@ -3,12 +3,11 @@
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-import httpx
 import pytest
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
 from tests.support.client import Session
-from tests.support.processes import Redis, Up, eventually
+from tests.support.processes import Redis, Up, eventually, operator
 
 
 @pytest.fixture
@@ -49,7 +48,7 @@ def test_a_trace_crosses_http_grpc_and_celery_and_holds_no_secret(received, tmp_
         }
 
     with Redis(tmp_path / "redis") as redis, Up(tmp_path, "--redis", redis.url) as up:
-        with httpx.Client(base_url=up.ready().url, timeout=60) as http:
+        with operator(up.ready().url) as http:
             session = Session(http)
             http.headers["traceparent"] = f"00-{'a' * 32}-{'1' * 16}-01"
             image = session.answer(0)["estimate"]["image"]

@@ -8,7 +8,7 @@ import httpx
 import psutil
 import pytest
 
-from tests.support.processes import Redis, Up, eventually, is_gone, run_pbig
+from tests.support.processes import Redis, Up, bearer, eventually, is_gone, run_pbig
 
 
 def listening(processes):
@@ -25,6 +25,7 @@ def test_it_stays_on_loopback_and_no_process_outlives_it(tmp_path, number, code)
     with Up(tmp_path) as up:
         children = up.ready().children
         assert up.url in up.output
+        assert '"level"' not in up.output  # A start that goes well logs nothing.
         assert {address for address, _ in listening(children)} == {"127.0.0.1"}
         up.popen.send_signal(number)
         assert up.popen.wait(30) == code
@@ -69,3 +70,24 @@ def test_sharing_opens_only_the_page_and_only_to_guests(tmp_path):
 
         assert start().status_code == 401
         assert start(Authorization=f"Bearer {token}").status_code == 201
+
+
+def test_it_makes_a_private_key_that_its_commands_find_and_never_prints_it(tmp_path):
+    def keys(home):
+        return run_pbig(home, "keys", "list", url=up.url, admin_key="")
+
+    with Up(tmp_path, admin_key="") as up:
+        assert httpx.get(f"{up.ready().url}/v1/keys").status_code == 401
+        assert keys(tmp_path).returncode == 0
+        (elsewhere := tmp_path / "elsewhere").mkdir()
+        assert "Set PBIG_ADMIN_KEY" in keys(elsewhere).stderr
+        link = re.search(rf"{up.url}/console#key=(\S+)", up.output)[1]
+        assert httpx.get(f"{up.url}/v1/keys", headers=bearer(link)).is_success
+        key = (tmp_path / "admin-key").read_text().strip()
+        assert (tmp_path / "admin-key").stat().st_mode & 0o077 == 0
+        assert key not in up.output
+
+        up.stop()
+        up.start().ready()
+        replies = [httpx.get(f"{up.url}/v1/keys", headers=bearer(token)) for token in (key, link)]
+        assert [reply.status_code for reply in replies] == [200, 401]

@@ -1,4 +1,3 @@
-import httpx
 import numpy as np
 import pytest
 import torch
@@ -12,7 +11,7 @@ from pbig.training.recipe import TrainingRecipe
 from pbig.training.run import TrainingRun
 from pbig.training.senses import Senses
 from tests.support.client import Session
-from tests.support.processes import Up, run_pbig
+from tests.support.processes import Up, operator, run_pbig
 
 
 def train(folder, pictures, steps, seed=0):
@@ -54,7 +53,7 @@ def test_a_worker_trains_a_vae_and_the_services_take_it(pictures, tmp_path, rand
     options = ["--network", "vae", "--size", 32, "--steps", 10, "--embedding-samples", 128]
     with (
         Up(tmp_path, embedding_weights=random_resnet) as up,
-        httpx.Client(base_url=up.ready().url, timeout=60) as http,
+        operator(up.ready().url) as http,
     ):
         result = run_pbig(tmp_path, "train", pictures, "--worker", *options, url=up.url)
         assert result.returncode == 0, result.stderr
