@@ -11,21 +11,17 @@ from pbig.errors import InvalidInputError
 from pbig.runtime.settings import load_settings
 from pbig_orchestrator.settings import OrchestratorSettings
 from tests.support.client import assert_problem
-from tests.support.processes import CHECKOUT, environment, run_pbig
-
-ADMIN = "a-key-for-these-tests"
+from tests.support.processes import CHECKOUT, KEY, bearer, environment, run_pbig
 
 
 @pytest.fixture(scope="module")
 def service(start_orchestrator):
-    with start_orchestrator(
-        admin_key=ADMIN, return_urls="https://app.example.com/avatar"
-    ) as service:
+    with start_orchestrator(admin_key=KEY, return_urls="https://app.example.com/avatar") as service:
         yield service
 
 
-def call(service, method, path, token=ADMIN, **options):
-    headers = {"Authorization": f"Bearer {token}"}
+def call(service, method, path, token=KEY, **options):
+    headers = bearer(token)
     return httpx.request(method, service.url + path, headers=headers, timeout=60, **options)
 
 
@@ -35,7 +31,7 @@ def new_key(service, app):
 
 def test_a_key_made_by_command_works_until_it_is_revoked(service, home, redis_server):
     def keys(*command):
-        return run_pbig(home, "keys", *command, url=service.url, admin_key=ADMIN).stdout
+        return run_pbig(home, "keys", *command, url=service.url, admin_key=KEY).stdout
 
     key = keys("create", "shop").strip()
     with Client(service.url, key) as pbig:

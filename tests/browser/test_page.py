@@ -18,6 +18,7 @@ from tests.support.page import (
     query_images,
     start,
 )
+from tests.support.processes import KEY, bearer
 
 
 def download(page, name):
@@ -188,13 +189,11 @@ def test_the_page_rides_out_an_outage(open_page, start_orchestrator):
 
 
 def test_a_guest_link_lets_a_stranger_start(open_page, start_orchestrator):
-    key = "a-key-for-these-tests"
-    with start_orchestrator(admin_key=key) as service:
+    with start_orchestrator(admin_key=KEY) as service:
         page = open_page(service.url)
         button(page, "Start").click()
         expect(page.get_by_role("status")).to_contain_text("needs a guest link")
-        headers = {"Authorization": f"Bearer {key}"}
-        link = httpx.post(f"{service.url}/v1/guest-links", json={}, headers=headers).json()
+        link = httpx.post(f"{service.url}/v1/guest-links", json={}, headers=bearer(KEY)).json()
         start(open_page(service.url + link["path"], **PHONE))
 
 

@@ -9,9 +9,8 @@ from playwright.sync_api import expect
 
 from pbig.client import Client
 from tests.support.page import LEFT, button, expect_answers
-from tests.support.processes import free_port
+from tests.support.processes import KEY, free_port
 
-KEY = "a-key-for-these-tests"
 EMBED = """link => document.body.append(
     Object.assign(document.createElement("iframe"), {src: link, width: 1100, height: 700}))"""
 READ = """([url, token]) => fetch(url, {headers: {Authorization: `Bearer ${token}`}})

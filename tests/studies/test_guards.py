@@ -4,7 +4,7 @@ import httpx
 import pytest
 
 from tests.support.client import Session, assert_problem
-from tests.support.processes import KEY, within_one_minute
+from tests.support.processes import KEY, bearer, operator, within_one_minute
 from tests.support.studies import Participant, Study
 
 
@@ -17,9 +17,7 @@ def replicas(start_orchestrator):
 
 @pytest.fixture
 def admin(replicas):
-    with httpx.Client(
-        base_url=replicas[0].url, headers={"Authorization": f"Bearer {KEY}"}, timeout=60
-    ) as client:
+    with operator(replicas[0].url) as client:
         yield client
 
 
@@ -107,7 +105,7 @@ def test_a_submission_id_cannot_be_guessed_at(admin):
 
 def test_a_key_has_a_daily_quota(admin):
     key = admin.post("/v1/keys", json={"app": "shop", "quota": 2}).json()["key"]
-    with httpx.Client(base_url=admin.base_url, headers={"Authorization": f"Bearer {key}"}) as app:
+    with httpx.Client(base_url=admin.base_url, headers=bearer(key)) as app:
         assert app.post("/v1/sessions", json={"model": "faces", "strategy": "x"}).status_code == 422
         sessions = [Session(app) for _ in range(2)]
         assert_problem(app.post("/v1/sessions", json={"model": "faces"}), 429, "2 sessions today")

@@ -16,6 +16,7 @@ from tests.support.processes import (
     Process,
     Redis,
     Service,
+    bearer,
     eventually,
     operator,
     run_pbig,
@@ -201,7 +202,7 @@ def test_a_study_that_was_under_way_in_0_2_0_goes_on(tmp_path, serve, store):
             "half": ("completed", "false", "true"),
         }
 
-        headers = {"Authorization": f"Bearer {then['key']}"}
+        headers = bearer(then["key"])
         found = http.get("/v1/sessions?user_id=somebody", headers=headers).json()["sessions"]
         assert sorted((s["status"], s["answers"]) for s in found) == [
             ("active", 1),
