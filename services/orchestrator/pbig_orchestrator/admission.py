@@ -20,18 +20,18 @@ _BURST = 3
 class Admission:
     def __init__(self, settings: OrchestratorSettings, store: Store) -> None:
         self._settings, self._store = settings, store
-        self.load, self._fullness, self._closed_until = Load(), 0.0, 0.0
+        self.load, self.fullness, self._closed_until = Load(), 0.0, 0.0
         _LOAD.set_function(self.load.average)
-        _FULLNESS.set_function(lambda: self._fullness)
+        _FULLNESS.set_function(lambda: self.fullness)
         for cause in ("busy", "full"):
             _REFUSALS.labels(cause)
 
     async def measure_store(self) -> None:
-        self._fullness = await self._store.fullness()
+        self.fullness = await self._store.fullness()
 
     def admit(self) -> None:
         most = self._settings.max_load
-        if self._fullness > self._settings.max_fullness:
+        if self.fullness > self._settings.max_fullness:
             _REFUSALS.labels("full").inc()
             raise BusyError("there is no room for another session just now", 30)
         if self.load.average() > most:

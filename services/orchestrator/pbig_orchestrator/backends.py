@@ -115,7 +115,7 @@ async def open_backends(settings: OrchestratorSettings) -> AsyncIterator[Backend
             repeat("patrol", absences.patrol, seconds),
             repeat("shared", searches.catch_up, seconds),
             repeat("archive", archiver.file_listed, seconds),
-            repeat("idle", archiver.file_idle, seconds),
+            repeat("idle", lambda: archiver.file_idle(admission.fullness), seconds),
             repeat("strays", archiver.remove_strays, _STRAYS_SECONDS),
         ]
         if days := settings.retention_days:

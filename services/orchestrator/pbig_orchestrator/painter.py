@@ -22,7 +22,7 @@ from pbig_orchestrator.errors import TooManyError
 _IMAGES = Counter("pbig_images", "Images that were asked for, by where they were", ["source"])
 _KEEP_SECONDS = 300
 _BATCH = CHOICES[-1] + 1  # The largest query, with its estimate.
-MOST_WAITING = 256
+_MOST_WAITING = 256
 
 _Key = tuple[str, bytes]  # A model version and a latent.
 _Queue = dict[_Key, tuple[Latents, Context]]  # The context has the request's id and trace.
@@ -58,8 +58,8 @@ class Painter:
             queue = self._queues[caller, version] = {}
             self._draining.add(task := asyncio.create_task(self._drain(caller, version, queue)))
             task.add_done_callback(self._draining.discard)
-        if len(queue) >= MOST_WAITING:
-            raise TooManyError(f"more than {MOST_WAITING} images are waiting for you", 1)
+        if len(queue) >= _MOST_WAITING:
+            raise TooManyError(f"more than {_MOST_WAITING} images are waiting for you", 1)
         queue[key] = latent, copy_context()
         image = self._ordered[key] = asyncio.get_running_loop().create_future()
         # Whoever waits for it hears of a failure. If nobody does, the next request tries again.

@@ -6,7 +6,7 @@ import secrets
 from typing import Self
 
 from pbig.errors import PbigError
-from pbig.store.interface import Put, RecordIs, Store
+from pbig.store.interface import Put, Store, get_or_put
 
 _SIGNING_KEY = "signing-key:1"
 
@@ -31,11 +31,7 @@ class Signer:
     @classmethod
     async def open(cls, store: Store) -> Self:
         """The first replica makes the deployment's key, and the others read it."""
-        while (key := await store.get(_SIGNING_KEY)) is None:
-            await store.commit(
-                [Put(_SIGNING_KEY, secrets.token_bytes(32))], when=[RecordIs(_SIGNING_KEY, None)]
-            )
-        return cls(key)
+        return cls(await get_or_put(store, Put(_SIGNING_KEY, secrets.token_bytes(32))))
 
     async def require_current(self, store: Store) -> None:
         """With another key than the store's, a participant would get a second pseudonym."""

@@ -30,10 +30,9 @@ class Board:
     async def id_for(self, request: str) -> str:
         """A new id, which is the same for each repeat of one request within a day."""
         key = f"job-request:{hashlib.sha256(request.encode()).hexdigest()}"
-        while (id := await self._store.get(key)) is None:
-            put = op.Put(key, new_id().encode(), 24 * 3600)
-            await self._store.commit([put], [op.RecordIs(key, None)])
-        return id.decode()
+        return (
+            await op.get_or_put(self._store, op.Put(key, new_id().encode(), 24 * 3600))
+        ).decode()
 
     async def get(self, id: str) -> Job:
         return (await self._read(id))[0]

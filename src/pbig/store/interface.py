@@ -118,6 +118,13 @@ class Store(Protocol):
     async def close(self) -> None: ...
 
 
+async def get_or_put(store: Store, put: Put) -> bytes:
+    """The record's value, which is that of whoever came first."""
+    while (value := await store.get(put.key)) is None:
+        await store.commit([put], [RecordIs(put.key, None)])
+    return value
+
+
 async def pages(
     store: Store, index: str, after: str = "", size: int = 100
 ) -> AsyncIterator[list[str]]:

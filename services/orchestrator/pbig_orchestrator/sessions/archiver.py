@@ -29,10 +29,10 @@ class Archiver:
             with isolated(id):
                 await self._file(id)
 
-    async def file_idle(self) -> None:
+    async def file_idle(self, fullness: float) -> None:
         """One replica goes through the logs, four times in the span that makes one idle."""
         idle = 60 * self._settings.idle_minutes
-        if await self._store.fullness() > _PRESSED * self._settings.max_fullness:
+        if fullness > _PRESSED * self._settings.max_fullness:
             idle = min(idle, _PRESSED_IDLE_SECONDS)
         if not (self._moves and await claim(self._store, f"sessions:idle:{idle:g}", idle / 4)):
             return

@@ -55,9 +55,8 @@ class Absences:
     async def free_place(self, session: Session) -> None:
         """Does nothing if the participant has just come back."""
         with suppress(NotFoundError):
-            if (
-                session.awaits_query or session.stage == "rating"
-            ):  # An outage may have cut it short.
+            # An outage may have cut their last step short.
+            if session.awaits_query or session.stage == "rating":
                 session = await self._sessions.apply(session, lambda _: None)
             if not session.finished:
                 change = await self._course.ending(session, "abandoned")
