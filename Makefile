@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 PROTOC = PATH="$(abspath $(BIN)):$$PATH" python -m grpc_tools.protoc -Iprotos protos/pbig/v1/*.proto
 
-.PHONY: run test lint stubs
+.PHONY: run test lint resolve stubs
 
 run: $(VENV)/.product
 	@exec $(BIN)/pbig up $(ARGS)
@@ -24,6 +24,9 @@ lint: $(VENV)/.tools
 	@$(PROTOC) $(call outputs,build/stubs)
 	@diff -r -x __init__.py -x __pycache__ build/stubs/pbig/v1 src/pbig/v1 \
 		|| { echo "The stubs don't match the protos: run 'make stubs'." >&2; exit 1; }
+
+resolve: $(VENV)/.tools
+	$(BIN)/python scripts/check_resolves.py
 
 stubs: $(VENV)/.tools
 	$(PROTOC) $(call outputs,src)

@@ -26,7 +26,7 @@ ANSWERS, MOST, SHOWN = 60, 192, 14
 
 def held_out(model, folder):
     """The real pictures, and the space that each one's condition leaves."""
-    manifest, listing = model.folder.manifest, list_pictures(Files(folder))
+    manifest, listing = model.manifest, list_pictures(Files(folder))
     with TemporaryDirectory() as scratch:
         dataset, _ = prepare_dataset(folder, manifest.image_size, Path(scratch), "none", False)
         rows = np.random.default_rng(0).permutation(len(listing.pictures))[:MOST]

@@ -27,8 +27,8 @@ from pbig.evaluation.results import Interval
 from pbig.evaluation.trial import calibrate
 from pbig.models.catalog import BUNDLED
 from pbig.models.folder import read_folder
+from pbig.models.folder_model import FolderModel
 from pbig.models.images import decode_picture
-from pbig.models.model import Model
 
 ANSWERS = 40
 
@@ -37,7 +37,7 @@ class People(Crowd):
     def __init__(self, http):
         super().__init__(http)
         self.judge, self.acknowledged = load_judge("vgg16", 64), Counter()
-        self.scales = calibrate(Model(read_folder(BUNDLED / "faces")), self.judge)
+        self.scales = calibrate(FolderModel(read_folder(BUNDLED / "faces")), self.judge)
 
     async def see(self, *urls):
         files = await asyncio.gather(*(self.send("GET", url) for url in urls))

@@ -14,8 +14,8 @@ from stack import free_port, pbig
 from pbig.errors import UnavailableError
 from pbig.models.catalog import BUNDLED
 from pbig.models.folder import read_folder
+from pbig.models.folder_model import FolderModel
 from pbig.models.images import encode_png
-from pbig.models.model import Model
 from pbig.rpc.clients import GeneratorClient
 from pbig.rpc.tls import TlsSettings
 from pbig.runtime.compute import keep_freed_memory
@@ -45,7 +45,7 @@ async def served(model, port):
     async def call():
         nonlocal count
         while time.perf_counter() - began < 4 * SECONDS:
-            await client.generate(model.folder.version, model.space.sample(IMAGES_A_CALL, rng))
+            await client.generate(model.version, model.space.sample(IMAGES_A_CALL, rng))
             count += IMAGES_A_CALL
 
     await asyncio.gather(*(call() for _ in range(CALLERS)))
@@ -55,7 +55,7 @@ async def served(model, port):
 
 def main():
     keep_freed_memory()  # As the service does.
-    model, port = Model(read_folder(BUNDLED / "faces")), free_port()
+    model, port = FolderModel(read_folder(BUNDLED / "faces")), free_port()
     settings = [(b, t) for t in sorted({1, os.cpu_count()}) for b in (8, 16, 32)]
     rate, batch, threads = max((bare(model, b, t), b, t) for b, t in settings)
     print(f"bare loop: {rate:.0f} images a second, at best (batch {batch}, {threads} threads)")

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import numpy as np
 from matplotlib.figure import Figure
-from peers import Botorch, HillClimbing
-from trials import RESULTS, Searcher, Subject, Trials, options
+from peers import BOTORCH, HILL_CLIMBING
+from trials import RESULTS, Subject, Trials, options
 
 from pbig.evaluation.results import Interval
 from pbig.evaluation.trial import target_latent
@@ -76,8 +76,8 @@ def main():
         "ideal-point": trials.distances(subject.ideal_point(), 300),
         "pbig": trials.distances(subject.pbig(), 300),
         # Its steps take most of a second by then, and grow with the cube of the answers.
-        "BoTorch": trials.distances(Searcher("BoTorch", Botorch), 100),
-        "hill climbing": trials.distances(Searcher("hill climbing", HillClimbing), 300),
+        "BoTorch": trials.distances(subject.searcher(BOTORCH.name), 100),
+        "hill climbing": trials.distances(subject.searcher(HILL_CLIMBING.name), 300),
     }
     answered = np.array(
         [r.verdicts.get("neither", 0) < 270 for r in trials.run(subject.ideal_point(), 300)[1]]

@@ -1,7 +1,9 @@
 """Other ways to search, behind the same interface as our strategies. pbig doesn't need them."""
 
+import runpy
 import warnings
 from contextlib import suppress
+from pathlib import Path
 
 import numpy as np
 import torch
@@ -13,41 +15,17 @@ from botorch.models.utils.gpytorch_modules import get_covar_module_with_dim_scal
 from botorch.optim import optimize_acqf
 from gpytorch.kernels import ScaleKernel
 
-from pbig.search.history import Proposal
-from pbig.search.seeds import Stream
-from pbig.search.space import rounded
+from pbig.search.registry import register
+from pbig.search.strategy import Proposal, ScoredQuery, Strategy, StrategySpec
+
+HILL_CLIMBING = runpy.run_path(str(Path(__file__).parents[1] / "examples/hill_climbing.py"))["SPEC"]
 
 
 def showing(estimate, pair):
-    return Proposal(rounded(estimate), pair, np.zeros((1, 2), np.float32))
+    return Proposal(estimate, [ScoredQuery(pair)])
 
 
-class HillClimbing:
-    """Shows the best so far beside a neighbour of it, and keeps the winner.
-
-    Until something is chosen, and after "neither", it shows samples of the prior instead.
-    """
-
-    def __init__(self, space, seed, sigma=0.5):
-        self._seed, self._sigma, self._best, self._lost = seed, sigma, None, True
-
-    def observe(self, observations):
-        for observation in observations:
-            self._lost = observation.choice == "neither" and not self._lost
-            if observation.winner is not None:
-                self._best = observation.winner
-
-    def propose(self, space, estimate, choices, turn, critic=None):
-        rng = Stream.PROPOSE.rng(self._seed, turn)
-        pair = space.project(space.sample(2, rng))
-        if self._best is not None:
-            pair[0] = self._best
-            if not self._lost:
-                pair[1] = space.around(self._best, 1, self._sigma, 0.2, rng)[0]
-        return showing(pair[0], pair)
-
-
-class Botorch:
+class Botorch(Strategy):
     """PairwiseGP with EUBO, as in BoTorch's tutorial, on the decisive answers.
 
     Two changes make it a fair peer in many dimensions. The kernel has the dimension-scaled prior,
@@ -57,9 +35,11 @@ class Botorch:
     _WIDTH = 6  # The unit cube spans this many deviations of the prior.
     _REFIT_EVERY = 5  # Decisive answers between fits of the kernel's hyperparameters.
 
-    def __init__(self, space, seed):
-        self._space, self._seed, self._points, self._model = space, seed, [], None
-        self._kernel = ScaleKernel(get_covar_module_with_dim_scaled_prior(space.dim)).double()
+    def __init__(self, inputs):
+        self._space, self._seed, self._points, self._model = inputs.space, inputs.seed, [], None
+        self._kernel = ScaleKernel(
+            get_covar_module_with_dim_scaled_prior(inputs.space.dim)
+        ).double()
 
     def observe(self, observations):
         decisive = [o for o in observations if o.winner is not None]
@@ -75,11 +55,12 @@ class Botorch:
                 fit_gpytorch_mll(PairwiseLaplaceMarginalLogLikelihood(model.likelihood, model))
         self._model.eval()
 
-    def propose(self, space, estimate, choices, turn, critic=None):
+    def propose(self, turn):
+        space = self._space
         if self._model is None:
-            pair = space.project(space.sample(2, Stream.PROPOSE.rng(self._seed, turn)))
+            pair = space.project(space.sample(2, turn.rng))
             return showing(pair[0], pair)
-        torch.manual_seed(self._seed + turn)
+        torch.manual_seed(self._seed + turn.number)
         bounds = torch.tensor([[0.0], [1.0]], dtype=torch.double).expand(2, space.dim)
         with warnings.catch_warnings(action="ignore"):
             pair, _ = optimize_acqf(
@@ -91,7 +72,7 @@ class Botorch:
                 options={"maxiter": 50},
                 retry_on_optimization_warning=False,
             )
-            estimate = self._ascend(estimate)
+            estimate = self._ascend(turn.estimate)
         latents = ((pair - 0.5) * self._WIDTH * space.deviation).float().numpy()
         return showing(estimate, space.project(latents))
 
@@ -106,3 +87,8 @@ class Botorch:
 
     def _to_cube(self, latents):
         return latents.double() / (self._WIDTH * self._space.deviation) + 0.5
+
+
+BOTORCH = StrategySpec("botorch", Botorch)
+register(HILL_CLIMBING)
+register(BOTORCH)

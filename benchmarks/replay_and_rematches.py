@@ -16,19 +16,22 @@ from pbig.evaluation import trial
 from pbig.evaluation.judges import load_judge
 from pbig.evaluation.protocol import PersonSpec, Task
 from pbig.models.catalog import Catalog
-from pbig.models.model import Model
+from pbig.models.folder_model import FolderModel
 from pbig.runtime.settings import Settings
-from pbig.search import ensemble
-from pbig.search.pbig import PbigStrategy
-from pbig.search.settings import PbigSettings
+from pbig.search.registry import register
+from pbig.search.search import Search
+from pbig.search.strategies.paper import ensemble
+from pbig.search.strategies.paper.settings import PbigSettings
+from pbig.search.strategies.paper.strategy import PbigStrategy
+from pbig.search.strategy import StrategySpec
 
 ANSWERS = 300
 AGES = {"oldest 100": slice(100), "newest 20": slice(-20, None)}
 
 
 class Recording(PbigStrategy):
-    def __init__(self, *arguments):
-        super().__init__(*arguments)
+    def __init__(self, inputs):
+        super().__init__(inputs.settings, inputs.space, inputs.seed)
         self.history = []
         Recording.latest = self
 
@@ -48,9 +51,10 @@ def main():
     parser.add_argument("model")
     parser.add_argument("--targets", type=int, default=4)
     options = parser.parse_args()
+    register(StrategySpec("recording", Recording, PbigSettings))
     torch.set_num_threads(1)
-    model, judge = Model(Catalog(Settings().home).named(options.model)), load_judge("vgg16")
-    shared = {"model_version": model.folder.version, "scales": trial.calibrate(model, judge)}
+    model, judge = FolderModel(Catalog(Settings()).named(options.model)), load_judge("vgg16")
+    shared = {"model_version": model.version, "scales": trial.calibrate(model, judge)}
 
     for settings in (PbigSettings(), PbigSettings(replay_decay=1)):
         verdicts = {"rematches": Counter(), "other queries": Counter()}
@@ -63,7 +67,9 @@ def main():
                 answers=ANSWERS,
                 **shared,
             )
-            trial.run_trial(spec, model, judge, partial(Recording, settings))
+            trial.run_trial(
+                spec, model, judge, partial(Search, strategy="recording", settings=dict(settings))
+            )
             strategy, seen = Recording.latest, set()
             for observation in strategy.history:
                 kind = "rematches" if observation.latents[0].tobytes() in seen else "other queries"

@@ -8,8 +8,8 @@ from tempfile import TemporaryDirectory
 import torch
 import torch.nn.functional as F
 
-from pbig.models.model import to_images
 from pbig.models.networks.stylegan2 import Discriminator, Mapping, Synthesis
+from pbig.models.runner import to_images
 from pbig.training.dataset import prepare_dataset
 
 STYLE, BATCH, PENALTY_EVERY = 512, 16, 16

@@ -2,26 +2,28 @@
 
 import time
 from argparse import BooleanOptionalAction
+from functools import partial
 
 import numpy as np
-from peers import Botorch
+from peers import BOTORCH
 from trials import Subject, Trials, options
 
 from pbig.evaluation.protocol import PersonSpec
 from pbig.evaluation.trial import run_trial
+from pbig.search.search import Search
 
 
-class Timed:
-    def __init__(self, strategy, seconds):
-        self._strategy, self._seconds, self._began = strategy, seconds, time.perf_counter()
+class Timed(Search):
+    """Times each proposal, which first learns the answer before it."""
 
-    def observe(self, observations):
-        self._began = time.perf_counter()
-        self._strategy.observe(observations)
+    def __init__(self, seconds, *arguments, **options):
+        super().__init__(*arguments, **options)
+        self._seconds = seconds
 
-    def propose(self, *arguments):
-        proposal = self._strategy.propose(*arguments)
-        self._seconds.append(time.perf_counter() - self._began)
+    def propose(self, estimate, turn):
+        began = time.perf_counter()
+        proposal = super().propose(estimate, turn)
+        self._seconds.append(time.perf_counter() - began)
         return proposal
 
 
@@ -31,18 +33,18 @@ def main():
     given = parser.parse_args()
     subject = Subject(given.model)
 
-    def milliseconds(create, answers, judge):
+    def milliseconds(strategy, answers, judge):
         trials, seconds = Trials(given.trials, subject, 1, PersonSpec(judge=judge)), []
         task = trials.task(0, answers)
-        run_trial(task, subject.model, trials.judge, lambda *a: Timed(create(*a), seconds))
+        run_trial(task, subject.model, trials.judge, partial(Timed, seconds, strategy=strategy))
         return 1000 * np.array(seconds)
 
     # Our step's cost doesn't depend on the answers, so the quickest judge will do.
-    ours = milliseconds(subject.ideal_point().create, 3000, "colour")
+    ours = milliseconds("ideal-point", 3000, "colour")
     print(f"ideal-point, mean of answers 269 to 300: {ours[269:301].mean():.1f} ms")
     print(f"ideal-point, mean of answers 2,969 to 3,000: {ours[-32:].mean():.1f} ms")
     if given.peer:
-        theirs = milliseconds(Botorch, 100, "vgg16")
+        theirs = milliseconds(BOTORCH.name, 100, "vgg16")
         print(f"BoTorch, mean of answers 91 to 100: {theirs[-10:].mean():.0f} ms")
 
 

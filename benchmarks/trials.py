@@ -1,7 +1,6 @@
 """Runs simulated searches for the scripts here, and keeps each result so that a run resumes."""
 
 import argparse
-import asyncio
 import hashlib
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -13,15 +12,10 @@ import torch
 from pbig.evaluation.judges import load_judge
 from pbig.evaluation.protocol import PersonSpec, Task, TrialResult
 from pbig.evaluation.trial import calibrate, run_trial
-from pbig.jobs.published import read_history
-from pbig.models.catalog import Catalog
 from pbig.models.model import Model
-from pbig.models.weights import read_embedding, read_warm_start
 from pbig.runtime.files import write_atomically
-from pbig.runtime.settings import Settings, load_settings
-from pbig.search.settings import IdealPointSettings, PbigSettings
-from pbig.search.strategy import Foreknowledge, create_strategy
-from pbig.store.connect import StoreSettings, open_store
+from pbig.search.registry import find_strategy
+from pbig.search.search import Search
 
 RESULTS = Path(__file__).parent / "results"
 
@@ -29,39 +23,27 @@ RESULTS = Path(__file__).parent / "results"
 @dataclass(frozen=True)
 class Searcher:
     identity: str  # All that decides its behaviour, for the names of its kept results.
-    create: object  # Takes a space and a seed.
+    create: object  # `Search`, with a strategy and its settings filled in.
 
 
 class Subject:
     """A model with its current warm start and embedding."""
 
     def __init__(self, name):
-        catalog = Catalog(load_settings(Settings).home)
-        self.model = Model(catalog.named(name))
-        self.version = version = self.model.folder.version
+        self.model = Model.load(name, device="cpu")
+        self.version = self.model.version
 
-        async def current(aid):
-            async with open_store(load_settings(StoreSettings)) as store:
-                return (
-                    await read_history(store, aid, version, catalog.shipped(aid, version))
-                ).current
-
-        self._aids = {aid: asyncio.run(current(aid)) for aid in ("warm-start", "embedding")}
-        self._known = Foreknowledge(
-            read_warm_start(catalog, self._aids["warm-start"], version),
-            read_embedding(catalog, self._aids["embedding"], version),
-        )
+    def searcher(self, strategy, artifact=True):
+        spec = find_strategy(strategy)
+        used = self.model.learned.get(spec.artifact) if artifact else None
+        identity = f"{strategy} {spec.complete()} {used and used.id}"
+        return Searcher(identity, partial(Search, strategy=strategy, artifact=used))
 
     def pbig(self):
-        return self._searcher(PbigSettings(), self._known, "warm-start")
+        return self.searcher("pbig")
 
-    def ideal_point(self, embedding=True, **settings):
-        known = self._known if embedding else Foreknowledge()
-        return self._searcher(IdealPointSettings(**settings), known, embedding and "embedding")
-
-    def _searcher(self, settings, known, aid):
-        identity = f"{settings.model_dump_json()} {self._aids.get(aid)}"
-        return Searcher(identity, partial(create_strategy, settings, known=known))
+    def ideal_point(self, embedding=True):
+        return self.searcher("ideal-point", embedding)
 
 
 @dataclass(frozen=True)

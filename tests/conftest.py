@@ -12,7 +12,8 @@ from hypothesis import settings
 
 from pbig.models.catalog import BUNDLED, Catalog
 from pbig.models.folder import read_folder
-from pbig.models.model import Model
+from pbig.models.folder_model import FolderModel
+from pbig.runtime.settings import Settings
 from pbig.training.dataset import prepare_dataset
 from pbig.training.recipe import TrainingRecipe
 from pbig.training.run import TrainingRun
@@ -27,7 +28,7 @@ torch.set_num_threads(1)
 
 @pytest.fixture(scope="session")
 def faces():
-    return Model(read_folder(BUNDLED / "faces"))
+    return FolderModel(read_folder(BUNDLED / "faces"))
 
 
 @pytest.fixture(scope="session")
@@ -128,7 +129,7 @@ def conditioned(tmp_path_factory):
 @pytest.fixture
 def offer(home):
     """Offers a model folder on the shared services, which take it with no restart."""
-    catalog, names = Catalog(home), []
+    catalog, names = Catalog(Settings(home=home)), []
 
     def offer(folder):
         names.append(folder.manifest.name)

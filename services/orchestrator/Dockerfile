@@ -5,7 +5,7 @@ RUN python -m venv /opt/pbig
 WORKDIR /source
 COPY pyproject.toml ./
 RUN pip install 'pip>=25.1' && pip install --group orchestrator
-COPY README.md LICENSE ./
+COPY README.md LICENSE hatch_build.py ./
 COPY src src
 COPY services services
 RUN pip install --no-deps .

@@ -7,7 +7,7 @@ COPY pyproject.toml ./
 # The default torch runs on CPUs and GPUs alike. Name the index of its CPU build for a small image.
 ARG TORCH_INDEX_URL=""
 RUN pip install ${TORCH_INDEX_URL:+--index-url "$TORCH_INDEX_URL"} torch torchvision
-COPY README.md LICENSE ./
+COPY README.md LICENSE hatch_build.py ./
 COPY src src
 COPY services services
 RUN pip install .

@@ -8,12 +8,20 @@ class PbigError(Exception):
     """Base of the errors that the CLI, the HTTP API and gRPC report without a traceback."""
 
 
-class InvalidInputError(PbigError):
+class InvalidInputError(PbigError, ValueError):
     """The input is wrong, and sending it again can't help."""
 
 
 class NotFoundError(PbigError):
     """The thing that was named doesn't exist."""
+
+
+class ForbiddenError(PbigError):
+    """The caller may not do this, or may not from where they are."""
+
+
+class ConflictError(PbigError):
+    """The request doesn't fit the session or the study as it now is."""
 
 
 class UnavailableError(PbigError):
@@ -25,7 +33,7 @@ class FaultError(PbigError):
 
 
 def explain(problems: Iterable[Mapping[str, Any]]) -> str:
-    """Pydantic's errors on one line. It leaves out the values, which may be secrets."""
+    """Pydantic's errors on one line, without the values, which may be secrets."""
     return "; ".join(
         ": ".join(filter(None, [".".join(map(str, problem["loc"])), problem["msg"]]))
         for problem in problems

@@ -2,14 +2,15 @@
 
 import os
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 import typer
 from pydantic import ValidationError
 
 from pbig.errors import InvalidInputError, explain
 from pbig.evaluation.protocol import PAPER_THRESHOLDS, JudgeName, PersonSpec
-from pbig.search.settings import DEFAULT_STRATEGY, parse_settings
+from pbig.search.registry import BUILT_IN, DEFAULT_STRATEGY, find_strategy
+from pbig.search.strategy import StrategySpec
 from pbig_cli.options import parse_fields
 from pbig_cli.server import Server, UrlOption
 
@@ -24,7 +25,7 @@ def bench(
     choices: Annotated[int, typer.Option(min=2, max=9, help="Images in a query.")] = 2,
     seed: Annotated[int, typer.Option(min=0, max=2**53, help="Decides the targets.")] = 0,
     strategy: Annotated[
-        str | None, typer.Option(help=f"[default: {DEFAULT_STRATEGY}, or pbig for its suite]")
+        str | None, typer.Option(help=f"[default: {DEFAULT_STRATEGY}, or the suite's own]")
     ] = None,
     settings: Annotated[
         list[str] | None,
@@ -44,7 +45,7 @@ def bench(
         bool, typer.Option("--paper-thresholds", help="Use the paper's tie and neither.")
     ] = False,
     suite: Annotated[
-        Literal["paper"] | None, typer.Option(help="Also run the paper's ablations.")
+        str | None, typer.Option(help="Also run a strategy's ablations. `paper` is the paper's.")
     ] = None,
     arms: Annotated[
         list[str] | None, typer.Option("--arm", help="Run only these arms of the suite.")
@@ -65,22 +66,34 @@ def bench(
     url: UrlOption = None,
 ) -> None:
     """Measure a strategy with a simulated person. Run the same command again to resume."""
-    strategy = strategy or ("pbig" if suite else DEFAULT_STRATEGY)
-    if strategy != "pbig" and (suite or warm_start not in ("current", "none")):
-        raise InvalidInputError("--suite and --warm-start need --strategy pbig")
+    method = _strategy(strategy, suite, warm_start)
     thresholds = PAPER_THRESHOLDS if paper_thresholds else {}
     try:
         who = PersonSpec(**{"judge": judge} | thresholds | parse_fields(person, "--person"))
-        how = type(parse_settings(strategy))(**parse_fields(settings, "--set"))
     except ValidationError as error:
         raise InvalidInputError(explain(error.errors())) from error
+    how = method.complete(parse_fields(settings, "--set"))
     if arms and not suite:
         raise InvalidInputError("--arm needs --suite")
 
     from pbig_cli.bench_run import BenchRun
 
     run = BenchRun(model, who, judge_weights, out or Path("runs", f"bench-{model}"))
-    chosen = run.arms(how, warm_start, embedding, suite is not None, arms or [])
+    chosen = run.arms(
+        method, how, {"warm-start": warm_start, "embedding": embedding}, suite, arms or []
+    )
     benchmark = run.plan(chosen, seed=seed, targets=targets, answers=answers, choices=choices)
     run.search(benchmark, Server(url) if workers else None, threads)
     run.report(benchmark, training_set or neighbours, threshold)
+
+
+def _strategy(name: str | None, suite: str | None, warm_start: str) -> StrategySpec:
+    """The strategy that is named, or else the one that has the suite, or else the default."""
+    if name is None and suite:
+        name = next((spec.name for spec in BUILT_IN.values() if suite in spec.suites), None)
+    spec = find_strategy(name or DEFAULT_STRATEGY)
+    if suite and suite not in spec.suites:
+        raise InvalidInputError(f"--suite: strategy {spec.name} has no suite {suite!r}")
+    if warm_start not in ("current", "none") and spec.artifact != "warm-start":
+        raise InvalidInputError(f"--warm-start: strategy {spec.name} takes none")
+    return spec

@@ -2,6 +2,7 @@
 
 import asyncio
 import hashlib
+from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -15,25 +16,27 @@ from pbig.errors import InvalidInputError
 from pbig.evaluation.baselines import Baselines
 from pbig.evaluation.benchmark import Benchmark
 from pbig.evaluation.judges import load_judge
-from pbig.evaluation.plan import Arm, Plan, paper_arms
+from pbig.evaluation.plan import Arm, Plan, suite_arms
 from pbig.evaluation.protocol import PersonSpec
 from pbig.evaluation.report import draw_curves, render_report
 from pbig.evaluation.results import Results
 from pbig.evaluation.trial import calibrate
-from pbig.jobs.published import read_history
-from pbig.models.catalog import Aid, Catalog
-from pbig.models.model import Model
+from pbig.models.catalog import Catalog
+from pbig.models.folder_model import FolderModel
+from pbig.models.migration import migrate_releases
 from pbig.models.settings import PretrainedSettings
 from pbig.runtime.compute import best_device
+from pbig.runtime.progress import progress_bar
 from pbig.runtime.settings import load_settings
 from pbig.search.embedding import decode_embedding
-from pbig.search.settings import PbigSettings, StrategySettings
-from pbig.search.warm_start import decode_warm_start
+from pbig.search.learned import ArtifactKind, LearnedArtifact, pinning
+from pbig.search.strategies.paper.settings import PbigSettings
+from pbig.search.strategies.paper.warm_start import decode_warm_start
+from pbig.search.strategy import StrategySpec
 from pbig.store.connect import StoreSettings, open_store
 from pbig.training.dataset import Rows, prepare_dataset
 from pbig.training.meta_run import MetaRun
 from pbig.training.recipe import MamlRecipe
-from pbig_cli.progress import progress_bar
 from pbig_cli.server import Server
 from pbig_cli.trial_runners import run_here, run_on_workers
 
@@ -43,34 +46,36 @@ class BenchRun:
         torch.set_num_threads(1)
         self._name, self._person, self._out = name, person, out
         self._settings = load_settings(PretrainedSettings, judge_weights=weights)
-        self._catalog = Catalog(self._settings.home)
-        self._model = Model(self._catalog.named(name))
-        self._version = self._model.folder.version
+        self._catalog = Catalog(self._settings)
+        self._model = FolderModel(self._catalog.named(name))
+        self._version = self._model.version
         self._judge = load_judge(person.judge, person.judge_size, self._settings.judge_weights)
 
     def arms(
         self,
-        settings: StrategySettings,
-        warm_start: str,
-        embedding: str,
-        suite: bool,
+        strategy: StrategySpec,
+        settings: dict[str, Any],
+        wanted: Mapping[ArtifactKind, str],
+        suite: str | None,
         only: list[str],
     ) -> list[Arm]:
-        if not isinstance(settings, PbigSettings):
-            id = self._aid("embedding", embedding)
-            return [Arm(name="full", strategy="ideal-point", settings=settings, embedding=id)]
-        id = self._aid("warm-start", warm_start)
-        full = Arm(name="full", strategy="pbig", settings=settings, warm_start=id)
-        if not suite:
-            return [full]
-        model = self._model
-        traits = model.folder.has_discriminator, bool(model.space.attributes)
-        known = [arm.name for arm in paper_arms(full, *traits)]
+        """`wanted` is the option for each kind of artifact: current, none, an id or a file."""
+        kind, model = strategy.artifact, self._model
+        id = self._artifact(kind, wanted[kind]) if kind else None
+
+        def arms_with(id: str | None) -> list[Arm]:
+            full = Arm(name="full", strategy=strategy.name, settings=settings, **pinning(kind, id))
+            ablations = strategy.suites[suite] if suite else ()
+            return suite_arms(
+                full, ablations, model.has_discriminator, bool(model.space.attributes)
+            )
+
+        known = [arm.name for arm in arms_with(id)]
         if unknown := set(only) - set(known):
             raise InvalidInputError(f"no arm {unknown.pop()!r}; choose from: {', '.join(known)}")
-        if full.warm_start is None and warm_start == "current":
-            full = full.model_copy(update={"warm_start": self._learn_warm_start(settings)})
-        return [arm for arm in paper_arms(full, *traits) if arm.name in (only or known)]
+        if suite and kind == "warm-start" and id is None and wanted[kind] == "current":
+            id = self._learn_warm_start(PbigSettings.model_validate(settings))
+        return [arm for arm in arms_with(id) if arm.name in (only or known)]
 
     def plan(self, arms: list[Arm], **protocol: Any) -> Benchmark:
         plan = Plan(
@@ -96,7 +101,7 @@ class BenchRun:
                 run_here(pending, self._settings, threads, benchmark.save, advance)
 
     def report(self, benchmark: Benchmark, source: int | Path, threshold: float) -> None:
-        size = self._model.folder.manifest.image_size
+        size = self._model.manifest.image_size
         baselines = Baselines(benchmark.plan, self._model, self._judge)
         with progress_bar() as bar, TemporaryDirectory(dir=self._out) as scratch:
             neighbours: int | Rows = (
@@ -116,18 +121,18 @@ class BenchRun:
         _print_figures(results)
         print(f"The report is {self._out / 'report.html'}, beside results.json.")
 
-    def _aid(self, aid: Aid, choice: str) -> str | None:
-        if choice in ("none", "current"):
-            return None if choice == "none" else asyncio.run(self._current(aid))
-        path = Path(choice)
-        file = path.read_bytes() if path.is_file() else self._catalog.read(aid, choice)
-        (decode_embedding if aid == "embedding" else decode_warm_start)(file, self._version)
-        return self._catalog.write(aid, file)
-
-    async def _current(self, aid: Aid) -> str | None:
-        async with open_store(load_settings(StoreSettings)) as store:
-            shipped = self._catalog.shipped(aid, self._version)
-            return (await read_history(store, aid, self._version, shipped)).current
+    def _artifact(self, kind: ArtifactKind, choice: str) -> str | None:
+        if choice == "none":
+            return None
+        if choice == "current":
+            asyncio.run(_migrate())
+            return self._catalog.current_id(kind, self._version)
+        if (path := Path(choice)).is_file():
+            artifact = LearnedArtifact(kind, self._version, path.read_bytes())
+        else:
+            artifact = self._catalog.read(kind, self._version, choice)
+        (decode_embedding if kind == "embedding" else decode_warm_start)(artifact)
+        return self._catalog.write(artifact)
 
     def _learn_warm_start(self, settings: PbigSettings) -> str:
         """For the benchmark alone: no session gets it."""
@@ -142,7 +147,13 @@ class BenchRun:
                 bar.update(task, completed=100 * progress, description=f"MAML: {message}")
 
             run = MetaRun(folder, self._model, self._judge, recipe, report)
-            return self._catalog.write("warm-start", run.learn(settings, best_device()))
+            return self._catalog.write(run.learn(settings, best_device()))
+
+
+async def _migrate() -> None:
+    """An orchestrator does this as it starts, but none may have run since the upgrade."""
+    async with open_store(settings := load_settings(StoreSettings)) as store:
+        await migrate_releases(store, settings)
 
 
 def _print_figures(results: Results) -> None:

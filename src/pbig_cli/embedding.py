@@ -8,10 +8,7 @@ import typer
 from pbig.errors import PbigError
 from pbig.models.catalog import Catalog
 from pbig.models.folder import EMBEDDING, ModelFolder
-from pbig.models.settings import PretrainedSettings
-from pbig.runtime.settings import load_settings
-from pbig.training.recipe import EmbeddingRecipe
-from pbig_cli.progress import reporting
+from pbig.models.perception.recipe import EmbeddingRecipe
 
 DEFAULT_SAMPLES = EmbeddingRecipe().samples
 EmbeddingOption = Annotated[
@@ -26,30 +23,26 @@ def take_embedding(catalog: Catalog, folder: ModelFolder) -> None:
     """Ships the one in a model folder, if it has one."""
     from pbig.search.embedding import decode_embedding
 
-    if (path := folder.path / EMBEDDING).exists():
-        try:
-            decode_embedding(file := path.read_bytes(), folder.version)
-        except PbigError as error:
-            print(f"Left out {path}: {error}.", file=sys.stderr)
-        else:
-            catalog.ship("embedding", folder.version, file)
+    for artifact in folder.learned():
+        if artifact.kind == "embedding":
+            try:
+                decode_embedding(artifact)
+            except PbigError as error:
+                print(f"Left out {folder.path / EMBEDDING}: {error}.", file=sys.stderr)
+            else:
+                catalog.ship(artifact)
 
 
 def learn_missing_embedding(catalog: Catalog, version: str, samples: int) -> None:
     """The model is usable without one, so a failure here is reported and is no error."""
-    from pbig.models.model import Model
+    from pbig.models.folder_model import FolderModel
     from pbig.runtime.compute import best_device
-    from pbig.search.embedding import encode_embedding
-    from pbig.training.embedding import learn_embedding
-    from pbig.training.senses import Senses
 
-    if catalog.shipped("embedding", version):
+    if catalog.learned_release("embedding", version).read().history:
         return
     try:
-        senses = Senses(load_settings(PretrainedSettings).embedding_weights, best_device())
-        model = Model(catalog.version(version), best_device())
-        with reporting() as report:
-            learned = learn_embedding(model, senses, EmbeddingRecipe(samples=samples), report)
+        model = FolderModel(catalog.version(version), best_device())
+        explained = model.learn_embedding(samples)
     except PbigError as error:
         print(
             f"No embedding was learned: {error}. Searches will go by the latents alone, and need "
@@ -57,5 +50,5 @@ def learn_missing_embedding(catalog: Catalog, version: str, samples: int) -> Non
             file=sys.stderr,
         )
         return
-    catalog.ship("embedding", version, encode_embedding(learned.embedding, version))
-    print(f"Learned its embedding, which explains {learned.explained:.0%} of held-out features.")
+    catalog.ship(model.learned["embedding"])
+    print(f"Learned its embedding, which explains {explained:.0%} of held-out features.")

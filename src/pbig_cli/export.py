@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 
 import typer
 
+from pbig.artifacts.store import open_artifacts
 from pbig.errors import InvalidInputError, PbigError
 from pbig.runtime.settings import load_settings
 from pbig.store.backup import back_up
@@ -13,7 +14,7 @@ from pbig.store.connect import StoreSettings, open_store, require_store_in_use
 from pbig.store.restore import restore as restore_store
 from pbig_cli.server import Server, UrlOption
 from pbig_cli.studies import study_path
-from pbig_orchestrator.sessions.archive import Archive
+from pbig_orchestrator.repositories.archive import Archive
 
 _Redis = Annotated[
     str | None, typer.Option(metavar="URL", help="The store.  [default: PBIG_REDIS_URL, or SQLite]")
@@ -71,20 +72,26 @@ def restore(
 
 async def _back_up(settings: StoreSettings, file: Path) -> None:
     require_store_in_use(settings)
-    if not (settings.home / "artifacts").is_dir():
-        raise InvalidInputError(f"{settings.home} holds none of pbig's files: set PBIG_HOME")
+    artifacts, place = (
+        open_artifacts(settings),
+        "PBIG_ARTIFACTS" if settings.artifacts else "PBIG_HOME",
+    )
+    if not artifacts.exists():
+        raise InvalidInputError(
+            f"there are none of pbig's files to back up: set {place} as pbig has it"
+        )
     async with open_store(settings) as store:
         if not await anext(store.keys("record"), None):
             raise InvalidInputError("pbig has never run on this store: check the Redis URL")
-        counts = await back_up(store, settings.home, file)
+        counts = await back_up(store, settings, file)
         print(f"Wrote {counts['log']} logs, {counts['record']} records and {counts['file']} files.")
-        if lost := [id async for id in Archive(store, settings.home).lost()]:
+        if lost := [id async for id in Archive(store, artifacts).lost()]:
             raise PbigError(
-                f"the backup lacks {len(lost)} archived sessions, whose files aren't in "
-                f"{settings.home}: {', '.join(lost[:20])}. Is that the right PBIG_HOME?"
+                f"the backup lacks {len(lost)} archived sessions, whose files are missing: "
+                f"{', '.join(lost[:20])}. Is {place} right?"
             )
 
 
 async def _restore(settings: StoreSettings, file: Path) -> None:
     async with open_store(settings, restoring=True) as store:
-        await restore_store(store, settings.home, file)
+        await restore_store(store, settings, file)

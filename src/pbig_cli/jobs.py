@@ -13,8 +13,8 @@ from rich.table import Table
 from pbig.errors import PbigError, UnavailableError
 from pbig.evaluation.protocol import JudgeName
 from pbig.jobs.records import Job
+from pbig.runtime.progress import progress_bar
 from pbig_cli.options import parse_fields
-from pbig_cli.progress import progress_bar
 from pbig_cli.server import Server, UrlOption
 
 app = typer.Typer(help="Queue, follow and cancel background jobs.", rich_markup_mode=None)

@@ -1,9 +1,11 @@
 """The command tree. Commands import torch only when they run, so that the others start at once."""
 
 import sys
+from typing import Annotated
 
 import typer
 
+import pbig
 from pbig.errors import PbigError
 from pbig_cli import (
     bench,
@@ -27,6 +29,26 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"pbig {pbig.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool,
+        typer.Option(
+            "--version", callback=_print_version, is_eager=True, help="Print the version."
+        ),
+    ] = False,
+) -> None:
+    pass
+
+
 app.command()(up.up)
 app.command()(serve.serve)
 for command in (

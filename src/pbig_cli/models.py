@@ -14,7 +14,6 @@ from rich.table import Table
 from pbig.errors import InvalidInputError, explain
 from pbig.models.catalog import Catalog, check_name
 from pbig.models.folder import SHEET
-from pbig.models.given import read_condition
 from pbig.models.images import encode_png
 from pbig.models.manifest import OutputRange, Prior
 from pbig.runtime.files import write_atomically
@@ -36,7 +35,7 @@ app = typer.Typer(
 
 
 def open_catalog() -> Catalog:
-    return Catalog(load_settings(Settings).home)
+    return Catalog(load_settings(Settings))
 
 
 def _flag(help: str, *names: str, **more: Any) -> Any:
@@ -149,27 +148,23 @@ def sample(
     ] = None,
 ) -> None:
     """Write pictures from a model, one PNG each."""
-    from pbig.models.model import Model
+    from pbig.models.folder_model import FolderModel
 
     catalog = open_catalog()
     folder = catalog.named(model)
-    fixed = parse_pairs(condition, "--condition")
+    fixed: dict[str, Any] = parse_pairs(condition, "--condition")
     if latent:
         try:
             saved = _LatentFile.model_validate_json(latent.read_bytes())
         except ValidationError as error:
             raise InvalidInputError(f"{latent}: {explain(error.errors())}") from error
         folder = catalog.version(saved.model_version)
-    loaded, code = Model(folder), None
-    conditioning = folder.manifest.conditioning
-    if conditioning and (value := fixed.pop(conditioning.key, None)):
-        file = Path(value).read_bytes() if conditioning.key == "image" else None
-        code = loaded.encode(read_condition(conditioning, file or value))
-    space = folder.space.given(fixed).coded(code)
+    loaded = FolderModel(folder)
+    if loaded.conditioning and loaded.conditioning.key == "image" and "image" in fixed:
+        fixed["image"] = Path(fixed["image"]).read_bytes()
+    space = loaded.conditioned(fixed)
     if latent:
-        latents = space.snap(
-            space.check(np.array([saved.latent], np.float32), "latent", range(1, 2))
-        )
+        latents = space.snap(space.read(saved.latent, "latent"))
     else:
         latents = space.sample(count, np.random.default_rng(seed))
     out.mkdir(parents=True, exist_ok=True)

@@ -1,6 +1,6 @@
 """The `pbig models` commands for the warm starts and embeddings that jobs publish."""
 
-from typing import Annotated, get_args
+from typing import Annotated
 from urllib.parse import quote
 
 import typer
@@ -8,7 +8,7 @@ from rich.console import Console
 from rich.table import Table
 
 from pbig.errors import PbigError
-from pbig.models.catalog import Aid
+from pbig.search.learned import ARTIFACT_KINDS, ArtifactKind, noun
 from pbig_cli.server import Server, UrlOption
 
 
@@ -30,19 +30,19 @@ def rollback(
     url: UrlOption = None,
 ) -> None:
     """Withdraw a model's current warm start. New sessions get the one before it, or none."""
-    aid: Aid = "embedding" if embedding else "warm-start"
-    server, path, noun = Server(url), _path(model, aid), aid.replace("-", " ")
+    kind: ArtifactKind = "embedding" if embedding else "warm-start"
+    server, path = Server(url), _path(model, kind)
     if (id := server.call("GET", path)["current"]) is None:
-        raise PbigError(f"{model} has no {noun}")
+        raise PbigError(f"{model} has no {noun(kind)}")
     current = server.call("POST", f"{path}/rollback", {"id": id})["current"]
-    print(f"Rolled back {id}. New sessions get {current or f'no {noun}'}.")
+    print(f"Rolled back {id}. New sessions get {current or f'no {noun(kind)}'}.")
     print(f"To bring it back: pbig models reinstate {model} {id}")
 
 
 def reinstate(model: str, id: str, url: UrlOption = None) -> None:
     """Give new sessions a warm start or an embedding that was rolled back."""
     server = Server(url)
-    for path in (_path(model, aid) for aid in get_args(Aid)):
+    for path in (_path(model, kind) for kind in ARTIFACT_KINDS):
         if any(entry["id"] == id for entry in server.call("GET", path)["history"]):
             server.call("POST", f"{path}/reinstate", {"id": id})
             print(f"New sessions get {id}.")
@@ -50,8 +50,8 @@ def reinstate(model: str, id: str, url: UrlOption = None) -> None:
     raise PbigError(f"{model} has no warm start or embedding {id!r}")
 
 
-def _show(model: str, aid: Aid, url: str | None) -> None:
-    known = Server(url).call("GET", _path(model, aid))
+def _show(model: str, kind: ArtifactKind, url: str | None) -> None:
+    known = Server(url).call("GET", _path(model, kind))
     table = Table("Id", "From", "State", box=None)
     for entry in known["history"]:
         state = "current" if entry["id"] == known["current"] else "replaced"
@@ -60,5 +60,5 @@ def _show(model: str, aid: Aid, url: str | None) -> None:
     Console(markup=False).print(table)
 
 
-def _path(model: str, aid: Aid) -> str:
-    return f"/v1/models/{quote(model, safe='')}/{aid}s"
+def _path(model: str, kind: ArtifactKind) -> str:
+    return f"/v1/models/{quote(model, safe='')}/{kind}s"

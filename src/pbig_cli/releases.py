@@ -5,24 +5,29 @@ import asyncio
 from pbig.rpc.tls import TlsSettings
 from pbig.runtime.settings import load_settings
 from pbig_cli.models import open_catalog
+from pbig_cli.running import running_generator
 
 _WARM_SECONDS = 300
 
 
 class _WarmSettings(TlsSettings):
-    generator_target: str = "127.0.0.1:7245"
+    generator_target: str | None = None
 
 
 def warm(name: str) -> None:
-    """Load the staged version, or else the current one, on each PBIG_GENERATOR_TARGET replica."""
+    """Load the staged version, or else the current one, on each generator replica.
+
+    They are at PBIG_GENERATOR_TARGET. By default that is where `pbig up` or `pbig serve` has one.
+    """
     from pbig.rpc.clients import GeneratorClient
     from pbig.v1.generator_pb2 import WarmRequest
 
     catalog, settings = open_catalog(), load_settings(_WarmSettings)
     version = catalog.release(name).staged or catalog.named(name).version
+    target = settings.generator_target or running_generator(settings.home) or "127.0.0.1:7245"
 
     async def warm_all() -> list[str]:
-        replicas = GeneratorClient(settings.generator_target, settings).replicas
+        replicas = GeneratorClient(target, settings).replicas
         try:
             return await replicas.call_each(
                 "Warm", WarmRequest(model_version=version), _WARM_SECONDS

@@ -9,9 +9,12 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 from pydantic import ValidationError
 
+from pbig.artifacts import layout
+from pbig.artifacts.store import open_artifacts
 from pbig.errors import InvalidInputError, explain
 from pbig.models.catalog import check_name
 from pbig.models.settings import PretrainedSettings
+from pbig.runtime.progress import reporting
 from pbig.runtime.settings import load_settings
 from pbig.training.recipe import DEFAULT_TEXT_ENCODER, TrainingRecipe, Wanted
 from pbig_cli.embedding import (
@@ -22,7 +25,6 @@ from pbig_cli.embedding import (
 )
 from pbig_cli.jobs import submit
 from pbig_cli.models import open_catalog
-from pbig_cli.progress import reporting
 from pbig_cli.server import Server, UrlOption
 
 if TYPE_CHECKING:
@@ -96,13 +98,15 @@ def train(
     settings, out = load_settings(PretrainedSettings), out or Path("runs", name)
     if worker:
         Server(url).call("GET", "/v1/jobs?limit=1")  # Fails now, and not after the decoding.
-    parent = settings.home / "artifacts" / "datasets" if worker else out / "data"
+    artifacts = open_artifacts(settings)
+    parent = artifacts.local_path(layout.DATASETS) if worker else out / "data"
     with reporting() as report:
         dataset, notes = prepare_dataset(
             source, size, parent, condition, labels, text_encoder, report
         )
     _describe(dataset, notes)
     if worker:
+        artifacts.publish(layout.dataset(dataset.id), (parent / dataset.id).iterdir())
         job = {
             "kind": "train",
             "dataset": dataset.id,

@@ -21,6 +21,7 @@ from pbig.errors import PbigError, UnavailableError
 from pbig.runtime.network import listen
 from pbig.runtime.settings import load_settings
 from pbig.store.connect import open_store
+from pbig_cli.running import announcing_generator
 from pbig_cli.server import Server
 from pbig_cli.supervisor import Supervisor
 from pbig_orchestrator.settings import OrchestratorSettings
@@ -55,8 +56,10 @@ def up(
     stopping = threading.Event()
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: stopping.set())
-    with Supervisor() as supervisor:
-        _start_services(supervisor, settings, host, admin_key=admin_key, console_key=console_key)
+    with Supervisor() as supervisor, ExitStack() as stack:
+        keys = {"admin_key": admin_key, "console_key": console_key}
+        generator = _start_services(supervisor, settings, host, **keys)
+        stack.enter_context(announcing_generator(settings.home, generator))
         deadline = time.monotonic() + _START_SECONDS
         while cause := _why_not_ready(server):
             supervisor.require_alive()
@@ -87,7 +90,8 @@ async def _check_store(settings: OrchestratorSettings) -> None:
 
 def _start_services(
     supervisor: Supervisor, settings: OrchestratorSettings, host: str, **keys: str
-) -> None:
+) -> str:
+    """Returns the generator's address."""
     generator, reward, *metrics = [p for p in _free_ports(7) if p != settings.port]
     shared: dict[str, Any] = {
         "home": settings.home,
@@ -110,6 +114,7 @@ def _start_services(
     supervisor.start("generator", **shared, port=generator, metrics_port=metrics[2])
     # People who wait for an image come before a job.
     supervisor.start("worker", **shared, metrics_port=metrics[3], niceness=5)
+    return f"{_LOOPBACK}:{generator}"
 
 
 def _free_ports(count: int) -> list[int]:

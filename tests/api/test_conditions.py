@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 import torch
 
+from pbig.models.folder_model import FolderModel
 from pbig.models.importing.add import import_model
 from pbig.models.importing.options import Options
-from pbig.models.model import Model
 from tests.support.checkpoints import inputs, reference
 from tests.support.client import Session, assert_problem
 from tests.support.conditioned import block, colour_of, is_left
@@ -71,7 +71,7 @@ def test_a_stackgan_takes_its_captions_embedding(http, offer, tmp_path):
     session = Session(http, model=offer(folder), condition={"vector": vector.tolist()})
     session.answer(0)
     assert session.get("/export").json()["latent"][6:] == pytest.approx(
-        Model(folder).encode(vector), abs=2e-3
+        FolderModel(folder).encode(vector), abs=2e-3
     )
     body = {"model": "birds", "condition": {"vector": [1, 2]}}
     assert_problem(http.post("/v1/sessions", json=body), 422, "must be 12 numbers")

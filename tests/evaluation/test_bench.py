@@ -6,14 +6,16 @@ import numpy as np
 import pytest
 
 from pbig.evaluation.judges import load_judge, relative_distances
-from pbig.evaluation.plan import Arm, paper_arms
+from pbig.evaluation.plan import Arm, suite_arms
 from pbig.evaluation.protocol import TrialResult, TrialSpec
 from pbig.evaluation.results import Interval, summarise
 from pbig.evaluation.trial import calibrate, play
 from pbig.models.catalog import Catalog
 from pbig.models.settings import PretrainedSettings
+from pbig.runtime.settings import Settings
+from pbig.search.registry import BUILT_IN
 from pbig.search.seeds import Stream
-from pbig.search.settings import STRATEGIES, PbigSettings
+from pbig.search.strategies import paper
 from tests.support.client import Session
 from tests.support.processes import Service, run_pbig
 
@@ -35,7 +37,9 @@ def test_asd_and_ans_count_the_runs_that_never_arrive():
         "a": runs([1, 0.6, 0.8], [1, 0.9, 0.8]),
         "b": runs([0.5, 0.6, 0.7], [1, 0.7, 0.7]),
     }
-    arm = Arm(name="a", strategy="pbig", settings=PbigSettings(), warm_start=None, versus="b")
+    arm = Arm(
+        name="a", strategy="pbig", settings=paper.SPEC.complete(), warm_start=None, versus="b"
+    )
     result = summarise(arm, trials, [0, 10, 20], 0.7)
     assert (result.asd.mean, result.ans.mean, result.never) == (0.8, 15, 1)
     assert result.asd_change == Interval(mean=0.1, low=0.1, high=0.1)
@@ -44,18 +48,20 @@ def test_asd_and_ans_count_the_runs_that_never_arrive():
 
 def test_each_ablation_changes_one_thing():
     def flat(arm):
-        return arm.model_dump(exclude={"name", "versus", "settings"}) | arm.settings.model_dump()
+        return arm.model_dump(exclude={"name", "versus", "settings"}) | {
+            k: str(v) for k, v in arm.settings.items()
+        }
 
-    full = Arm(name="full", strategy="pbig", settings=PbigSettings(), warm_start="a" * 32)
-    arms = {arm.name: arm for arm in paper_arms(full, True, True)}
+    full = Arm(name="full", strategy="pbig", settings=paper.SPEC.complete(), warm_start="a" * 32)
+    arms = {arm.name: arm for arm in suite_arms(full, paper.SPEC.suites["paper"], True, True)}
     assert len(arms) == 10
     for arm in list(arms.values())[1:]:
         assert len(flat(arm).items() - flat(arms[arm.versus]).items()) == 1
 
 
-@pytest.mark.parametrize("strategy", STRATEGIES)
+@pytest.mark.parametrize("strategy", BUILT_IN)
 def test_a_trial_is_the_search_that_the_services_run(http, home, faces, strategy):
-    judge, version = load_judge("colour"), faces.folder.version
+    judge, version = load_judge("colour"), faces.version
     spec = TrialSpec(
         model_version=version,
         person={"judge": "colour", "tie": 0, "neither": 100, "mistakes": 0},
@@ -65,8 +71,8 @@ def test_a_trial_is_the_search_that_the_services_run(http, home, faces, strategy
         answers=12,
         strategy=strategy,
         settings={},
-        warm_start=Catalog(home).shipped("warm-start", version),
-        embedding=Catalog(home).shipped("embedding", version),
+        warm_start=Catalog(Settings(home=home)).current_id("warm-start", version),
+        embedding=Catalog(Settings(home=home)).current_id("embedding", version),
     )
     target = faces.space.sample(1, Stream.TARGET.rng(4, 0)).astype(np.float16).astype(np.float32)
     wanted, best = judge.see(faces.generate(target)), np.inf
@@ -118,7 +124,8 @@ def test_a_run_resumes_and_workers_give_the_same_results(home, orchestrator, red
         (["--set", "sigma"], "NAME=VALUE"),
         (["--person", "mistakes=5"], "mistakes"),
         (["--strategy", "guess"], "unknown strategy"),
-        (["--strategy", "ideal-point", "--suite", "paper"], "need --strategy pbig"),
+        (["--strategy", "ideal-point", "--suite", "paper"], "has no suite 'paper'"),
+        (["--warm-start", "a" * 32], "ideal-point takes none"),
         (["--suite", "paper", "--arm", "nope"], "no arm 'nope'"),
     ],
 )

@@ -1,14 +1,17 @@
-"""How a training job ends when the store or the worker fails at its last step."""
+"""How a job publishes when the store or the worker fails at its last step, or a rival comes."""
 
+import asyncio
 import threading
 from types import SimpleNamespace
 
 import pytest
 
 from pbig.errors import UnavailableError
-from pbig.jobs.board import Board
-from pbig.jobs.records import TrainingJob
+from pbig.jobs.records import MamlJob, TrainingJob
+from pbig.jobs.store import JobStore
 from pbig.models.catalog import Catalog
+from pbig.models.releases import ReleaseFile
+from pbig.runtime.settings import Settings
 from pbig.store.sqlite import SqliteStore
 from pbig_worker import runner, tasks
 from pbig_worker.settings import WorkerSettings
@@ -25,18 +28,21 @@ async def job(tmp_path, monkeypatch, faces):
     def train(spec, folder, settings, report):
         folder.mkdir(parents=True, exist_ok=True)
         (folder / "checkpoint").touch()
-        return faces.folder, "Not measured."
+        trained.append(spec)
+        return tasks.Outcome("added mine", {"model_version": Catalog(settings).store(faces.folder)})
 
-    monkeypatch.setattr(tasks, "training", train)
+    trained = []
+    monkeypatch.setattr(tasks, "_training", train)
     store = SqliteStore.open(tmp_path / "store.sqlite3")
-    board, settings = Board(store), WorkerSettings(home=tmp_path)
-    id = (await board.submit(TrainingJob(name="mine", dataset="0" * 32))).id
+    jobs, settings = JobStore(store), WorkerSettings(home=tmp_path)
+    id = (await jobs.submit(TrainingJob(name="mine", dataset="0" * 32))).id
     yield SimpleNamespace(
         id=id,
+        trained=trained,
         store=store,
-        board=board,
+        jobs=jobs,
         run=lambda: runner.run_job(id, store, settings, threading.Event()),
-        is_named=lambda: "mine" in Catalog(tmp_path).current(),
+        is_named=lambda: "mine" in Catalog(Settings(home=tmp_path)).current(),
         checkpoint=tmp_path / "jobs" / id / "checkpoint",
     )
     await store.close()
@@ -56,7 +62,7 @@ async def test_one_failed_commit_of_its_success_is_repeated(job, monkeypatch, ap
 
     monkeypatch.setattr(job.store, "commit", failing_once)
     await job.run()
-    assert ((await job.board.get(job.id)).status, named_by_then) == ("succeeded", [True])
+    assert ((await job.jobs.get(job.id)).status, named_by_then) == ("succeeded", [True])
 
 
 async def test_a_death_before_the_model_is_named_is_no_success(job, monkeypatch):
@@ -64,10 +70,44 @@ async def test_a_death_before_the_model_is_named_is_no_success(job, monkeypatch)
         raise Death
 
     with monkeypatch.context() as patch, pytest.raises(Death):  # noqa: PT012
-        patch.setattr(Catalog, "add", die)
+        patch.setattr(ReleaseFile, "update", die)
         await job.run()
-    held = await job.board.cancel(job.id)  # It is too late for that.
+    held = await job.jobs.cancel(job.id)  # It is too late for that.
     assert (held.status, job.checkpoint.exists()) == ("running", True)
-    await job.board.release(held)
+    await job.jobs.release(held)
     await job.run()
-    assert ((await job.board.get(job.id)).status, job.is_named()) == ("succeeded", True)
+    assert ((await job.jobs.get(job.id)).status, job.is_named()) == ("succeeded", True)
+    assert (len(job.trained), (await job.jobs.get(job.id)).message) == (1, "added mine")
+
+
+async def test_a_job_that_is_cancelled_as_it_ends_publishes_nothing(job, monkeypatch):
+    perform, loop = tasks.perform, asyncio.get_running_loop()
+
+    def cancelled_meanwhile(*arguments):
+        asyncio.run_coroutine_threadsafe(job.jobs.cancel(job.id), loop).result()
+        return perform(*arguments)
+
+    monkeypatch.setattr(tasks, "perform", cancelled_meanwhile)
+    await job.run()
+    assert ((await job.jobs.get(job.id)).status, job.is_named()) == ("cancelled", False)
+
+
+async def test_a_warm_start_meets_a_new_rival_and_is_published_once(job, tmp_path, monkeypatch):
+    settings, rivals = WorkerSettings(home=tmp_path), []
+    file = Catalog(settings).learned_release("warm-start", "0" * 32)
+
+    def compare(*_):
+        rivals.append(file.read().version)
+        if len(rivals) == 1:
+            file.update(lambda release: release.offering("rival"))
+        return tasks.Outcome("", {"warm_start": "new", "compared_with": rivals[-1]})
+
+    monkeypatch.setattr(tasks, "_maml", compare)
+    id = (await job.jobs.submit(MamlJob(model_version="0" * 32))).id
+    await runner.run_job(id, job.store, settings, threading.Event())
+    ended = await job.jobs.get(id)
+    assert (rivals, ended.status, file.read().version) == ([None, "rival"], "succeeded", "new")
+
+    file.update(lambda release: release.rolling_back("new", "warm start"))
+    assert tasks.publish(ended, ended.result, settings)  # As a frozen worker that wakes would.
+    assert file.read().version == "rival"

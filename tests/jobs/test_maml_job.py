@@ -4,12 +4,12 @@ import httpx
 import pytest
 from numpy.random import default_rng
 
-from pbig.jobs.published import Published, read_history
 from pbig.models.catalog import Catalog
-from pbig.search.ensemble import initialise
-from pbig.search.settings import PbigSettings
-from pbig.search.warm_start import encode_warm_start
-from pbig.store.connect import StoreSettings, open_store
+from pbig.models.releases import Release
+from pbig.runtime.settings import Settings
+from pbig.search.strategies.paper.ensemble import initialise
+from pbig.search.strategies.paper.settings import PbigSettings
+from pbig.search.strategies.paper.warm_start import encode_warm_start
 from pbig.studies.answers_file import answers_path, read_sessions
 from tests.support.client import Session, assert_problem
 from tests.support.processes import Redis, Service, Up, eventually, operator, run_pbig
@@ -71,6 +71,14 @@ def admin(start_orchestrator, own_redis):
 def worker(home, own_redis):
     with Service("worker", home, redis_url=own_redis.url, lease_seconds=2) as service:
         yield service.ready()
+
+
+@pytest.fixture(autouse=True)
+def published_for_this_test_only(home, faces):
+    file = Catalog(Settings(home=home)).learned_release("warm-start", faces.version)
+    before = file.read()
+    yield
+    file.update(lambda _: before)
 
 
 def past_a_checkpoint(job):
@@ -146,21 +154,22 @@ def test_a_job_learns_from_those_in_a_study_who_consented(admin, worker, home):
 
     with worker.frozen():
         id = admin.submit(TINY | {"study": study.id})
-        (session,) = read_sessions(answers_path(home, id))
+        (session,) = read_sessions(answers_path(home / "jobs" / id))
         assert [observation.choice for observation in session] == [0] * 5
         willing.post("/withdraw")
-        assert (admin.job(id)["status"], answers_path(home, id).exists()) == ("cancelled", False)
+        assert (admin.job(id)["status"], answers_path(home / "jobs" / id).exists()) == (
+            "cancelled",
+            False,
+        )
 
 
 @pytest.fixture
-async def useless(home, faces, own_redis):
+def useless(home, faces):
     """Makes the current warm start one of all zeros, which any training beats."""
-    version, settings = faces.folder.version, PbigSettings()
+    settings, catalog = PbigSettings(), Catalog(Settings(home=home))
     start = initialise(settings.members, [faces.space.dim, *settings.hidden], default_rng(0))
-    id = Catalog(home).write("warm-start", encode_warm_start([0 * p for p in start], version))
-    async with open_store(StoreSettings(redis_url=own_redis.url)) as store:
-        known = await read_history(store, "warm-start", version, None)
-        await store.commit([known.holding([Published(id=id)])])
+    id = catalog.write(encode_warm_start([0 * p for p in start], faces.version))
+    catalog.learned_release("warm-start", faces.version).update(lambda _: Release(version=id))
     return id
 
 

@@ -3,9 +3,9 @@ from itertools import count
 import pytest
 import torch
 
+from pbig.models.folder_model import FolderModel
 from pbig.models.importing.add import import_model
 from pbig.models.importing.options import Options
-from pbig.models.model import Model
 
 
 @pytest.fixture
@@ -18,6 +18,6 @@ def add(tmp_path):
         if not isinstance(source, str | type(tmp_path)):
             torch.save(source, tmp_path / "net.pt")
             source = tmp_path / "net.pt"
-        return Model(import_model("net", str(source), Options(**options), scratch)[0])
+        return FolderModel(import_model("net", str(source), Options(**options), scratch)[0])
 
     return add

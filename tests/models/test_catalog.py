@@ -3,26 +3,27 @@ import pytest
 from pbig.errors import InvalidInputError, NotFoundError
 from pbig.models.catalog import Catalog
 from pbig.models.folder import read_folder
+from pbig.runtime.settings import Settings
 from tests.support.processes import run_pbig
 
 
 def test_a_replaced_version_stays_readable(tmp_path, faces, variant):
-    Catalog(tmp_path).add("faces", read_folder(variant))
-    reopened = Catalog(tmp_path)
+    Catalog(Settings(home=tmp_path)).add("faces", read_folder(variant))
+    reopened = Catalog(Settings(home=tmp_path))
     assert reopened.named("faces").manifest.description == "Another"
-    assert reopened.version(faces.folder.version).path.is_relative_to(tmp_path)
+    assert reopened.version(faces.version).path.is_relative_to(tmp_path)
 
 
 @pytest.mark.parametrize("version", ["", "../../variant", "0" * 32])
 def test_a_version_is_never_a_path(tmp_path, variant, version):
     with pytest.raises(NotFoundError):
-        Catalog(tmp_path).version(version)
+        Catalog(Settings(home=tmp_path)).version(version)
 
 
 @pytest.mark.parametrize("name", ["../up", "Faces", "", "a\n"])
 def test_a_bad_name_is_refused(tmp_path, variant, name):
     with pytest.raises(InvalidInputError, match="can't name a model"):
-        Catalog(tmp_path).add(name, read_folder(variant))
+        Catalog(Settings(home=tmp_path)).add(name, read_folder(variant))
 
 
 def test_truncated_weights_add_nothing(tmp_path, variant):

@@ -12,7 +12,9 @@ from torch import nn
 
 from pbig.errors import InvalidInputError
 from pbig.models.catalog import Catalog
-from pbig.models.model import Model, to_pixels
+from pbig.models.folder_model import FolderModel
+from pbig.models.runner import to_pixels
+from pbig.runtime.settings import Settings
 from tests.support.processes import run_pbig
 
 
@@ -64,7 +66,7 @@ def assert_draws_as(model, reference):
 def test_the_ways_that_a_generator_is_saved(add, content):
     model = add(content)
     assert_draws_as(model, generator())
-    assert not model.folder.has_discriminator
+    assert not model.has_discriminator
 
 
 def test_a_greyscale_generator(add):
@@ -147,9 +149,9 @@ def test_the_command(tmp_path):
     options = ["--discriminator", "d.pth", "--prior", "uniform", "--no-embedding"]
     result = run_pbig(tmp_path, "models", "add", "mine", "g.safetensors", *options)
     assert result.returncode == 0, result.stderr
-    model = Model(Catalog(tmp_path).named("mine"))
+    model = FolderModel(Catalog(Settings(home=tmp_path)).named("mine"))
     assert_draws_as(model, generator())
-    assert (model.space.prior, model.folder.has_discriminator) == ("uniform", True)
+    assert (model.space.prior, model.has_discriminator) == ("uniform", True)
     assert "16×16, from 7 uniform values, a discriminator" in result.stdout
     assert Image.open(result.stdout.split("samples: ")[1].splitlines()[0]).size == (8 * 16, 4 * 16)
 

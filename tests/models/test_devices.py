@@ -5,15 +5,14 @@ import pytest
 import torch
 
 from pbig.errors import PbigError, UnavailableError
-from pbig.models.catalog import Catalog
-from pbig.models.model import Model
+from pbig.models.folder_model import FolderModel
 from pbig.models.projection import project
 from pbig.models.runner import Runner
-from pbig.models.weights import read_embedding, read_networks
+from pbig.models.weights import read_networks
 from pbig.runtime.compute import CPU, best_device
-from pbig.search.history import Observation
-from pbig.search.settings import STRATEGIES
-from pbig.search.strategy import Foreknowledge, create_strategy
+from pbig.search.questions import Observation
+from pbig.search.registry import BUILT_IN
+from pbig.search.search import Search
 
 needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
 
@@ -52,7 +51,7 @@ def test_a_gpu_that_is_not_there_is_refused():
 
 @needs_cuda
 def test_a_model_on_cuda_is_the_model_on_a_cpu(faces):
-    model = Model(faces.folder, best_device("cuda"))
+    model = FolderModel(faces.folder, best_device("cuda"))
     for count in (1, 3, 64, 3):
         latents = inputs(faces, count)[0]
         assert np.abs(model.generate(latents).astype(int) - faces.generate(latents)).mean() < 0.5
@@ -62,17 +61,17 @@ def test_a_model_on_cuda_is_the_model_on_a_cpu(faces):
 
 
 @needs_cuda
-@pytest.mark.parametrize("strategy", STRATEGIES)
-def test_a_step_on_cuda_is_the_step_on_a_cpu(faces, tmp_path, strategy):
-    catalog, version = Catalog(tmp_path), faces.folder.version
-    embedding = read_embedding(catalog, catalog.shipped("embedding", version), version)
-    history = [Observation(inputs(faces, 2 + i % 2)[0], c) for i, c in enumerate([0, 1, "equal"])]
+@pytest.mark.parametrize("strategy", BUILT_IN)
+def test_a_step_on_cuda_is_the_step_on_a_cpu(faces, strategy):
+    artifact = {a.kind: a for a in faces.folder.learned()}[BUILT_IN[strategy].artifact]
+    history = [
+        Observation.of(inputs(faces, 2 + i % 2)[0], c) for i, c in enumerate([0, 1, "equal"])
+    ]
 
     def estimate(device):
         with torch.device(device):
-            known = Foreknowledge(embedding=embedding)
-            search = create_strategy(STRATEGIES[strategy](), faces.space, 0, known)
+            search = Search(faces, choices=2, seed=0, strategy=strategy, artifact=artifact)
             search.observe(history)
-            return search.propose(faces.space, history[0].latents[0], 2, 3).estimate
+            return search.propose(history[0].latents[0], 3).estimate
 
     np.testing.assert_allclose(estimate("cuda"), estimate("cpu"), atol=0.1)

@@ -13,9 +13,10 @@ import torch
 
 from pbig.errors import InvalidInputError
 from pbig.models.catalog import Catalog
-from pbig.models.model import to_pixels
 from pbig.models.networks.custom import construct
 from pbig.models.projection import project
+from pbig.models.runner import to_pixels
+from pbig.runtime.settings import Settings
 from tests.support.processes import CHECKOUT, run_pbig
 
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::FutureWarning")
@@ -268,6 +269,6 @@ def test_a_repository_on_a_stand_in_hub(tmp_path, faces):
         )
         server.shutdown()
     assert added.returncode == 0, added.stderr
-    assert Catalog(tmp_path).named("theirs").version == faces.folder.version
+    assert Catalog(Settings(home=tmp_path)).named("theirs").version == faces.version
     assert "warm-start.safetensors" not in fetched
     assert "can't download team/cats" in missing.stderr

@@ -18,7 +18,7 @@ NO_LABELS = torch.zeros(1, 0, dtype=torch.long)
 def test_stackgan_draws_and_judges_as_the_original(add):
     generator, critic, recorded = reference("stackgan")
     model = add({"G": {f"module.{k}": v for k, v in generator.items()}, "D": critic})
-    assert (model.folder.manifest.image_size, model.space.noise_dim, model.space.code_dim) == (
+    assert (model.manifest.image_size, model.space.noise_dim, model.space.code_dim) == (
         256,
         10,
         4,
@@ -69,7 +69,7 @@ def test_a_standard_normal_becomes_a_truncated_w(add, stylegan2, options, share)
 
 def test_a_converted_stylegan2_has_its_own_centre(add, stylegan2):
     model = add({"g_ema": stylegan2[0]["g_ema"], "latent_avg": torch.ones(20)}, noise_dim=5)
-    assert (model.space.noise_dim, model.folder.has_discriminator) == (5, False)
+    assert (model.space.noise_dim, model.has_discriminator) == (5, False)
     assert read_networks(model.folder, CPU).generator.unwhiten.bias.tolist() == [1] * 20
 
 

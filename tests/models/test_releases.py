@@ -1,11 +1,16 @@
 """Staging, warming, promoting, reverting and retiring a model, while a session goes on."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 
 from pbig.errors import InvalidInputError
 from pbig.models.catalog import Catalog
+from pbig.models.releases import Origin, Release, ReleaseFile
+from pbig.runtime.settings import Settings
+from pbig_cli.running import running_generator
 from tests.support.client import Session, assert_problem
-from tests.support.processes import Service, operator, run_pbig
+from tests.support.processes import Service, Up, operator, run_pbig
 
 
 def test_the_whole_procedure(tmp_path, variant, faces, start_orchestrator, reward):
@@ -23,7 +28,7 @@ def test_the_whole_procedure(tmp_path, variant, faces, start_orchestrator, rewar
             start_orchestrator(generator_target=generator.ready().target) as service,
             operator(service.url) as http,
         ):
-            old, first = faces.folder.version, Session(http)
+            old, first = faces.version, Session(http)
             new = (
                 models("add", "faces", variant, "--stage", "--no-embedding").split()[-1].strip(".")
             )
@@ -45,13 +50,44 @@ def test_the_whole_procedure(tmp_path, variant, faces, start_orchestrator, rewar
 @pytest.mark.parametrize(("step", "cause"), [("promote", "no staged"), ("revert", "no earlier")])
 def test_a_step_with_nothing_to_act_on_is_refused(tmp_path, step, cause):
     with pytest.raises(InvalidInputError, match=cause):
-        getattr(Catalog(tmp_path), step)("faces")
+        getattr(Catalog(Settings(home=tmp_path)), step)("faces")
 
 
 def test_a_name_as_the_first_release_stored_it(tmp_path, faces):
-    catalog = Catalog(tmp_path)
-    (tmp_path / "models").mkdir()
-    (tmp_path / "models" / "old.json").write_text(
-        f'{{"format":1,"version":"{faces.folder.version}"}}'
-    )
-    assert catalog.named("old").version == faces.folder.version
+    catalog = Catalog(Settings(home=tmp_path))
+    (tmp_path / "models" / "old.json").write_text(f'{{"format":1,"version":"{faces.version}"}}')
+    assert catalog.named("old").version == faces.version
+
+
+def test_rollbacks_go_back_to_the_shipped_one_and_then_to_none():
+    release = Release(version="shipped")
+    for id in ("a", "b", "a"):
+        release = release.offering(id, Origin(job=f"job of {id}"))
+    with pytest.raises(InvalidInputError, match="current warm start first: a"):
+        release.rolling_back("shipped", "warm start")
+    for id, current in (("a", "b"), ("a", "b"), ("b", "shipped"), ("shipped", None)):
+        release = release.rolling_back(id, "warm start")
+        assert release.version == current
+    history = release.reinstating("b", "warm start").history
+    assert [(entry.id, entry.job, entry.rolled_back) for entry in history] == [
+        ("shipped", None, True),
+        ("a", "job of a", True),
+        ("b", "job of b", False),
+    ]
+
+
+def test_changes_at_once_lose_none(tmp_path):
+    file, ids = ReleaseFile(tmp_path / "name.json"), [str(i) for i in range(32)]
+    with ThreadPoolExecutor(8) as pool:
+        list(pool.map(lambda id: file.update(lambda release: release.offering(id)), ids))
+    assert {entry.id for entry in file.read().history} == set(ids)
+
+
+def test_warming_finds_the_generator_of_pbig_up(tmp_path, faces):
+    with Up(tmp_path) as up:
+        up.ready()
+        result = run_pbig(tmp_path, "models", "warm", "faces")
+        port = up.child("generator").environ()["PBIG_PORT"]
+        assert result.stdout == f"Version {faces.version} is warm on 127.0.0.1:{port}.\n"
+        up.kill()
+    assert running_generator(tmp_path) is None

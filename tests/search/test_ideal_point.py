@@ -5,12 +5,12 @@ import pytest
 
 from pbig.evaluation.person import answer
 from pbig.evaluation.protocol import PersonSpec
-from pbig.models.manifest import Attribute
-from pbig.search.history import Observation
-from pbig.search.ideal_point.strategy import IdealPointStrategy
-from pbig.search.selection import select_query
-from pbig.search.settings import IdealPointSettings
-from pbig.search.space import SearchSpace
+from pbig.search.questions import Observation
+from pbig.search.seeds import Stream
+from pbig.search.space import Attribute, SearchSpace
+from pbig.search.strategies.ideal_point.settings import IdealPointSettings
+from pbig.search.strategies.ideal_point.strategy import IdealPointStrategy
+from tests.support.strategies import turn
 
 SETTINGS = IdealPointSettings()
 PLAIN = SearchSpace(prior="normal", noise_dim=16)
@@ -22,18 +22,17 @@ HAIR = SearchSpace(
 class Search:
     def __init__(self, space=PLAIN, seed=0, choices=2, start=None):
         self.space, self.choices, self.rng = space, choices, np.random.default_rng(seed)
-        self.strategy = IdealPointStrategy(SETTINGS, space, seed, start=start)
-        self.proposals, self.history = [self.strategy.propose(space, start, choices, 0)], []
+        self.seed, self.strategy = seed, IdealPointStrategy(SETTINGS, space, start=start)
+        self.proposals = [self.strategy.propose(turn(0, start, choices, seed=seed))]
+        self.history = []
 
     def play(self, person, answers):
         for _ in range(answers):
-            latents = select_query(self.proposals[-1], self.choices, self.rng)
-            self.history.append(Observation(latents, person(latents)))
+            latents = self.proposals[-1].queries[0].shuffled(self.rng).latents
+            self.history.append(Observation.of(latents, person(latents)))
             self.strategy.observe(self.history[-1:])
-            turn = len(self.history)
-            self.proposals.append(
-                self.strategy.propose(self.space, self.estimate, self.choices, turn)
-            )
+            asked = turn(len(self.history), self.estimate, self.choices, seed=self.seed)
+            self.proposals.append(self.strategy.propose(asked))
         return self
 
     @property
@@ -87,37 +86,46 @@ def test_answers_lead_to_the_target(space, choices, answers):
 def test_it_learns_from_a_verdict(verdict):
     """Pairs are given, so that only the verdict can move the estimate."""
     axis = np.eye(16, dtype=np.float32)
-    strategy, rng = IdealPointStrategy(SETTINGS, PLAIN, 0), np.random.default_rng(0)
+    strategy, rng = IdealPointStrategy(SETTINGS, PLAIN), np.random.default_rng(0)
     for _ in range(30):
         rest = PLAIN.sample(1, rng) * (1 - axis[0]) / 2
         levels = [[3], [1]] if verdict == "equal" else [[-3], [-3.5]]
         pair = (rest + levels * axis[0]).astype(np.float32)
-        strategy.observe([Observation(pair, verdict)])
-    assert strategy.propose(PLAIN, None, 2, 0).estimate[0] > 0.5
+        strategy.observe([Observation.of(pair, verdict)])
+    assert strategy.propose(turn()).estimate[0] > 0.5
 
 
 def test_it_learns_how_careful_a_person_is():
-    def care(**habits):
-        return Search().play(Person(**habits), 150).strategy._care
+    def responses(**habits):
+        return Search().play(Person(**habits), 150).strategy._responses
 
-    careful, careless = care(mistakes=0), care(mistakes=0.4)
-    assert careless.slips > 2 * careful.slips
-    assert care(tie=0, neither=100).tie < 0.01 < 0.025 < careful.tie < 0.06 < care(tie=0.12).tie
+    careful, careless = responses(mistakes=0), responses(mistakes=0.4)
+    assert careless.lapse_rate > 2 * careful.lapse_rate
+    assert (
+        responses(tie=0, neither=100).tie
+        < 0.01
+        < 0.025
+        < careful.tie
+        < 0.06
+        < responses(tie=0.12).tie
+    )
 
 
 def test_an_answer_of_no_weight_teaches_nothing():
     history = Search().play(Person(), 10).history
-    ignored, fresh = (IdealPointStrategy(SETTINGS, PLAIN, 0) for _ in range(2))
-    ignored.observe([Observation(o.latents, o.choice, 0.0) for o in history])
+    ignored, fresh = (IdealPointStrategy(SETTINGS, PLAIN) for _ in range(2))
+    ignored.observe([Observation.of(o.latents, o.choice, 0.0) for o in history])
     np.testing.assert_allclose(ignored._belief.mean, fresh._belief.mean, atol=1e-5)
-    assert ignored.propose(PLAIN, None, 2, 0).progress.value < 1e-3
+    assert ignored.propose(turn()).progress.value < 1e-3
 
 
 def test_a_rebuilt_strategy_is_the_same_strategy():
-    search, rebuilt = Search().play(Person(), 40), IdealPointStrategy(SETTINGS, PLAIN, 0)
+    search, rebuilt = Search().play(Person(), 40), IdealPointStrategy(SETTINGS, PLAIN)
     rebuilt.observe(search.history)
-    proposal = rebuilt.propose(PLAIN, search.proposals[-2].estimate, 2, 40)
-    np.testing.assert_array_equal(proposal.candidates, search.proposals[-1].candidates)
+    proposal = rebuilt.propose(turn(40, search.proposals[-2].estimate))
+    np.testing.assert_array_equal(
+        proposal.queries[0].latents, search.proposals[-1].queries[0].latents
+    )
     assert proposal.progress == search.progress
 
 
@@ -150,7 +158,7 @@ def cycle(*choices):
 def test_a_stubborn_person_gets_sound_new_images_and_no_claim(dim, answers, choices):
     space = SearchSpace(prior="normal", noise_dim=dim)
     search = Search(space).play(cycle(*choices), answers)
-    shown = np.concatenate([[p.estimate, *p.candidates] for p in search.proposals])
+    shown = np.concatenate([[p.estimate, *p.queries[0].latents] for p in search.proposals])
     lengths = np.linalg.norm(shown, axis=1) / space.radius
     assert lengths.max() < (1.01 if space.is_shell else 2.1)
     assert lengths.min() > (0.69 if space.is_shell else 0)
@@ -162,11 +170,11 @@ def test_a_stubborn_person_gets_sound_new_images_and_no_claim(dim, answers, choi
 
 def test_contradictions_and_cycles_bring_no_claim():
     a, b, c = PLAIN.sample(3, np.random.default_rng(0))
-    strategy = IdealPointStrategy(SETTINGS, PLAIN, 0)
+    strategy = IdealPointStrategy(SETTINGS, PLAIN)
     pairs = [(a, b), (b, c), (c, a)] * 40 + [(a, b), (b, a)] * 40
-    strategy.observe([Observation(np.stack(pair), 0) for pair in pairs])
-    proposal = strategy.propose(PLAIN, None, 2, 0)
-    assert np.isfinite(proposal.candidates).all()
+    strategy.observe([Observation.of(np.stack(pair), 0) for pair in pairs])
+    proposal = strategy.propose(turn())
+    assert np.isfinite(proposal.queries[0].latents).all()
     assert (proposal.progress.state, proposal.progress.value < 0.1) == ("stuck", True)
 
 
@@ -203,9 +211,9 @@ def test_refinements_vary_what_the_answers_left_open():
     for _ in range(150):
         pair = space.sample(2, person.rng)
         pair[1, 4:] = pair[0, 4:]
-        search.strategy.observe([Observation(pair, person(pair[:, :16]))])
-    estimate = search.strategy.propose(space, None, 2, 1).estimate
-    refinements = search.strategy.refine(space, estimate, 1)
+        search.strategy.observe([Observation.of(pair, person(pair[:, :16]))])
+    estimate = search.strategy.propose(turn(1)).estimate
+    refinements = search.strategy.refine(turn(1, estimate, stream=Stream.REFINE))
     spread = refinements.alternatives.std(0)
     assert spread[4:16].mean() > 2 * spread[:4].mean()
     assert all(map(space.admits, refinements.alternatives))

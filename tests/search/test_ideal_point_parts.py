@@ -6,23 +6,27 @@ import torch
 
 from pbig.models.catalog import BUNDLED
 from pbig.search.embedding import decode_embedding
-from pbig.search.ideal_point.belief import Belief
-from pbig.search.ideal_point.care import chances, information
-from pbig.search.ideal_point.geometry import Geometry
-from pbig.search.settings import IdealPointSettings
+from pbig.search.learned import LearnedArtifact
+from pbig.search.questions import CLOSEST, Chosen
+from pbig.search.strategies.ideal_point.belief import Belief
+from pbig.search.strategies.ideal_point.geometry import Geometry
+from pbig.search.strategies.ideal_point.response_model import answer_likelihoods, information
+from pbig.search.strategies.ideal_point.settings import IdealPointSettings
 
 
 @pytest.fixture
 def geometry(faces):
     file = (BUNDLED / "faces" / "embedding.safetensors").read_bytes()
     settings = IdealPointSettings(mismatch=0.001, remainder_weight=0)
-    return Geometry(settings, faces.space, decode_embedding(file, faces.folder.version))
+    return Geometry(
+        settings, faces.space, decode_embedding(LearnedArtifact("embedding", faces.version, file))
+    )
 
 
 def test_a_taste_gives_a_squared_distance_to_its_target(geometry, faces):
     rng = np.random.default_rng(0)
     targets = faces.space.sample(200, rng)
-    squares = geometry.tastes(targets, rng) @ geometry.describe(torch.from_numpy(targets)).T
+    squares = geometry.preferences(targets, rng) @ geometry.design_rows(torch.from_numpy(targets)).T
     assert squares.diagonal().abs().max() < 1e-3
     assert squares.min() > -1e-3
     assert 0.6 < squares.mean() < 1.05
@@ -31,10 +35,12 @@ def test_a_taste_gives_a_squared_distance_to_its_target(geometry, faces):
 def test_slopes_are_the_gradients_of_that_distance(geometry, faces):
     rng = np.random.default_rng(0)
     latent = torch.from_numpy(faces.space.sample(1, rng))
-    tastes = geometry.tastes(faces.space.sample(3, rng), rng) + 0.01
-    naive = torch.autograd.functional.jacobian(lambda x: tastes @ geometry.describe(x)[0], latent)
+    preferences = geometry.preferences(faces.space.sample(3, rng), rng) + 0.01
+    naive = torch.autograd.functional.jacobian(
+        lambda x: preferences @ geometry.design_rows(x)[0], latent
+    )
     torch.testing.assert_close(
-        geometry.slopes(latent[0], tastes), naive[:, 0], atol=1e-5, rtol=1e-3
+        geometry.slopes(latent[0], preferences), naive[:, 0], atol=1e-5, rtol=1e-3
     )
 
 
@@ -43,8 +49,8 @@ def test_a_gaussian_observation_gives_the_kalman_update(size):
     torch.manual_seed(0)
     belief = Belief(torch.randn(12), torch.randn(12, 12).tril() / 4)
     rows, seen = torch.randn(size, 12) / 4, torch.randn(size) / 2
-    forecast = belief.forecast(rows)
-    updated = belief.given(forecast, (-(forecast.values - seen).square().sum(1) / 2).exp())
+    predictive = belief.predictive(rows)
+    updated = belief.posterior(predictive, (-(predictive.values - seen).square().sum(1) / 2).exp())
     covariance = belief.root @ belief.root.T
     gain = covariance @ rows.T @ (rows @ covariance @ rows.T + torch.eye(size)).inverse()
     torch.testing.assert_close(updated.mean, belief.mean + gain @ seen, atol=0.02, rtol=0)
@@ -55,8 +61,8 @@ def test_a_gaussian_observation_gives_the_kalman_update(size):
 @pytest.mark.parametrize("pictures", [2, 3, 9])
 def test_the_chances_of_all_answers_sum_to_one(pictures):
     margins = 0.1 * torch.randn(50, pictures, generator=torch.manual_seed(0))
-    answers = [*range(pictures), "equal", "neither"]
-    total = sum(chances(margins, choice, 0.03, 0.05) for choice in answers)
+    answers = [*map(Chosen, range(pictures)), *CLOSEST.verdicts]
+    total = sum(answer_likelihoods(margins, choice, 0.03, 0.05) for choice in answers)
     torch.testing.assert_close(total, torch.ones_like(total))
 
 

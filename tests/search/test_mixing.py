@@ -3,9 +3,8 @@ from itertools import permutations
 import numpy as np
 import pytest
 
-from pbig.models.manifest import Attribute
 from pbig.search.mixing import combine, consensus, interpolate
-from pbig.search.space import SearchSpace
+from pbig.search.space import Attribute, SearchSpace
 
 GLASSES = (Attribute(name="glasses", values=("no", "yes")),)
 NORMAL = SearchSpace(prior="normal", noise_dim=64, attributes=GLASSES)

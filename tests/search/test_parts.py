@@ -10,10 +10,10 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pbig.search import ensemble
-from pbig.search.history import Observation
-from pbig.search.replay import Replay, labelled_pairs
-from pbig.search.selection import most_disputed
+from pbig.search.questions import Observation
+from pbig.search.strategies.paper import ensemble
+from pbig.search.strategies.paper.disagreement import most_disputed
+from pbig.search.strategies.paper.replay import Replay, labelled_pairs
 
 
 @pytest.mark.parametrize(
@@ -46,7 +46,7 @@ def test_the_batched_ensemble_matches_separate_networks():
     ],
 )
 def test_an_answer_becomes_labelled_pairs(choice, expected):
-    pairs = labelled_pairs(Observation(np.arange(3, dtype=np.float32)[:, None], choice))
+    pairs = labelled_pairs(Observation.of(np.arange(3, dtype=np.float32)[:, None], choice))
     assert [(pair[:, 0].tolist(), labels) for pair, labels in pairs] == expected
 
 
@@ -66,10 +66,13 @@ def test_the_query_holds_the_pair_of_greatest_disagreement(seed, choices):
     def spread(pair):
         return pvariance([1 / (1 + math.exp(row[pair[1]] - row[pair[0]])) for row in rewards])
 
-    chosen = most_disputed(rewards, choices)
-    assert tuple(sorted(chosen[:2])) == max(combinations(range(12), 2), key=spread)
-    assert len(set(chosen)) == choices
+    queries = list(most_disputed(rewards, choices, 3))
+    pairs = sorted(combinations(range(12), 2), key=spread, reverse=True)[:3]
+    assert [tuple(sorted(chosen[:2])) for chosen, _ in queries] == pairs
+    assert [score for _, score in queries] == pytest.approx(list(map(spread, pairs)))
+    assert {len(set(chosen)) for chosen, _ in queries} == {choices}
 
 
 def test_a_query_has_distinct_images_when_the_members_agree():
-    assert sorted(most_disputed(np.zeros((4, 9), np.float32), 9)) == list(range(9))
+    ((chosen, _),) = most_disputed(np.zeros((4, 9), np.float32), 9, 1)
+    assert sorted(chosen) == list(range(9))

@@ -1,12 +1,11 @@
 import numpy as np
 import pytest
 
-from pbig.models.manifest import Attribute
-from pbig.search.history import Observation
-from pbig.search.pbig import PbigStrategy
-from pbig.search.selection import select_query
-from pbig.search.settings import PbigSettings
-from pbig.search.space import SearchSpace
+from pbig.search.questions import Observation
+from pbig.search.space import Attribute, SearchSpace
+from pbig.search.strategies.paper.settings import PbigSettings
+from pbig.search.strategies.paper.strategy import PbigStrategy
+from tests.support.strategies import turn
 
 SPACE = SearchSpace(
     prior="normal", noise_dim=16, attributes=[Attribute(name="hair", values=[*"abcd"])]
@@ -17,12 +16,12 @@ SMALL = PbigSettings(hidden=(48, 48), learning_rate=1e-3)
 def search(answer, count, seed=0, choices=2, settings=SMALL):
     """The last estimate and the history, for a person who sees latents."""
     strategy, rng = PbigStrategy(settings, SPACE, seed), np.random.default_rng(seed)
-    proposal, history = strategy.propose(SPACE, None, choices, 0), []
-    for turn in range(1, count + 1):
-        latents = select_query(proposal, choices, rng)
-        history.append(Observation(latents, answer(latents)))
+    proposal, history = strategy.propose(turn(0, None, choices, seed=seed)), []
+    for number in range(1, count + 1):
+        latents = proposal.queries[0].shuffled(rng).latents
+        history.append(Observation.of(latents, answer(latents)))
         strategy.observe(history[-1:])
-        proposal = strategy.propose(SPACE, proposal.estimate, choices, turn)
+        proposal = strategy.propose(turn(number, proposal.estimate, choices, seed=seed))
     return proposal.estimate, history
 
 
@@ -56,8 +55,8 @@ def test_a_rebuilt_strategy_knows_what_the_history_taught():
     rebuilt = PbigStrategy(SMALL, SPACE, 0)
     rebuilt.observe(history)
     estimate = SPACE.project(-target[None])[0]
-    for turn in range(30):
-        estimate = rebuilt.propose(SPACE, estimate, 2, turn).estimate
+    for number in range(30):
+        estimate = rebuilt.propose(turn(number, estimate)).estimate
     assert cosine(estimate, target) > 0.4
 
 
@@ -71,6 +70,6 @@ def test_a_stubborn_person_gets_sound_new_images(choice):
 def test_proposing_changes_nothing():
     strategy = PbigStrategy(SMALL, SPACE, 0)
     strategy.observe(search(person(0)[1], 5)[1])
-    first, second = (strategy.propose(SPACE, None, 2, 7) for _ in range(2))
+    first, second = (strategy.propose(turn(7)) for _ in range(2))
     np.testing.assert_array_equal(first.estimate, second.estimate)
-    np.testing.assert_array_equal(first.rewards, second.rewards)
+    assert [q.score for q in first.queries] == [q.score for q in second.queries]

@@ -5,12 +5,12 @@ import pytest
 import torch
 
 from pbig.errors import InvalidInputError
-from pbig.models.manifest import Attribute
-from pbig.search import ensemble
-from pbig.search.history import Observation
-from pbig.search.pbig import PbigStrategy
-from pbig.search.settings import PbigSettings
-from pbig.search.space import SearchSpace
+from pbig.search.questions import Observation
+from pbig.search.space import Attribute, SearchSpace
+from pbig.search.strategies.paper import ensemble
+from pbig.search.strategies.paper.settings import PbigSettings
+from pbig.search.strategies.paper.strategy import PbigStrategy
+from tests.support.strategies import turn
 
 SPACE = SearchSpace(
     prior="normal", noise_dim=16, attributes=[Attribute(name="hat", values=["no", "yes"])]
@@ -18,22 +18,22 @@ SPACE = SearchSpace(
 PAIRS = SPACE.sample(80, np.random.default_rng(0)).reshape(40, 2, -1)
 
 
-def strategy(history, warm_start=None, **settings):
+def strategy(history, warm_start=None, space=SPACE, **settings):
     small = PbigSettings(hidden=(24,), learning_rate=3e-3, **settings)
-    made = PbigStrategy(small, SPACE, 0, warm_start)
+    made = PbigStrategy(small, space, 0, warm_start)
     made.observe(history)
     return made
 
 
 def settle(made, critic=None):
     estimate = None
-    for turn in range(15):
-        estimate = made.propose(SPACE, estimate, 2, turn, critic).estimate
+    for number in range(15):
+        estimate = made.propose(turn(number, estimate, critic=critic)).estimate
     return estimate
 
 
 def wins(count, **fields):
-    return [Observation(pair, 0, **fields) for pair in PAIRS[:count]]
+    return [Observation.of(pair, 0, **fields) for pair in PAIRS[:count]]
 
 
 def test_the_discriminator_pulls_the_estimate_whatever_its_scale():
@@ -64,9 +64,8 @@ def test_the_best_beats_later_winners_until_its_mark_lapses():
 @pytest.mark.parametrize(("answers", "every", "rematch"), [(20, 10, 1), (21, 10, 0), (20, 0, 0)])
 def test_a_rematch_is_between_earlier_winners(answers, every, rematch):
     with_hats = SPACE.given({"hat": "yes"})
-    candidates = (
-        strategy(wins(answers), rematch_every=every).propose(with_hats, None, 2, 0).candidates
-    )
+    made = strategy(wins(answers), space=with_hats, rematch_every=every)
+    candidates = made.propose(turn()).queries[0].latents
     winners = {winner.tobytes() for winner in PAIRS[:answers, 0]}
     assert len(winners & {candidate.tobytes() for candidate in candidates}) == 2 * rematch
     assert (candidates[:, -1] == 1).all()
@@ -75,8 +74,10 @@ def test_a_rematch_is_between_earlier_winners(answers, every, rematch):
 @pytest.mark.parametrize(("answers", "random", "near"), [(1, 0, 0), (39, 0, 1), (39, 1, 0)])
 def test_candidates_close_in_as_epsilon_decays(answers, random, near):
     made = strategy(wins(answers), epsilon_decay=0.9, random_queries=random)
-    proposal = made.propose(SPACE, None, 9, 0)
-    gap = np.median(np.linalg.norm((proposal.candidates - proposal.estimate)[:, :16], axis=1))
+    proposal = made.propose(turn(choices=9))
+    gap = np.median(
+        np.linalg.norm((proposal.queries[0].latents - proposal.estimate)[:, :16], axis=1)
+    )
     assert (gap < 3) == near
 
 

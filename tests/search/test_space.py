@@ -3,8 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pbig.models.manifest import Attribute
-from pbig.search.space import SearchSpace
+from pbig.search.space import Attribute, SearchSpace
 
 ATTRIBUTES = (Attribute(name="hair", values=[*"ac"]), Attribute(name="hat", values=[*"xyz"]))
 

@@ -22,7 +22,7 @@ def latents(faces):
 
 
 def request(faces, rows, kind=GenerateRequest, **fields):
-    defaults = {"model_version": faces.folder.version, "latents": encode_tensor(rows)}
+    defaults = {"model_version": faces.version, "latents": encode_tensor(rows)}
     return kind(**defaults | fields)
 
 

@@ -1,5 +1,6 @@
 """The reward service, over real gRPC."""
 
+import asyncio
 import secrets
 
 import grpc
@@ -8,25 +9,29 @@ import pytest
 
 from pbig.models.catalog import Catalog
 from pbig.rpc import codec
-from pbig.rpc.clients import RewardClient, Step
+from pbig.rpc.clients import GeneratorClient, RewardClient, Step
 from pbig.rpc.tls import TlsSettings
-from pbig.search.history import Observation
-from pbig.search.ideal_point import strategy as ideal_point
-from pbig.search.pbig import PbigStrategy
-from pbig.search.settings import PbigSettings, parse_settings
+from pbig.search.questions import Observation
+from pbig.search.search import Search
 from pbig.search.space import SearchSpace
+from pbig.search.strategies.ideal_point import strategy as ideal_point
+from pbig.search.strategies.paper.settings import PbigSettings
+from pbig.search.strategies.paper.strategy import PbigStrategy
 from pbig.v1 import reward_pb2, reward_pb2_grpc
-from pbig_reward.cache import StrategyCache
+from pbig_reward.cache import SearchCache
+from pbig_reward.remote_model import RemoteModel
 from pbig_reward.service import RewardService
 from pbig_reward.settings import RewardSettings
+from tests.support.strategies import turn
 
 SPACE = SearchSpace(prior="uniform", noise_dim=20)
-HISTORY = [Observation(SPACE.sample(2, np.random.default_rng(i)), i % 2) for i in range(3)]
+RNG = np.random.default_rng(0)
+HISTORY = [Observation.of(SPACE.sample(2, np.random.default_rng(i)), i % 2) for i in range(3)]
 
 
 @pytest.fixture
 def search():
-    return reward_pb2.Search(id=secrets.token_hex(), strategy="pbig", seed=3)
+    return reward_pb2.Search(id=secrets.token_hex(), strategy="pbig", seed=3, choices=2)
 
 
 @pytest.fixture
@@ -40,11 +45,15 @@ async def step(reward, search):
 
     async def step(history):
         before = counts()
-        proposal = await client.propose(Step(search, SPACE, history, None, 2, len(history)))
+        proposal = await client.propose(Step(search, SPACE, history, None, len(history)))
         return proposal, states[(counts() - before).argmax()]
 
     yield step
     await client.replicas.close()
+
+
+def scores(proposal):
+    return [query.score for query in proposal.queries]
 
 
 async def test_steps_use_the_cache_and_match_the_library(step):
@@ -54,77 +63,92 @@ async def test_steps_use_the_cache_and_match_the_library(step):
         proposal, state = await step(HISTORY[:count])
         local.observe(HISTORY[count - 1 : count])
         assert state == "cached"
-    expected = local.propose(SPACE, None, 2, 3)
-    np.testing.assert_allclose(proposal.rewards, expected.rewards, atol=1e-4)
+    expected = local.propose(turn(3, seed=3))
+    assert scores(proposal) == pytest.approx(scores(expected), abs=1e-4)
 
 
 async def test_a_miss_is_rebuilt_and_a_repeat_learns_nothing_more(step):
     (first, first_state), (second, second_state) = await step(HISTORY), await step(HISTORY)
     assert (first_state, second_state) == ("rebuilt", "repeated")
-    np.testing.assert_array_equal(first.rewards, second.rewards)
+    assert scores(first) == scores(second)
 
 
 async def test_an_undone_answer_leaves_no_trace(step):
     await step(HISTORY)
-    other = [*HISTORY[:2], Observation(HISTORY[2].latents, 1)]
+    other = [*HISTORY[:2], Observation.of(HISTORY[2].latents, 1)]
     proposal, _ = await step(other)
     fresh = PbigStrategy(PbigSettings(), SPACE, 3)
     fresh.observe(other)
-    np.testing.assert_allclose(
-        proposal.rewards, fresh.propose(SPACE, None, 2, 3).rewards, atol=1e-4
-    )
+    assert scores(proposal) == pytest.approx(scores(fresh.propose(turn(3, seed=3))), abs=1e-4)
 
 
 def observed(latents=HISTORY[0].latents, **fields):
-    return {"observations": [{"latents": codec.encode_tensor(latents), **fields}]}
+    usual = {"question": {"closest": {}}, "answer": {"chosen": 0}}
+    return {"observations": [{"latents": codec.encode_tensor(latents)} | usual | fields]}
+
+
+def searching(**fields):
+    return {"search": {"strategy": "pbig", "choices": 2} | fields}
 
 
 @pytest.mark.parametrize(
-    ("fields", "cause"),
+    ("method", "fields", "cause"),
     [
-        (observed(np.full((2, 20), np.nan), index=0), "no NaN"),
-        (observed(np.zeros((2, 21)), index=0), "shape [n, 20]"),
-        (observed(index=2), "index below 2"),
-        (observed(), "needs a verdict"),
-        (observed(index=0, weight=float("nan")), "weight"),
-        ({"estimate": codec.encode_tensor(np.full((1, 20), np.inf))}, "estimate"),
-        ({"refine": True}, "refinements need"),
-        ({"choices": 10}, "choices"),
-        ({"space": {"prior": "PRIOR_NORMAL", "noise_dim": 10**9}}, "at most 4096"),
-        ({"search": {"strategy": "guess"}}, "unknown strategy"),
-        ({"search": {"strategy": "pbig", "settings": '{"members": 999}'}}, "members"),
+        ("Propose", observed(np.full((2, 20), np.nan)), "no NaN"),
+        ("Propose", observed(np.zeros((2, 21))), "shape [n, 20]"),
+        ("Propose", observed(answer={"chosen": 2}), "out of range"),
+        ("Propose", observed(answer=None), "needs an answer"),
+        ("Propose", observed(question=None), "needs a question"),
+        ("Propose", observed(question={"adjustment": {}}, answer={"equal": {}}), "not 'equal'"),
+        ("Propose", observed(weight=float("nan")), "weight"),
+        ("Propose", {"estimate": codec.encode_tensor(np.full((1, 20), np.inf))}, "estimate"),
+        ("Refine", {}, "refinements need"),
+        ("Refine", {"estimate": codec.encode_tensor(np.ones((1, 20)))}, "refinements need"),
+        ("Propose", searching(choices=10), "choices"),
+        ("Propose", {"space": {"prior": "PRIOR_NORMAL", "noise_dim": 10**9}}, "at most 4096"),
+        ("Propose", searching(strategy="guess"), "unknown strategy"),
+        ("Propose", searching(settings='{"members": 999}'), "members"),
+        ("Propose", searching(settings="[1]"), "JSON object"),
     ],
 )
-def test_a_bad_request_names_its_fault(reward, search, fields, cause):
-    good = {"search": search, "space": codec.encode_space(SPACE), "choices": 2}
+def test_a_bad_request_names_its_fault(reward, search, method, fields, cause):
+    good = {"search": search, "space": codec.encode_space(SPACE)}
     with grpc.insecure_channel(reward.target) as channel:
-        stub = reward_pb2_grpc.RewardServiceStub(channel)
-        error = stub.Step.future(reward_pb2.StepRequest(**good | fields)).exception()
+        call = getattr(reward_pb2_grpc.RewardServiceStub(channel), method)
+        error = call.future(reward_pb2.StepRequest(**good | fields)).exception()
     assert error.code() == grpc.StatusCode.INVALID_ARGUMENT
     assert cause in error.details()
 
 
-def test_the_cache_drops_the_oldest_to_stay_within_its_size():
-    strategy = PbigStrategy(PbigSettings(hidden=(4,)), SPACE, 0)
-    cache = StrategyCache(2 * strategy.nbytes, 60)
+def test_the_cache_drops_the_oldest_to_stay_within_its_size(faces):
+    search = Search(faces, strategy="pbig", settings={"hidden": [4]})
+    cache = SearchCache(2 * search.nbytes, 60)
     for key in (b"a", b"b", b"c"):
-        cache.put(key, strategy)
+        cache.put(key, search)
     assert [cache.take(key) is not None for key in (b"a", b"b", b"c", b"c")] == [0, 1, 1, 0]
 
 
 async def test_a_replica_is_ready_only_once_it_has_fitted_its_models_priors(tmp_path, faces):
-    service, fitted = RewardService(RewardSettings(home=tmp_path), None), ideal_point._prior.cache
+    settings, fitted = RewardSettings(home=tmp_path), ideal_point._prior.cache
+    service = RewardService(settings, None)
     fitted.clear()
     await service.warm_up()
-    before, version = set(fitted), faces.folder.version
+    before = set(fitted)
     search = reward_pb2.Search(
-        model_version=version,
+        model_version=faces.version,
         strategy="ideal-point",
-        settings=parse_settings("ideal-point").model_dump_json(),
-        embedding=Catalog(tmp_path).shipped("embedding", version),
+        artifact=Catalog(settings).current_id("embedding", faces.version),
+        choices=2,
     )
-    request = reward_pb2.StepRequest(
-        search=search, space=codec.encode_space(faces.space), choices=2
-    )
-    await service.Step(request, None)
+    request = reward_pb2.StepRequest(search=search, space=codec.encode_space(faces.space))
+    await service.Propose(request, None)
     assert set(fitted) == before
+
+
+async def test_a_remote_model_draws_and_criticises_as_the_local_one(generator, faces):
+    client, latents = GeneratorClient(generator.target, TlsSettings()), faces.space.sample(2, RNG)
+    remote = RemoteModel(client, asyncio.get_running_loop(), faces.version, faces.space, True)
+    pixels, slopes = [await asyncio.to_thread(f, latents) for f in (remote.generate, remote.critic)]
+    await client.replicas.close()
+    np.testing.assert_allclose(pixels.astype(int), faces.generate(latents), atol=1)
+    np.testing.assert_allclose(slopes, faces.critic(latents), atol=1e-3)

@@ -42,7 +42,7 @@ def test_a_request_id_crosses_services_and_no_secret_is_logged(
 
 def test_metrics_count_by_route_template(session, orchestrator, reward):
     series = 'pbig_http_seconds_count{method="POST",route="/v1/sessions/{id}/answers",status="200"}'
-    steps = 'pbig_grpc_seconds_count{code="OK",method="/pbig.v1.RewardService/Step"}'
+    steps = 'pbig_grpc_seconds_count{code="OK",method="/pbig.v1.RewardService/Propose"}'
     before = orchestrator.metric(series), reward.metric(steps)
     session.answer(1)
     eventually(lambda: orchestrator.metric(series) == before[0] + 1, 5)
@@ -51,7 +51,7 @@ def test_metrics_count_by_route_template(session, orchestrator, reward):
 
 def test_a_stop_lets_calls_under_way_finish(tmp_path, faces):
     latents = encode_tensor(faces.space.sample(64, np.random.default_rng(0)))
-    request = generator_pb2.GenerateRequest(model_version=faces.folder.version, latents=latents)
+    request = generator_pb2.GenerateRequest(model_version=faces.version, latents=latents)
     with Service("generator", tmp_path) as service:
         with grpc.insecure_channel(service.ready().target) as channel:
             stub = generator_pb2_grpc.GeneratorServiceStub(channel)

@@ -4,6 +4,7 @@ import asyncio
 
 import pytest
 
+from pbig.runtime.settings import Settings
 from pbig.runtime.tasks import stop
 from pbig.store import interface as op
 from pbig.store.backup import back_up
@@ -164,14 +165,14 @@ async def test_a_backup_restores_into_the_other_backend(store, tmp_path, own_red
     )
     (tmp_path / "old/models").mkdir(parents=True)
     (tmp_path / "old/models/a.json").write_text("{}")
-    counts = await back_up(store, tmp_path / "old", tmp_path / "backup.zip")
+    counts = await back_up(store, Settings(home=tmp_path / "old"), tmp_path / "backup.zip")
     assert counts == {"log": 1, "index": 1, "record": 2, "file": 1}
     own_redis.client.flushall()
     if isinstance(store, SqliteStore):
         other = await RedisStore.open(own_redis.url)
     else:
         other = SqliteStore.open(tmp_path / "other.sqlite3")
-    await restore(other, tmp_path / "new", tmp_path / "backup.zip")
+    await restore(other, Settings(home=tmp_path / "new"), tmp_path / "backup.zip")
     assert await other.read_log("log") == [name.encode() for name in members]
     assert [member async for member in op.members(other, "index*")] == members
     assert (await other.get("kept"), await lifetime(other, "kept")) == (b"\xff\x00", None)

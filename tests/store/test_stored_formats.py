@@ -1,22 +1,26 @@
 """What an earlier release stored still opens whole."""
 
 import hmac
-import json
 import sqlite3
 from contextlib import closing
+from functools import partial
 
 import pytest
 
+from pbig.artifacts.store import LocalArtifacts
 from pbig.errors import NotFoundError
-from pbig.jobs.board import Board
-from pbig.jobs.published import read_history
-from pbig.search.settings import parse_settings
+from pbig.jobs.store import JobStore
+from pbig.models.migration import migrate_releases
+from pbig.models.releases import Releases
+from pbig.runtime.settings import Settings
+from pbig.search.registry import find_strategy
 from pbig.store.interface import members
 from pbig.store.sqlite import SqliteStore
-from pbig_orchestrator.sessions.archive import Archive
-from pbig_orchestrator.sessions.repository import Repository
-from pbig_orchestrator.studies.export import tables
-from pbig_orchestrator.studies.records import STUDIES, Records
+from pbig.studies.tables import ANSWERS, PAYMENTS
+from pbig_orchestrator.export import tables
+from pbig_orchestrator.repositories.archive import Archive
+from pbig_orchestrator.repositories.sessions import SessionRepository
+from pbig_orchestrator.repositories.studies import STUDIES, StudyRepository
 from pbig_orchestrator.studies.roster import Roster
 from pbig_orchestrator.studies.shared import SharedState
 from pbig_orchestrator.tokens import Signer, matches
@@ -34,15 +38,19 @@ async def store(tmp_path):
 
 
 async def test_a_session_with_every_kind_of_event(store, tmp_path):
-    session = await Repository(store, Archive(store, tmp_path), 1 << 20).load("kept")
+    session = await SessionRepository(
+        store, Archive(store, LocalArtifacts(tmp_path)), 1 << 20
+    ).load("kept")
     assert matches("token", session.created.token_hash)
-    assert parse_settings("pbig", json.dumps(session.created.settings)).sigma == 0.5
+    assert find_strategy("pbig").parse(session.created.settings).sigma == 0.5
     assert [observation.choice for observation in session.history] == [1, "equal"]
     assert session.space.condition == {"glasses": "yes"}
     assert session.latent(session.best).tolist() == [0.5, -0.5, 1, 0]
     assert session.latent(session.result).tolist() == [4, -4, 0, 1]
     with pytest.raises(NotFoundError, match="deleted"):
-        await Repository(store, Archive(store, tmp_path), 1 << 20).load("gone")
+        await SessionRepository(store, Archive(store, LocalArtifacts(tmp_path)), 1 << 20).load(
+            "gone"
+        )
 
 
 async def test_image_urls_stay_valid(store):
@@ -50,16 +58,21 @@ async def test_image_urls_stay_valid(store):
     assert (await Signer.open(store)).verify("path", signature)
 
 
-async def test_a_job_and_its_warm_start(store):
-    (job,) = [job async for job in Board(store).jobs()]
-    known = await read_history(store, "warm-start", job.spec.model_version, None)
+async def test_a_job_and_its_warm_start(store, tmp_path):
+    (job,) = [job async for job in JobStore(store).jobs()]
+    settings, version = Settings(home=tmp_path), job.spec.model_version
+    (tmp_path / "artifacts/models" / version).mkdir(parents=True)
+    await migrate_releases(store, settings)
+    known = Releases(settings).of_learned("warm-start", version).read()
     assert (job.status, job.result["warm_start"]) == ("succeeded", "c" * 32)
-    assert [entry.id for entry in known.entries] == ["b" * 32, "c" * 32]
+    assert [entry.id for entry in known.history] == ["b" * 32, "c" * 32]
 
 
 async def test_studies_with_their_participants(store, tmp_path):
-    records = Records(store)
-    roster = Roster(records, Repository(store, Archive(store, tmp_path), 1 << 20))
+    records = StudyRepository(store)
+    roster = Roster(
+        records, SessionRepository(store, Archive(store, LocalArtifacts(tmp_path)), 1 << 20)
+    )
     studies = [await records.study(id) async for id in members(store, STUDIES)]
     judged, kept, shared = sorted(studies, key=lambda study: study.spec.name)
 
@@ -67,11 +80,13 @@ async def test_studies_with_their_participants(store, tmp_path):
         found = [dict(zip(columns, r, strict=True)) async for b in table(study, roster) for r in b]
         return [tuple(row[name] for name in names) for row in found]
 
-    answers = await rows(tables.answers, tables.ANSWERS, kept, "choice", "practice", "check")
+    answers = await rows(tables.answers, ANSWERS, kept, "choice", "practice", "check")
     assert answers == [("0", True, None), ("1", False, None), ("equal", False, "twins")]
-    paid = await rows(tables.payments, tables.PAYMENTS, kept, "platform_id", "code")
+    paid = await rows(
+        partial(tables.people, columns=PAYMENTS), PAYMENTS, kept, "platform_id", "code"
+    )
     assert sorted(paid) == [("gone", kept.codes["withdrawn"]), ("someone", "DONE")]
-    assert await rows(tables.answers, tables.ANSWERS, judged, "subject_arm") == [("main",)]
+    assert await rows(tables.answers, ANSWERS, judged, "subject_arm") == [("main",)]
     ((_, session),) = [pair async for pair in roster.sessions(kept.id)]
     # A study's targets follow from its seed, so the draw is part of the format.
     assert (kept.target(0) == session.created.target).all()

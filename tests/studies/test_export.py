@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from pyarrow import parquet
 
-from pbig_orchestrator.studies.export import pictures, tables
+from pbig_orchestrator.export import pictures, tables
 from tests.support.client import assert_problem, decode_png
 from tests.support.processes import CHECKOUT, run_pbig
 from tests.support.studies import Study

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
+from pbig.studies.events import Check
+from pbig.studies.progress import identification
 from pbig.studies.quality import Reply, assess
-from pbig_orchestrator.sessions.events import Check
-from pbig_orchestrator.studies.progress import identification
 
 CHECKS = ["match", "swapped", "twins", "repeat"] * 2
 

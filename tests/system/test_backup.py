@@ -30,7 +30,7 @@ def serve(faces, generator, reward):
 
     @contextmanager
     def serve(home, **settings):
-        (home / "artifacts/models" / faces.folder.version).mkdir(parents=True, exist_ok=True)
+        (home / "artifacts/models" / faces.version).mkdir(parents=True, exist_ok=True)
         settings |= {"generator_target": generator.target, "reward_target": reward.target}
         with Service("orchestrator", home, reconcile_seconds=0.1, **settings) as service:
             with operator(service.ready().url) as http:

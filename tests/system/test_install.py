@@ -8,6 +8,7 @@ import sys
 import sysconfig
 import tomllib
 import venv
+import zipfile
 from importlib import metadata
 from pathlib import Path
 
@@ -59,6 +60,11 @@ def wheel(tmp_path_factory):
     return wheel
 
 
+def declared(wheel):
+    (info,) = (path for path in zipfile.Path(wheel).iterdir() if path.name.endswith(".dist-info"))
+    return metadata.PathDistribution(info).requires
+
+
 def assert_serves_a_session(url):
     with httpx.Client(base_url=url, timeout=60) as http:
         assert "static/main.js" in http.get("/").text
@@ -72,14 +78,16 @@ def test_an_install_runs_up(tmp_path, wheel, source):
     if source == "git" and not (CHECKOUT / ".git").exists():
         pytest.skip("this copy isn't a git checkout")
     location = wheel if source == "wheel" else f"git+{CHECKOUT.as_uri()}"
-    program = install(tmp_path / "env", location, PROJECT["project"]["dependencies"])
+    program = install(tmp_path / "env", location, declared(wheel))
+    printed = subprocess.run([*program, "--version"], capture_output=True, text=True).stdout
+    assert printed == f"pbig {PROJECT['project']['version']}\n"
     with Up(tmp_path / "home", program=program) as up:
         assert_serves_a_session(up.ready().url)
 
 
 def test_the_orchestrator_runs_without_torch(tmp_path, wheel, start_orchestrator):
     group = PROJECT["dependency-groups"]["orchestrator"]
-    assert set(group) < set(PROJECT["project"]["dependencies"])
+    assert set(group) < set(declared(wheel))
     program = install(tmp_path / "env", wheel, group)
     attempt = subprocess.run([program[0], "-c", "import torch"], capture_output=True, text=True)
     assert "No module named 'torch'" in attempt.stderr

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from pbig.search.settings import STRATEGIES
+from pbig.search.registry import BUILT_IN
 from tests.support.client import Session
 from tests.support.studies import distance
 
@@ -24,7 +24,7 @@ def final_distance(http, strategy, seed, careful):
     return distance(session.pixels(session.view["estimate"]["image"]), target)
 
 
-@pytest.mark.parametrize("strategy", STRATEGIES)
+@pytest.mark.parametrize("strategy", BUILT_IN)
 def test_careful_answers_end_closer_than_random_ones(http, strategy):
     careful, random = (
         np.array([final_distance(http, strategy, seed, careful) for seed in SEEDS])

@@ -61,7 +61,7 @@ def test_a_trace_crosses_http_grpc_and_celery_and_holds_no_secret(received, tmp_
         eventually(lambda: ("pbig-worker", "job maml") in spans("b"))
     assert spans("a") >= {
         ("pbig-orchestrator", "POST /v1/sessions/{id}/answers"),
-        ("pbig-reward", "/pbig.v1.RewardService/Step"),
+        ("pbig-reward", "/pbig.v1.RewardService/Propose"),
         ("pbig-generator", "/pbig.v1.GeneratorService/Generate"),
     }
     for secret in (session.token, image.partition("=")[2]):

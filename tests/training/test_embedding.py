@@ -8,11 +8,12 @@ from pbig.errors import InvalidInputError
 from pbig.evaluation.judges import load_judge, relative_distances
 from pbig.evaluation.trial import calibrate
 from pbig.models.catalog import Catalog
-from pbig.models.weights import read_embedding
+from pbig.models.perception.features import PerceptualFeatures
+from pbig.models.perception.learning import learn_embedding
+from pbig.models.perception.recipe import EmbeddingRecipe
+from pbig.runtime.settings import Settings
+from pbig.search.embedding import decode_embedding
 from pbig.search.space import SearchSpace
-from pbig.training.embedding import learn_embedding
-from pbig.training.recipe import EmbeddingRecipe
-from pbig.training.senses import Senses
 from tests.support.client import Session
 from tests.support.processes import Service, run_pbig
 
@@ -32,7 +33,9 @@ class Grey:
 
 def learn(model, resnet):
     recipe = EmbeddingRecipe(samples=256, epochs=800, hidden=(32,), weight_decay=0)
-    return learn_embedding(model, Senses(resnet, torch.device("cpu")), recipe, lambda *_: None)
+    return learn_embedding(
+        model, PerceptualFeatures(resnet, torch.device("cpu")), recipe, lambda *_: None
+    )
 
 
 def test_it_finds_what_shows_in_the_pictures(random_resnet):
@@ -49,8 +52,8 @@ def test_a_model_that_draws_one_picture_is_refused(random_resnet):
 
 
 def test_the_shipped_embedding_tells_distance_better_than_latents(faces, tmp_path):
-    catalog, version, judge = Catalog(tmp_path), faces.folder.version, load_judge("colour")
-    embedding = read_embedding(catalog, catalog.shipped("embedding", version), version)
+    catalog, version, judge = Catalog(Settings(home=tmp_path)), faces.version, load_judge("colour")
+    embedding = decode_embedding(catalog.learned(version)["embedding"])
     latents = torch.from_numpy(faces.space.sample(48, np.random.default_rng(0)))
     seen = judge.see(faces.generate(latents.numpy()))
     truth = relative_distances(seen, seen, calibrate(faces, judge))[np.triu_indices(48, 1)]
@@ -65,8 +68,8 @@ def test_adding_a_model_learns_one_and_works_without(tmp_path, variant, random_r
         command = ("models", "add", "mine", variant, "--embedding-samples", 128)
         result = run_pbig(tmp_path, *command, embedding_weights=weights)
         assert result.returncode == 0, result.stderr
-        catalog = Catalog(tmp_path)
-        return result, catalog.shipped("embedding", catalog.named("mine").version)
+        catalog = Catalog(Settings(home=tmp_path))
+        return result, catalog.current_id("embedding", catalog.named("mine").version)
 
     torch.save({"conv1.weight": torch.zeros(1)}, wrong := tmp_path / "wrong.pt")
     result, id = add(wrong)

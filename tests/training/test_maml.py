@@ -1,4 +1,5 @@
 import math
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -7,11 +8,11 @@ import torch
 from pbig.errors import InvalidInputError
 from pbig.evaluation.judges import load_judge
 from pbig.evaluation.protocol import PersonSpec
-from pbig.search import ensemble
-from pbig.search.history import Observation
-from pbig.search.settings import PbigSettings
+from pbig.search.questions import Observation
 from pbig.search.space import SearchSpace
-from pbig.search.warm_start import decode_warm_start, encode_warm_start
+from pbig.search.strategies.paper import ensemble
+from pbig.search.strategies.paper.settings import PbigSettings
+from pbig.search.strategies.paper.warm_start import decode_warm_start, encode_warm_start
 from pbig.training.maml import MamlTrainer, adapted_loss
 from pbig.training.meta_run import MetaRun
 from pbig.training.recipe import MamlRecipe
@@ -84,7 +85,7 @@ def test_meta_training_learns_which_direction_people_care_about(device):
     sessions = []
     for sign in (1, -1) * 16:  # Half want the first coordinate high, and half want it low.
         pairs = space.sample(160, rng).reshape(80, 2, -1)
-        sessions.append([Observation(pair, int((sign * pair[:, 0]).argmax())) for pair in pairs])
+        sessions.append([Observation.of(pair, int((sign * pair[:, 0]).argmax())) for pair in pairs])
     recipe = MamlRecipe(steps=300, batch_size=8, inner_rate=0.3, outer_rate=0.02, jitter=0)
     trainer = MamlTrainer(sessions, space, SMALL, recipe, torch.device(device))
     losses = [trainer.step(step) for step in range(recipe.steps)]
@@ -94,7 +95,7 @@ def test_meta_training_learns_which_direction_people_care_about(device):
 
 def test_sessions_of_neither_alone_are_refused():
     space = SearchSpace(prior="normal", noise_dim=2)
-    session = [Observation(np.zeros((2, 2), np.float32), "neither")] * 9
+    session = [Observation.of(np.zeros((2, 2), np.float32), "neither")] * 9
     with pytest.raises(InvalidInputError, match="to learn from"):
         MamlTrainer([session], space, SMALL, MamlRecipe(), CPU)
 
@@ -130,8 +131,8 @@ def test_a_resumed_run_gives_the_same_warm_start(tmp_path, faces):
 def test_a_warm_start_fits_one_model_version():
     parameters = ensemble.initialise(2, [3] * 7, np.random.default_rng(0))
     file = encode_warm_start(parameters, "a" * 32)
-    torch.testing.assert_close(decode_warm_start(file, "a" * 32), parameters, atol=1e-3, rtol=0)
+    torch.testing.assert_close(decode_warm_start(file), parameters, atol=1e-3, rtol=0)
     with pytest.raises(InvalidInputError, match="another model version"):
-        decode_warm_start(file, "b" * 32)
+        decode_warm_start(replace(file, model_version="b" * 32))
     with pytest.raises(InvalidInputError, match="is no warm start"):
-        decode_warm_start(file[:50], "a" * 32)
+        decode_warm_start(replace(file, file=file.file[:50]))

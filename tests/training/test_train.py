@@ -4,12 +4,13 @@ import torch
 
 from pbig.errors import InvalidInputError
 from pbig.models.catalog import Catalog
-from pbig.models.model import Model
+from pbig.models.folder_model import FolderModel
+from pbig.models.perception.features import PerceptualFeatures
+from pbig.runtime.settings import Settings
 from pbig.training.dataset import prepare_dataset
 from pbig.training.fidelity import frechet_distance, measure_fidelity
 from pbig.training.recipe import TrainingRecipe
 from pbig.training.run import TrainingRun
-from pbig.training.senses import Senses
 from tests.support.client import Session
 from tests.support.processes import Up, operator, run_pbig
 
@@ -42,8 +43,8 @@ def test_the_command_adds_a_model_that_learned_its_labels(pictures, tmp_path, ra
     )
     assert result.returncode == 0, result.stderr
     assert "Fréchet distance" in result.stdout
-    model = Model(Catalog(tmp_path).named("squares"))
-    assert model.folder.has_discriminator
+    model = FolderModel(Catalog(Settings(home=tmp_path)).named("squares"))
+    assert model.has_discriminator
     for colour, channel in (("red", 0), ("blue", 2)):
         latents = model.space.given({"colour": colour}).sample(16, np.random.default_rng(0))
         assert model.generate(latents).mean((0, 1, 2)).argmax() == channel
@@ -61,7 +62,7 @@ def test_a_worker_trains_a_vae_and_the_services_take_it(pictures, tmp_path, rand
         session = Session(http, model="pictures", condition={"colour": "red"})
         assert session.pixels(session.answer(0)["estimate"]["image"]).shape == (32, 32, 3)
         assert session.events("created")[0]["embedding"]
-    assert not Catalog(tmp_path).named("pictures").has_discriminator
+    assert not Catalog(Settings(home=tmp_path)).named("pictures").has_discriminator
 
 
 def test_the_frechet_distance_between_known_gaussians():
@@ -72,9 +73,9 @@ def test_the_frechet_distance_between_known_gaussians():
 
 def test_a_few_far_modes_are_a_collapse(faces, random_resnet):
     real, others = np.split(faces.generate(faces.space.sample(64, np.random.default_rng(0))), 2)
-    senses = Senses(random_resnet, torch.device("cpu"))
+    perceive = PerceptualFeatures(random_resnet, torch.device("cpu"))
     sound, collapsed = (
-        measure_fidelity([real], [x], senses) for x in (others, others[:8].repeat(4, 0))
+        measure_fidelity([real], [x], perceive) for x in (others, others[:8].repeat(4, 0))
     )
     assert ("collapse" in str(sound), "collapse" in str(collapsed)) == (False, True)
     assert collapsed.spread > 0.5

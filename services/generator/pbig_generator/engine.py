@@ -12,19 +12,19 @@ from prometheus_client import Gauge
 
 from pbig.errors import UnavailableError
 from pbig.models.catalog import Catalog
+from pbig.models.condition_input import Given
 from pbig.models.folder import ModelFolder
-from pbig.models.given import Given
+from pbig.models.folder_model import FolderModel
 from pbig.models.images import Pixels, encode_png
-from pbig.models.model import Model
 from pbig.models.projection import project
 from pbig.runtime.batching import Batcher
 from pbig.runtime.compute import best_device, torch_executor
 from pbig.runtime.load import Load
 from pbig.search.space import Latents, SearchSpace
+from pbig_generator.model_cache import ModelCache
 from pbig_generator.settings import GeneratorSettings
-from pbig_generator.shelf import Shelf
 
-_Task = tuple[Model, Literal["pixels", "scores", "gradients"]]
+_Task = tuple[FolderModel, Literal["pixels", "scores", "gradients"]]
 _MOST_PROJECTIONS, _MOST_PNG_WRITERS = 4, 16
 _LOAD = Gauge("pbig_generator_load", "Images that are waiting or being made, averaged")
 
@@ -33,7 +33,7 @@ class Engine:
     def __init__(self, catalog: Catalog, settings: GeneratorSettings) -> None:
         self._device = best_device(settings.device)
         torch.backends.cudnn.benchmark = True
-        self.shelf = Shelf(catalog, settings, self._device)
+        self.models = ModelCache(catalog, settings, self._device)
         self._max_batch = settings.max_batch or (64 if self._device.type == "cuda" else 16)
         self._load = Load()
         _LOAD.set_function(self._load.average)
@@ -53,7 +53,7 @@ class Engine:
 
     async def generate(self, version: str, latents: Latents) -> list[bytes]:
         with self._load.holding(len(latents)):
-            task: _Task = (await self.shelf.get(version), "pixels")
+            task: _Task = (await self.models.get(version), "pixels")
             pictures = await self._batcher.submit(task, list(latents))
             return await asyncio.get_running_loop().run_in_executor(
                 self._png_writers, lambda: [encode_png(picture) for picture in pictures]
@@ -71,7 +71,7 @@ class Engine:
     async def discriminate(
         self, version: str, latents: Latents, with_gradient: bool
     ) -> tuple[NDArray[np.float32], Latents]:
-        task: _Task = (await self.shelf.get(version), "gradients" if with_gradient else "scores")
+        task: _Task = (await self.models.get(version), "gradients" if with_gradient else "scores")
         scores, gradients = zip(*await self._batcher.submit(task, list(latents)), strict=True)
         return np.array(scores), np.array(gradients)
 
@@ -80,11 +80,11 @@ class Engine:
             raise UnavailableError("the queue is full")
         async with self._projections:
             return await asyncio.get_running_loop().run_in_executor(
-                self._projector, project, await self.shelf.get(version), pixels, space
+                self._projector, project, await self.models.get(version), pixels, space
             )
 
     async def encode(self, version: str, given: Given) -> Latents:
-        model = await self.shelf.get(version)
+        model = await self.models.get(version)
         return await asyncio.get_running_loop().run_in_executor(self._encoder, model.encode, given)
 
     def _run(self, task: _Task, rows: list[Latents]) -> list[Any]:

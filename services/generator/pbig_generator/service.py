@@ -8,12 +8,12 @@ import uvloop
 
 from pbig.errors import InvalidInputError, PbigError
 from pbig.models.catalog import Catalog
-from pbig.models.folder import ModelFolder
-from pbig.models.given import read_condition
+from pbig.models.condition_input import read_condition
 from pbig.models.images import decoding
 from pbig.rpc import codec
 from pbig.rpc.server import serve
 from pbig.runtime.logs import log_failure
+from pbig.search.learned import ARTIFACT_KINDS
 from pbig.search.space import Latents, SearchSpace
 from pbig.v1 import generator_pb2 as pb
 from pbig.v1 import generator_pb2_grpc
@@ -23,30 +23,13 @@ from pbig_generator.settings import GeneratorSettings
 
 class GeneratorService(generator_pb2_grpc.GeneratorServiceServicer):
     def __init__(self, settings: GeneratorSettings) -> None:
-        self._catalog = Catalog(settings.home)
+        self._catalog = Catalog(settings)
         self._engine = Engine(self._catalog, settings)
 
     async def ListModels(
         self, request: pb.ListModelsRequest, context: object
     ) -> pb.ListModelsResponse:
-        return pb.ListModelsResponse(
-            models=[
-                pb.Model(
-                    name=name,
-                    version=folder.version,
-                    description=folder.manifest.description,
-                    credit=folder.manifest.credit,
-                    image_size=folder.manifest.image_size,
-                    space=codec.encode_space(folder.space),
-                    has_discriminator=folder.has_discriminator,
-                    warm_start=self._catalog.shipped("warm-start", folder.version) or "",
-                    embedding=self._catalog.shipped("embedding", folder.version) or "",
-                    condition_kind=taken.kind if (taken := folder.manifest.conditioning) else "",
-                    vector_dim=(taken.vector_dim or 0) if taken else 0,
-                )
-                for name, folder in (await self._offered()).items()
-            ]
-        )
+        return pb.ListModelsResponse(models=await asyncio.to_thread(self._listed))
 
     async def Generate(self, request: pb.GenerateRequest, context: object) -> pb.GenerateResponse:
         images = await self._engine.generate(request.model_version, await self._latents(request))
@@ -83,8 +66,8 @@ class GeneratorService(generator_pb2_grpc.GeneratorServiceServicer):
         return pb.WarmResponse()
 
     async def warm_up(self) -> None:
-        for name, folder in (await self._offered()).items():
-            if not self._engine.shelf.has_room(
+        for name, folder in self._catalog.current(_report_damage).items():
+            if not self._engine.models.has_room(
                 sum(f.stat().st_size for f in folder.path.iterdir())
             ):
                 continue
@@ -93,13 +76,31 @@ class GeneratorService(generator_pb2_grpc.GeneratorServiceServicer):
             except Exception as error:  # One broken model mustn't keep the others from serving.
                 log_failure("a model can't be loaded", error, model=name)
 
-    async def _offered(self) -> dict[str, ModelFolder]:
-        """The models on offer, but for any whose folder can't be read."""
-        broken: dict[str, PbigError] = {}
-        folders = await asyncio.to_thread(self._catalog.current, broken.__setitem__)
-        for name, error in broken.items():
-            log_failure("a model can't be read", error, model=name)
-        return folders
+    def _listed(self) -> list[pb.Model]:
+        """The models on offer, but for any whose files can't be read."""
+        models = []
+        for name, folder in self._catalog.current(_report_damage).items():
+            try:
+                learned = {k: self._catalog.current_id(k, folder.version) for k in ARTIFACT_KINDS}
+            except PbigError as error:
+                _report_damage(name, error)
+                continue
+            manifest, taken = folder.manifest, folder.manifest.conditioning
+            model = pb.Model(
+                name=name,
+                version=folder.version,
+                description=manifest.description,
+                credit=manifest.credit,
+                image_size=manifest.image_size,
+                space=codec.encode_space(folder.space),
+                has_discriminator=folder.has_discriminator,
+                warm_start=learned["warm-start"] or "",
+                embedding=learned["embedding"] or "",
+                condition_kind=taken.kind if taken else "",
+                vector_dim=(taken.vector_dim or 0) if taken else 0,
+            )
+            models.append(model)
+        return models
 
     async def _latents(self, request: pb.GenerateRequest | pb.DiscriminateRequest) -> Latents:
         """The request's latents, with the condition written into them."""
@@ -121,6 +122,10 @@ class GeneratorService(generator_pb2_grpc.GeneratorServiceServicer):
             elif field.name != "labels":
                 raise InvalidInputError(f"this model takes no {field.name} condition")
         return space
+
+
+def _report_damage(name: str, error: PbigError) -> None:
+    log_failure("a model can't be read", error, model=name)
 
 
 def run(settings: GeneratorSettings) -> None:

@@ -5,10 +5,10 @@ from datetime import UTC, datetime, timedelta
 
 from pydantic import HttpUrl
 
-from pbig.errors import InvalidInputError
+from pbig.errors import ForbiddenError, InvalidInputError
 from pbig.runtime.network import is_loopback
 from pbig.store.interface import Put, Store
-from pbig_orchestrator.errors import ForbiddenError, UnauthorizedError
+from pbig_orchestrator.errors import UnauthorizedError
 from pbig_orchestrator.keys import Keys
 from pbig_orchestrator.settings import OrchestratorSettings
 from pbig_orchestrator.tokens import Signer, hash_token, matches, new_token

@@ -6,40 +6,42 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
 from functools import partial
 
-from pbig.jobs.board import Board
+from pbig.artifacts.store import open_artifacts
 from pbig.jobs.broker import celery_app
-from pbig.jobs.published import History, read_history
-from pbig.models.catalog import Aid
-from pbig.rpc.clients import GeneratorClient, ModelInfo, RewardClient
+from pbig.jobs.store import JobStore
+from pbig.models.migration import migrate_releases
+from pbig.models.releases import Releases
+from pbig.rpc.clients import GeneratorClient, RewardClient
+from pbig.runtime.periodic import periodically
 from pbig.runtime.tasks import stop
 from pbig.store.connect import note_store_in_use, open_store
 from pbig.store.interface import Store
 from pbig_orchestrator.access import Access
 from pbig_orchestrator.admission import Admission
-from pbig_orchestrator.chores import repeat
+from pbig_orchestrator.background.archiver import Archiver
+from pbig_orchestrator.background.expiry import Expiry
+from pbig_orchestrator.background.reconciler import Reconciler
+from pbig_orchestrator.background.retention import erase_expired
 from pbig_orchestrator.health import Health
+from pbig_orchestrator.image_cache import ImageCache
 from pbig_orchestrator.limits import Limits
 from pbig_orchestrator.links import Links
-from pbig_orchestrator.painter import Painter
 from pbig_orchestrator.pictures import Pictures
-from pbig_orchestrator.reconciler import Reconciler
-from pbig_orchestrator.sessions.archive import Archive
-from pbig_orchestrator.sessions.archiver import Archiver
+from pbig_orchestrator.repositories.archive import Archive
+from pbig_orchestrator.repositories.sessions import SessionRepository
+from pbig_orchestrator.repositories.studies import StudyRepository
+from pbig_orchestrator.repositories.uploads import Uploads
 from pbig_orchestrator.sessions.proposer import Proposer
-from pbig_orchestrator.sessions.repository import Repository
-from pbig_orchestrator.sessions.retention import erase_expired
 from pbig_orchestrator.sessions.service import Sessions
 from pbig_orchestrator.settings import OrchestratorSettings
 from pbig_orchestrator.studies.absences import Absences
-from pbig_orchestrator.studies.course import Course
 from pbig_orchestrator.studies.departures import Departures
 from pbig_orchestrator.studies.enrolment import Enrolment
 from pbig_orchestrator.studies.learning import Learning
-from pbig_orchestrator.studies.records import Records
+from pbig_orchestrator.studies.participation import Participation
 from pbig_orchestrator.studies.registry import Registry
 from pbig_orchestrator.studies.roster import Roster
 from pbig_orchestrator.studies.shared import SharedSearches
-from pbig_orchestrator.studies.uploads import Uploads
 from pbig_orchestrator.tokens import Signer
 
 _STRAYS_SECONDS = 600  # How often a replica asks whether the daily search for them is due.
@@ -47,7 +49,7 @@ _STRAYS_SECONDS = 600  # How often a replica asks whether the daily search for t
 
 @dataclass(frozen=True)
 class Studies:
-    records: Records
+    records: StudyRepository
     registry: Registry
     enrolment: Enrolment
     departures: Departures
@@ -63,21 +65,19 @@ class Backends:
     store: Store
     generator: GeneratorClient
     reward: RewardClient
-    painter: Painter
-    repository: Repository
+    images: ImageCache
+    repository: SessionRepository
     sessions: Sessions
     links: Links
     access: Access
     admission: Admission
     health: Health
-    board: Board
+    jobs: JobStore
     reconciler: Reconciler
     limits: Limits
     pictures: Pictures
+    releases: Releases
     studies: Studies
-
-    async def published(self, aid: Aid, model: ModelInfo) -> History:
-        return await read_history(self.store, aid, model.version, model.shipped[aid])
 
 
 @asynccontextmanager
@@ -85,59 +85,64 @@ async def open_backends(settings: OrchestratorSettings) -> AsyncIterator[Backend
     async with AsyncExitStack() as stack:
         store = await stack.enter_async_context(open_store(settings))
         note_store_in_use(settings)
+        await migrate_releases(store, settings)
+        artifacts = open_artifacts(settings)
         generator = GeneratorClient(settings.generator_target, settings)
         reward = RewardClient(settings.reward_target, settings)
         stack.push_async_callback(generator.replicas.close)
         stack.push_async_callback(reward.replicas.close)
-        archive, board = Archive(store, settings.home), Board(store)
+        archive, jobs = Archive(store, artifacts), JobStore(store)
         admission, archiver = Admission(settings, store), Archiver(store, archive, settings)
-        repository = Repository(store, archive, settings.session_cache_megabytes << 20)
-        painter = Painter(generator, settings.image_cache_megabytes << 20, admission.load)
-        reconciler, seconds = Reconciler(board, celery_app(settings)), settings.reconcile_seconds
+        repository = SessionRepository(store, archive, settings.session_cache_megabytes << 20)
+        images = ImageCache(generator, settings.image_cache_megabytes << 20, admission.load)
+        reconciler, seconds = Reconciler(jobs, celery_app(settings)), settings.reconcile_seconds
         signer = await Signer.open(store)
         limits, proposer = Limits(settings, store, signer), Proposer(reward)
 
-        records, uploads = Records(store), Uploads(settings.home)
+        records, uploads = StudyRepository(store), Uploads(artifacts)
         roster, searches = Roster(records, repository), SharedSearches(records, repository, reward)
-        course = Course(records, repository, proposer, searches)
+        host = Participation(records, repository, proposer, searches)
         sessions = Sessions(
-            repository, proposer, course, painter, limits, admission.load, settings.max_events
+            repository, proposer, host, images, limits, admission.load, settings.max_events
         )
-        learning = Learning(roster, board, settings.home)
+        learning = Learning(roster, jobs, settings.jobs_folder)
         departures = Departures(records, repository, learning)
-        absences = Absences(records, repository, sessions, course, departures)
+        absences = Absences(records, repository, sessions)
         registry = Registry(records, generator, uploads, departures)
         enrolment = Enrolment(records, repository, sessions, absences, signer, admission, limits)
 
-        chores = [
-            repeat("reconcile", reconciler.reconcile, seconds, reconciler.woken),
-            repeat("measure", admission.measure_store, seconds),
-            repeat("patrol", absences.patrol, seconds),
-            repeat("shared", searches.catch_up, seconds),
-            repeat("archive", archiver.file_listed, seconds),
-            repeat("idle", lambda: archiver.file_idle(admission.fullness), seconds),
-            repeat("strays", archiver.remove_strays, _STRAYS_SECONDS),
+        timers = [
+            periodically("reconcile", reconciler.reconcile, seconds, reconciler.woken),
+            periodically("measure", admission.measure_store, seconds),
+            periodically(
+                "patrol", Expiry(records, repository, absences, departures).expire_idle, seconds
+            ),
+            periodically("shared", searches.catch_up, seconds),
+            periodically("archive", archiver.file_listed, seconds),
+            periodically("idle", lambda: archiver.file_idle(admission.fullness), seconds),
+            periodically("strays", archiver.remove_strays, _STRAYS_SECONDS),
         ]
         if days := settings.retention_days:
             expire = partial(erase_expired, store, repository, days)
-            chores.append(repeat("retention", expire, seconds))
+            timers.append(periodically("retention", expire, seconds))
         stack.push_async_callback(searches.close)
-        stack.push_async_callback(stop, [asyncio.create_task(chore) for chore in chores])
+        stack.push_async_callback(stop, [asyncio.create_task(timer) for timer in timers])
         yield Backends(
             store,
             generator,
             reward,
-            painter,
+            images,
             repository,
             sessions,
             Links(settings.base_url, signer),
             Access(settings, store, signer),
             admission,
             Health(store, signer, generator, reward),
-            board,
+            jobs,
             reconciler,
             limits,
-            Pictures(painter, uploads, repository, searches),
+            Pictures(images, uploads, repository, searches),
+            Releases(settings),
             Studies(
                 records,
                 registry,

@@ -1,15 +1,10 @@
 """Refusals that only the orchestrator makes."""
 
 from pbig.errors import FaultError, PbigError, UnavailableError
-from pbig_orchestrator.sessions.state import Session
 
 
 class UnauthorizedError(PbigError):
     """A token or key is missing or wrong."""
-
-
-class ForbiddenError(PbigError):
-    """The request comes from a place that isn't allowed, or its signature is wrong."""
 
 
 class BusyError(UnavailableError):
@@ -30,11 +25,3 @@ class UnreadableError(FaultError):
     def __init__(self, id: str, cause: str) -> None:
         super().__init__(f"session {id} can't be read: {cause}")
         self.id = id
-
-
-class ConflictError(PbigError):
-    """The request doesn't fit the session or the study as it now is."""
-
-    def __init__(self, message: str, session: Session | None = None) -> None:
-        super().__init__(message)
-        self.session = session

@@ -1,7 +1,7 @@
 """The URLs that we hand out. They are relative unless the deployment has a public one."""
 
-from pbig_orchestrator.errors import ForbiddenError
-from pbig_orchestrator.sessions.state import Picture
+from pbig.errors import ForbiddenError
+from pbig.sessions.state import Picture
 from pbig_orchestrator.tokens import Signer
 
 

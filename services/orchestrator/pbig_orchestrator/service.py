@@ -33,10 +33,10 @@ from pbig_orchestrator.api import (
     users,
     watching,
 )
+from pbig_orchestrator.api.bodies import BodyLimits
+from pbig_orchestrator.api.middleware import LocalGuard, Observe, Prefix, content_policy
 from pbig_orchestrator.api.problems import documented_problems, report_problems
 from pbig_orchestrator.backends import Backends, open_backends
-from pbig_orchestrator.bodies import BodyLimits
-from pbig_orchestrator.middleware import LocalGuard, Observe, Prefix, content_policy
 from pbig_orchestrator.settings import OrchestratorSettings
 
 _PAGES = Path(__file__).parent / "pages"

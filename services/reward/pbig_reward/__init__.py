@@ -1,1 +1,1 @@
-"""The reward service: runs a strategy's step on a cached or rebuilt state."""
+"""The reward service: takes one step of a `Search` that is cached or rebuilt."""

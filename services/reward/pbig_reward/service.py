@@ -2,30 +2,32 @@
 
 import asyncio
 import contextvars
-from contextlib import nullcontext, suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext, suppress
 from functools import lru_cache, partial
+from typing import Any, TypeVar
 
 import torch
 import uvloop
 from prometheus_client import Counter, Gauge
+from pydantic import TypeAdapter, ValidationError
 
 from pbig.errors import InvalidInputError, PbigError, UnavailableError
 from pbig.models.catalog import Catalog
-from pbig.models.folder import ModelFolder
-from pbig.models.weights import read_embedding, read_warm_start
 from pbig.rpc import codec
 from pbig.rpc.channel import CacheMissError
+from pbig.rpc.clients import GeneratorClient
 from pbig.rpc.server import serve
 from pbig.runtime.compute import CPU, best_device, torch_executor
 from pbig.runtime.load import Load
-from pbig.search.history import CHOICES, Observation
-from pbig.search.settings import DEFAULT_STRATEGY, STRATEGIES, parse_settings
+from pbig.search.questions import Observation
+from pbig.search.registry import BUILT_IN, find_strategy
+from pbig.search.search import Search
 from pbig.search.space import Latents, SearchSpace
-from pbig.search.strategy import Foreknowledge, Refiner, Strategy, create_strategy
 from pbig.v1 import reward_pb2 as pb
 from pbig.v1 import reward_pb2_grpc
-from pbig_reward.cache import StrategyCache
-from pbig_reward.critic import RemoteDiscriminator
+from pbig_reward.cache import SearchCache
+from pbig_reward.remote_model import RemoteModel
 from pbig_reward.settings import RewardSettings
 
 _STEPS = Counter("pbig_reward_steps", "Steps, by where their state came from", ["state"])
@@ -35,15 +37,18 @@ _BACKLOG = Gauge("pbig_reward_backlog", "Steps that are waiting or running")
 _LOAD = Gauge("pbig_reward_load", "Steps that are waiting or running, averaged")
 # The cost of a prior grows with the square of the latent, and a start must stay quick.
 _MOST_WARMED, _LARGEST_WARMED = 8, 512
+_SETTINGS = TypeAdapter(dict[str, Any])
+
+_Reply = TypeVar("_Reply")
 
 
 class RewardService(reward_pb2_grpc.RewardServiceServicer):
-    def __init__(self, settings: RewardSettings, discriminator: RemoteDiscriminator) -> None:
-        self._cache = StrategyCache(settings.cache_megabytes << 20, settings.cache_seconds)
+    def __init__(self, settings: RewardSettings, generator: GeneratorClient) -> None:
+        self._cache = SearchCache(settings.cache_megabytes << 20, settings.cache_seconds)
         self._executor = torch_executor(settings.step_workers, settings.torch_threads)
-        self._catalog = Catalog(settings.home)
-        self._embedding = lru_cache(32)(partial(read_embedding, self._catalog))
-        self._discriminator = discriminator
+        self._catalog = Catalog(settings)
+        self._artifact = lru_cache(32)(self._catalog.read)
+        self._model = partial(RemoteModel, generator, asyncio.get_running_loop())
         self._max_backlog, self._load = settings.max_backlog, Load()
         # Entering a device slows every operation a little, which a CPU is spared.
         device = best_device(settings.device)
@@ -51,103 +56,95 @@ class RewardService(reward_pb2_grpc.RewardServiceServicer):
         _BACKLOG.set_function(lambda: self._load.now)
         _LOAD.set_function(self._load.average)
 
-    async def Step(self, request: pb.StepRequest, context: object) -> pb.StepResponse:
-        if self._load.now >= self._max_backlog:
-            raise UnavailableError("the queue is full")
+    async def Propose(self, request: pb.StepRequest, context: object) -> pb.Proposal:
+        return codec.encode_proposal(await self._queued(request, Search.propose))
 
-        def step() -> pb.StepResponse:
-            with self._on_device():
-                return self._step(request)
-
-        with self._load.holding():
-            return await asyncio.get_running_loop().run_in_executor(
-                self._executor, contextvars.copy_context().run, step
-            )
+    async def Refine(self, request: pb.StepRequest, context: object) -> pb.Refinements:
+        refinements = await self._queued(request, Search.refine)
+        return pb.Refinements(
+            alternatives=codec.encode_tensor(refinements.alternatives),
+            sliders=codec.encode_tensor(refinements.sliders),
+        )
 
     async def warm_up(self) -> None:
         """Does what a first step would, since a new replica gets its share of searches all at once.
 
         That is importing much of torch, and fitting the prior that each model's searches share.
         """
-        space = SearchSpace(prior="normal", noise_dim=32)
-        for settings in STRATEGIES.values():
-            strategy = create_strategy(settings(), space, 0, Foreknowledge())
-            candidates = (await asyncio.to_thread(strategy.propose, space, None, 2, 0)).candidates
-            await asyncio.to_thread(strategy.observe, [Observation(candidates[:2], 0)])
+        await asyncio.get_running_loop().run_in_executor(self._executor, self._warm_up)
+
+    def _warm_up(self) -> None:
         offered = self._catalog.current(lambda *_: None)  # The generator reports damaged ones.
         small = [folder for folder in offered.values() if folder.space.dim <= _LARGEST_WARMED]
-        for folder in small[:_MOST_WARMED]:
-            with suppress(PbigError):  # Its first session will be told.
-                await asyncio.get_running_loop().run_in_executor(
-                    self._executor, self._fit_prior, folder
-                )
-
-    def _fit_prior(self, folder: ModelFolder) -> None:
-        id = self._catalog.shipped("embedding", folder.version) or ""
-        known = Foreknowledge(None, self._embedding(id, folder.version))
         with self._on_device():
-            create_strategy(parse_settings(DEFAULT_STRATEGY), folder.space, 0, known)
+            for strategy in BUILT_IN:
+                model = self._model("", SearchSpace(prior="normal", noise_dim=32), False)
+                search = Search(model, seed=0, strategy=strategy)
+                search.observe([Observation.of(search.propose(None, 0).queries[0].latents, 0)])
+            for folder in small[:_MOST_WARMED]:
+                with suppress(PbigError):  # Its first session will be told.
+                    model = self._model(folder.version, folder.space, False)
+                    model.learned = self._catalog.learned(folder.version)
+                    Search(model)
 
-    def _step(self, request: pb.StepRequest) -> pb.StepResponse:
-        space = codec.decode_space(request.space)
+    async def _queued(
+        self, request: pb.StepRequest, step: Callable[[Search, Latents | None, int], _Reply]
+    ) -> _Reply:
+        if self._load.now >= self._max_backlog:
+            raise UnavailableError("the queue is full")
+
+        def run() -> _Reply:
+            space, estimate = codec.decode_space(request.space), None
+            if request.HasField("estimate"):
+                estimate = codec.decode_latent(request.estimate, space, "estimate")
+            with self._on_device(), self._search(request, space) as search:
+                return step(search, estimate, request.turn)
+
+        with self._load.holding():
+            return await asyncio.get_running_loop().run_in_executor(
+                self._executor, contextvars.copy_context().run, run
+            )
+
+    @contextmanager
+    def _search(self, request: pb.StepRequest, space: SearchSpace) -> Iterator[Search]:
+        """The search once it has learned the request's observations. It is cached afterwards."""
         observations = [codec.decode_observation(item, space) for item in request.observations]
-        estimate = None
-        if request.HasField("estimate"):
-            estimate = codec.decode_latent(request.estimate, space, "estimate")
-        if request.choices not in CHOICES:
-            raise InvalidInputError(f"choices must be from {CHOICES[0]} to {CHOICES[-1]}")
-
         encoded = (item.SerializeToString(deterministic=True) for item in request.observations)
         key = codec.history_key(request.base_key or codec.first_key(request), encoded)
-        strategy = self._cache.take(key)
-        if strategy is None:
-            strategy = self._starting_point(request, space)
-            strategy.observe(observations)
-        else:
+        if (search := self._cache.take(key)) is not None:
             _STEPS.labels("repeated").inc()
-        critic = None
-        if request.search.has_discriminator:
-            critic = partial(self._discriminator.gradient, request.search.model_version)
+        else:
+            if not request.base_key:
+                search = self._create(request.search, space)
+                _STEPS.labels("rebuilt" if observations else "new").inc()
+            elif (search := self._cache.take(request.base_key)) is not None:
+                _STEPS.labels("cached").inc()
+            else:
+                raise CacheMissError("this history isn't cached; send all of it")
+            search.observe(observations)
         try:
-            proposal = strategy.propose(space, estimate, request.choices, request.turn, critic)
-            reply = codec.encode_proposal(proposal)
-            if request.refine:
-                reply.refinements.CopyFrom(_refine(strategy, space, estimate, request.turn))
+            yield search
         finally:
-            self._cache.put(key, strategy)
-        return reply
+            self._cache.put(key, search)
 
-    def _starting_point(self, request: pb.StepRequest, space: SearchSpace) -> Strategy:
-        search = request.search
-        if not request.base_key:
-            settings = parse_settings(search.strategy, search.settings or "{}")
-            _STEPS.labels("rebuilt" if request.observations else "new").inc()
-            start = None
-            if search.HasField("start"):
-                start = codec.decode_latent(search.start, space, "start")
-            known = Foreknowledge(
-                read_warm_start(self._catalog, search.warm_start, search.model_version),
-                self._embedding(search.embedding, search.model_version),
-                start,
-            )
-            return create_strategy(settings, space, search.seed, known)
-        strategy = self._cache.take(request.base_key)
-        if strategy is None:
-            raise CacheMissError("this history isn't cached; send all of it")
-        _STEPS.labels("cached").inc()
-        return strategy
-
-
-def _refine(
-    strategy: Strategy, space: SearchSpace, estimate: Latents | None, turn: int
-) -> pb.Refinements:
-    if estimate is None or not isinstance(strategy, Refiner):
-        raise InvalidInputError("refinements need an estimate, and a strategy that offers them")
-    refinements = strategy.refine(space, estimate, turn)
-    return pb.Refinements(
-        alternatives=codec.encode_tensor(refinements.alternatives),
-        sliders=codec.encode_tensor(refinements.sliders),
-    )
+    def _create(self, pinned: pb.Search, space: SearchSpace) -> Search:
+        kind, artifact = find_strategy(pinned.strategy).artifact, None
+        if kind and pinned.artifact:
+            artifact = self._artifact(kind, pinned.model_version, pinned.artifact)
+        try:
+            settings = _SETTINGS.validate_json(pinned.settings or "{}")
+        except ValidationError:
+            raise InvalidInputError("settings must be a JSON object") from None
+        return Search(
+            self._model(pinned.model_version, space, pinned.has_discriminator),
+            choices=pinned.choices,
+            seed=pinned.seed,
+            strategy=pinned.strategy,
+            settings=settings,
+            condition=space,
+            start=codec.decode_tensor(pinned.start) if pinned.HasField("start") else None,
+            artifact=artifact,
+        )
 
 
 def run(settings: RewardSettings) -> None:
@@ -155,8 +152,8 @@ def run(settings: RewardSettings) -> None:
 
 
 async def _serve(settings: RewardSettings) -> None:
-    discriminator = RemoteDiscriminator(settings.generator_target, settings)
-    service = RewardService(settings, discriminator)
+    generator = GeneratorClient(settings.generator_target, settings)
+    service = RewardService(settings, generator)
     try:
         await serve(
             settings,
@@ -165,4 +162,4 @@ async def _serve(settings: RewardSettings) -> None:
             service.warm_up,
         )
     finally:
-        await discriminator.replicas.close()
+        await generator.replicas.close()

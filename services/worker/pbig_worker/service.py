@@ -9,8 +9,8 @@ import structlog
 from celery import Celery, signals
 
 from pbig.errors import UnavailableError
-from pbig.jobs.board import Board
 from pbig.jobs.broker import RUN_JOB, celery_app
+from pbig.jobs.store import JobStore
 from pbig.runtime.logs import log_failure
 from pbig.runtime.monitoring import serve_monitoring
 from pbig.store.connect import open_store
@@ -73,7 +73,7 @@ async def _poll(settings: WorkerSettings, stopping: threading.Event) -> None:
         _log.info("serving")
         while not stopping.is_set():
             try:
-                waiting = [job async for job in Board(store).jobs(only_open=True)]
+                waiting = [job async for job in JobStore(store).jobs(only_open=True)]
                 if job := next((job for job in waiting if job.status == "queued"), None):
                     await _run_job(job.id, store, settings, stopping)
                     continue

@@ -8,6 +8,7 @@ import json
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from typing import Protocol
 
 import numpy as np
 
@@ -15,8 +16,16 @@ from pbig.evaluation.baselines import CHUNK, Baselines
 from pbig.evaluation.plan import Plan
 from pbig.evaluation.protocol import TrialResult, TrialSpec
 from pbig.evaluation.results import Interval, Results, summarise
+from pbig.models.images import Pixels
 from pbig.runtime.files import write_atomically
-from pbig.training.dataset import Rows
+
+
+class PictureSet(Protocol):
+    """Pictures that can be read a slice at a time, such as a training set on disk."""
+
+    def __len__(self) -> int: ...
+
+    def __getitem__(self, rows: slice) -> Pixels: ...
 
 
 class Benchmark:
@@ -42,7 +51,7 @@ class Benchmark:
     def results(
         self,
         baselines: Baselines,
-        neighbours: int | Rows,
+        neighbours: int | PictureSet,
         threshold: float,
         on_pictures: Callable[[int], None],
     ) -> Results:

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pbig.evaluation.protocol import PersonSpec
-from pbig.search.history import Choice
+from pbig.search.questions import Choice
 
 
 def answer(person: PersonSpec, distances: NDArray[np.float32], rng: np.random.Generator) -> Choice:

@@ -1,11 +1,14 @@
 """What a benchmark compares: arms that search for the same targets with the same person."""
 
-from typing import Any
+from collections.abc import Sequence
 
 from pydantic import Field
 
-from pbig.evaluation.protocol import ArtifactId, Method, PersonSpec, Seed, Spec, TrialSpec
-from pbig.search.history import CHOICES
+from pbig.evaluation.protocol import Method, PersonSpec, TrialSpec
+from pbig.schema import ArtifactId, Seed, Spec
+from pbig.search.learned import pinning
+from pbig.search.questions import CHOICES
+from pbig.search.strategy import Ablation
 
 
 class Arm(Method):
@@ -31,24 +34,23 @@ class Plan(Spec):
         return [TrialSpec(target=target, **shared, **own) for target in range(self.targets)]
 
 
-def paper_arms(full: Arm, has_discriminator: bool, has_attributes: bool) -> list[Arm]:
-    """The whole method, and each ablation of sections 5.2 and 5.3 that the model allows."""
-
-    def vary(base: Arm, name: str, settings: dict[str, Any] | None = None, **fields: Any) -> Arm:
-        fields["settings"] = base.settings.model_copy(update=settings)
-        return base.model_copy(update={"name": name, "versus": base.name, **fields})
-
-    cold = vary(full, "no-maml", warm_start=None)
-    return [
-        full,
-        cold,
-        vary(full, "no-best-tracking", {"best_patience": 0}),
-        vary(full, "unweighted-replay", {"replay_decay": 1.0}),
-        vary(full, "no-rematches", {"rematch_every": 0}),
-        vary(full, "random-queries", {"random_queries": True}),
-        # A warm start fits one size of network, so sizes are compared without one.
-        vary(cold, "2x200", {"hidden": (200,) * 2}),
-        vary(cold, "4x400", {"hidden": (400,) * 4}),
-        *[vary(full, "no-discriminator", {"discriminator_weight": 0.0})] * has_discriminator,
-        *[vary(full, "conditional", told_attributes=True)] * has_attributes,
-    ]
+def suite_arms(
+    full: Arm, ablations: Sequence[Ablation], has_discriminator: bool, has_attributes: bool
+) -> list[Arm]:
+    """The whole method, and each of its ablations that the model allows."""
+    arms = {"full": full}
+    for ablation in ablations:
+        if ablation.needs_discriminator and not has_discriminator:
+            continue
+        if ablation.told_attributes and not has_attributes:
+            continue
+        base = arms[ablation.versus]
+        changes = {
+            "name": ablation.name,
+            "versus": base.name,
+            "settings": base.settings | dict(ablation.settings),
+            "told_attributes": base.told_attributes or ablation.told_attributes,
+        }
+        dropped = pinning(None, None) if ablation.without_artifact else {}
+        arms[ablation.name] = base.model_copy(update=changes | dropped).completed()
+    return list(arms.values())

@@ -1,19 +1,15 @@
 """What defines a simulated search, and what it yields. Plain data, with no torch."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, field_validator
+from pydantic import Field
 
-from pbig.search.history import CHOICES, Progress
-from pbig.search.settings import STRATEGIES, StrategyName, StrategySettings
+from pbig.schema import ArtifactId, Seed, Spec
+from pbig.search.questions import CHOICES
+from pbig.search.registry import find_strategy
+from pbig.search.strategy import Progress
 
 JudgeName = Literal["vgg16", "vgg19", "colour", "edges"]
-Seed = Annotated[int, Field(ge=0, le=2**53)]
-ArtifactId = Annotated[str, Field(pattern="^[0-9a-f]{32}$")]
-
-
-class Spec(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
 
 class PersonSpec(Spec):
@@ -35,16 +31,15 @@ PAPER_THRESHOLDS = {"tie": 0.075, "neither": 0.9}
 class Method(Spec):
     """A strategy, with all that it is given before the first answer."""
 
-    strategy: StrategyName
-    settings: StrategySettings
+    strategy: str = Field(max_length=128)
+    settings: dict[str, Any]
     warm_start: ArtifactId | None = None
     embedding: ArtifactId | None = None
 
-    @field_validator("settings", mode="before")
-    @classmethod
-    def _of_the_strategy(cls, settings: object, info: ValidationInfo) -> object:
-        kind = STRATEGIES.get(info.data.get("strategy", ""))
-        return kind.model_validate(settings) if kind else settings
+    def completed(self) -> Self:
+        """The method with every setting spelled out. Refuses an unknown strategy or setting."""
+        settings = find_strategy(self.strategy).complete(self.settings)
+        return self.model_copy(update={"settings": settings})
 
 
 class Task(Spec):

@@ -1,1 +1,1 @@
-"""Background jobs and the warm starts that they publish, as records in the store."""
+"""Background jobs, as records in the store."""

@@ -7,9 +7,11 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from pbig.evaluation.protocol import ArtifactId, TrialSpec
+from pbig.evaluation.protocol import TrialSpec
+from pbig.models.perception.recipe import EmbeddingRecipe
 from pbig.runtime.tracing import trace_headers
-from pbig.training.recipe import EmbeddingRecipe, MamlRecipe, TrainingRecipe
+from pbig.schema import ArtifactId
+from pbig.training.recipe import MamlRecipe, TrainingRecipe
 
 Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 
@@ -67,7 +69,8 @@ class Job(BaseModel):
     progress: float = Field(0, description="From 0 to 1")
     message: str = Field("", description="What it is doing, how it ended, or why it failed")
     finishing: bool = Field(False, description="Its result is being published: too late to cancel")
-    result: dict[str, Any] | None = None
+    result: dict[str, Any] | None = Field(None, description="There is one once it is `finishing`")
+    summary: str = Field("", description="The `message` that it will succeed with")
     created_at: datetime = Field(default_factory=now)
     queued_at: datetime = Field(default_factory=now)
     announced_at: datetime | None = Field(None, description="When the broker was last told")

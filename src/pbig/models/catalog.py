@@ -1,51 +1,22 @@
-"""The models of one installation: immutable versions, and the names that point at them.
-
-    artifacts/models/<version>/             a model folder; never changed or removed
-    artifacts/warm-starts/<id>.safetensors  a warm start; never changed or removed
-    artifacts/embeddings/<id>.safetensors   an embedding; never changed or removed
-    models/<name>.json                      the version that new sessions get, and others
-    models/embeddings/<version>.json        the embedding that was added with a version
+"""The models of one installation: their immutable versions, and what is learned for each.
 
 A bundled model answers to its name until a model of that name is added.
 """
 
-import hashlib
 import re
 from collections.abc import Callable
 from pathlib import Path
-from typing import Literal, get_args
 
-from pydantic import BaseModel
-
+from pbig.artifacts import layout
+from pbig.artifacts.store import open_artifacts
 from pbig.errors import InvalidInputError, NotFoundError, PbigError
 from pbig.models.folder import FILES, ModelFolder, read_folder
 from pbig.models.manifest import NAME_PATTERN
-from pbig.runtime.files import publish_folder, write_atomically
+from pbig.models.releases import Release, ReleaseFile, Releases
+from pbig.runtime.settings import Settings
+from pbig.search.learned import ARTIFACT_KINDS, ArtifactKind, LearnedArtifact, noun
 
-_ID = re.compile("[0-9a-f]{32}")
 BUNDLED = Path(__file__).parent / "bundled"
-
-# What is learned for a model version, to help its searches.
-Aid = Literal["warm-start", "embedding"]
-
-
-class _Pointer(BaseModel):
-    format: Literal[1] = 1
-    version: str
-
-
-class Release(BaseModel):
-    """What a name stands for. Sessions pin a version, so no change here reaches them."""
-
-    format: Literal[1] = 1
-    version: str | None = None  # None while the name isn't on offer.
-    staged: str | None = None
-    earlier: list[str] = []  # Oldest first.
-
-    def offering(self, version: str | None) -> "Release":
-        replaced = [self.version] if self.version and self.version != version else []
-        staged = None if self.staged == version else self.staged
-        return Release(version=version, staged=staged, earlier=self.earlier + replaced)
 
 
 def check_name(name: str) -> None:
@@ -56,40 +27,32 @@ def check_name(name: str) -> None:
 
 
 class Catalog:
-    def __init__(self, home: Path) -> None:
-        self._names = home / "models"
-        self._versions = home / "artifacts" / "models"
+    def __init__(self, settings: Settings) -> None:
+        self.artifacts, self._releases = open_artifacts(settings), Releases(settings)
         self._folders: dict[str, ModelFolder] = {}
-        self._artifacts = home / "artifacts"
-        self._bundled = {
-            path.name: self.store(read_folder(path)) for path in BUNDLED.iterdir() if path.is_dir()
-        }
-        self._shipped = {
-            (aid, self._bundled[path.parent.name]): self.write(aid, path.read_bytes())
-            for aid in get_args(Aid)
-            for path in BUNDLED.glob(f"*/{aid}.safetensors")
-        }
+        self._bundled: dict[str, str] = {}
+        for path in filter(Path.is_dir, BUNDLED.iterdir()):
+            self._bundled[path.name] = self.store(folder := read_folder(path))
+            for artifact in folder.learned():
+                self.write(artifact)
+                if not self.learned_release(artifact.kind, folder.version).path.exists():
+                    self.ship(artifact)
 
     def releases(self) -> dict[str, Release]:
-        return {name: Release(version=version) for name, version in self._bundled.items()} | {
-            path.stem: Release.model_validate_json(path.read_bytes())
-            for path in sorted(self._names.glob("[!.]*.json"))
-        }
+        return {name: self.name_release(name).read() for name in self._names()}
 
     def release(self, name: str) -> Release:
-        if name not in (releases := self.releases()):
-            raise NotFoundError(f"unknown model {name!r}; choose from: {', '.join(releases)}")
-        return releases[name]
+        return self._known(name).read()
 
     def current(
         self, on_error: Callable[[str, PbigError], None] | None = None
     ) -> dict[str, ModelFolder]:
         """Each name that is on offer, with its version. `on_error` takes those that are damaged."""
         folders = {}
-        for name, release in self.releases().items():
+        for name in self._names():
             try:
-                if release.version:
-                    folders[name] = self.version(release.version)
+                if version := self.name_release(name).read().version:
+                    folders[name] = self.version(version)
             except PbigError as error:
                 if on_error is None:
                     raise
@@ -97,72 +60,89 @@ class Catalog:
         return folders
 
     def named(self, name: str) -> ModelFolder:
-        models = self.current()
-        if name not in models:
-            raise NotFoundError(f"unknown model {name!r}; choose from: {', '.join(models)}")
-        return models[name]
+        offered = {name: r.version for name, r in self.releases().items() if r.version}
+        if name not in offered:
+            raise NotFoundError(f"unknown model {name!r}; choose from: {', '.join(offered)}")
+        return self.version(offered[name])
 
     def version(self, version: str) -> ModelFolder:
         if version not in self._folders:
-            if not _ID.fullmatch(version) or not (self._versions / version).is_dir():
-                raise NotFoundError(f"unknown model version {version[:64]!r}")
-            self._folders[version] = read_folder(self._versions / version)
+            try:
+                self._folders[version] = read_folder(self.artifacts.fetch(layout.model(version)))
+            except FileNotFoundError:
+                raise NotFoundError(f"unknown model version {version!r}") from None
         return self._folders[version]
-
-    def add(self, name: str, folder: ModelFolder, stage: bool = False) -> None:
-        """Stores the folder, and only then points the name at it. A staged one isn't offered."""
-        check_name(name)
-        release, version = self.releases().get(name, Release()), self.store(folder)
-        staged = release.model_copy(update={"staged": version})
-        self._point(name, staged if stage else release.offering(version))
-
-    def promote(self, name: str) -> Release:
-        if (release := self.release(name)).staged is None:
-            raise InvalidInputError(f"{name} has no staged version")
-        return self._point(name, release.offering(release.staged))
-
-    def revert(self, name: str) -> Release:
-        """Offers the version before. The one that is withdrawn becomes the staged one."""
-        if not (release := self.release(name)).earlier:
-            raise InvalidInputError(f"{name} has no earlier version")
-        *earlier, version = release.earlier
-        staged = release.staged or release.version
-        return self._point(name, Release(version=version, staged=staged, earlier=earlier))
-
-    def retire(self, name: str) -> Release:
-        return self._point(name, self.release(name).offering(None))
-
-    def shipped(self, aid: Aid, version: str) -> str | None:
-        """The id of the aid that came with a model version. Jobs can publish later ones."""
-        pointer = self._names / f"{aid}s" / f"{version}.json"
-        if pointer.exists():
-            return _Pointer.model_validate_json(pointer.read_bytes()).version
-        return self._shipped.get((aid, version))
-
-    def ship(self, aid: Aid, version: str, file: bytes) -> None:
-        pointer = _Pointer(version=self.write(aid, file)).model_dump_json()
-        write_atomically(self._names / f"{aid}s" / f"{version}.json", pointer.encode())
-
-    def write(self, aid: Aid, file: bytes) -> str:
-        id = hashlib.sha256(file).hexdigest()[:32]
-        if not (path := self._aid_path(aid, id)).exists():
-            write_atomically(path, file)
-        return id
-
-    def read(self, aid: Aid, id: str) -> bytes:
-        if not _ID.fullmatch(id) or not self._aid_path(aid, id).exists():
-            raise NotFoundError(f"unknown {aid.replace('-', ' ')} {id[:64]!r}")
-        return self._aid_path(aid, id).read_bytes()
-
-    def _aid_path(self, aid: Aid, id: str) -> Path:
-        return self._artifacts / f"{aid}s" / f"{id}.safetensors"
-
-    def _point(self, name: str, release: Release) -> Release:
-        write_atomically(self._names / f"{name}.json", release.model_dump_json().encode())
-        return release
 
     def store(self, folder: ModelFolder) -> str:
         """Keeps a version, which no name points at yet."""
         files = [folder.path / name for name in FILES if (folder.path / name).exists()]
-        publish_folder(self._versions / folder.version, files)
+        self.artifacts.publish(layout.model(folder.version), files)
         return folder.version
+
+    def add(self, name: str, folder: ModelFolder, stage: bool = False) -> None:
+        """Stores the folder, and only then points the name at it. A staged one isn't offered."""
+        check_name(name)
+        version = self.store(folder)
+        self.name_release(name).update(
+            lambda r: r.staging(version) if stage else r.offering(version)
+        )
+
+    def promote(self, name: str) -> Release:
+        def promote(release: Release) -> Release:
+            if release.staged is None:
+                raise InvalidInputError(f"{name} has no staged version")
+            return release.offering(release.staged)
+
+        return self._known(name).update(promote)
+
+    def revert(self, name: str) -> Release:
+        def revert(release: Release) -> Release:
+            if not release.earlier:
+                raise InvalidInputError(f"{name} has no earlier version")
+            return release.reverted()
+
+        return self._known(name).update(revert)
+
+    def retire(self, name: str) -> Release:
+        return self._known(name).update(lambda release: release.offering(None))
+
+    def name_release(self, name: str) -> ReleaseFile:
+        return self._releases.of_name(name, self._bundled.get(name))
+
+    def learned_release(self, kind: ArtifactKind, version: str) -> ReleaseFile:
+        return self._releases.of_learned(kind, version)
+
+    def current_id(self, kind: ArtifactKind, version: str) -> str | None:
+        """The id of the warm start or embedding that a model version's new searches get."""
+        return self.learned_release(kind, version).read().version
+
+    def learned(self, version: str) -> dict[ArtifactKind, LearnedArtifact]:
+        """A model version's current warm start and embedding, as far as it has them."""
+        ids = {kind: self.current_id(kind, version) for kind in ARTIFACT_KINDS}
+        return {kind: self.read(kind, version, id) for kind, id in ids.items() if id}
+
+    def ship(self, artifact: LearnedArtifact) -> None:
+        """Makes an artifact that came with its model the current one, unless it is known."""
+        id = self.write(artifact)
+        self.learned_release(artifact.kind, artifact.model_version).update(
+            lambda release: release if id in release.origins else release.offering(id)
+        )
+
+    def write(self, artifact: LearnedArtifact) -> str:
+        if not self.artifacts.exists(key := layout.learned(artifact.kind, artifact.id)):
+            self.artifacts.write(key, artifact.file)
+        return artifact.id
+
+    def read(self, kind: ArtifactKind, version: str, id: str) -> LearnedArtifact:
+        try:
+            return LearnedArtifact(kind, version, self.artifacts.read(layout.learned(kind, id)))
+        except FileNotFoundError:
+            raise NotFoundError(f"unknown {noun(kind)} {id!r}") from None
+
+    def _names(self) -> list[str]:
+        return list(dict.fromkeys([*self._bundled, *self._releases.names()]))
+
+    def _known(self, name: str) -> ReleaseFile:
+        if name not in (names := self._names()):
+            raise NotFoundError(f"unknown model {name!r}; choose from: {', '.join(names)}")
+        return self.name_release(name)

@@ -1,7 +1,9 @@
 """Turns a sentence or a picture into what a model's conditioner takes."""
 
+import json
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -34,14 +36,17 @@ class SentenceEncoder:
     """A sentence transformer in ONNX: the mean of its tokens, at unit length."""
 
     def __init__(self, files: Mapping[str, Path]) -> None:
-        from tokenizers import Tokenizer, Truncation
+        from tokenizers import Tokenizer
 
         self._session = open_session(files[TEXT_ENCODER])
         try:
-            tokenizer = Tokenizer.from_file(str(files[TOKENIZER]))
-            tokenizer.padding, tokenizer.truncation = None, Truncation(max_length=_MOST_TOKENS)
-            self._tokenizer = tokenizer.compile()
-        except ValueError as error:
+            cutting = {"max_length": _MOST_TOKENS, "strategy": "LongestFirst", "stride": 0}
+            changes = {"padding": None, "truncation": cutting | {"direction": "Right"}}
+            described = json.loads(files[TOKENIZER].read_bytes()) | changes
+            tokenizer: Any = Tokenizer.from_str(json.dumps(described))
+            # Version 1 has this further step. transformers needs an earlier version.
+            self._tokenizer = tokenizer.compile() if hasattr(tokenizer, "compile") else tokenizer
+        except Exception as error:  # Before version 1 it raises nothing more exact.
             raise InvalidInputError(f"can't load {TOKENIZER}: {error}") from error
 
     def __call__(self, text: str) -> Tensor:

@@ -6,11 +6,13 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
+from pbig.artifacts.layout import MODEL_MANIFEST
 from pbig.errors import InvalidInputError, explain
 from pbig.models.manifest import Manifest
+from pbig.search.learned import ARTIFACT_KINDS, LearnedArtifact
 from pbig.search.space import SearchSpace
 
-MANIFEST = "model.json"
+MANIFEST = MODEL_MANIFEST
 GENERATOR = "generator.safetensors"
 DISCRIMINATOR = "discriminator.safetensors"
 CARD = "README.md"
@@ -37,6 +39,15 @@ class ModelFolder:
     @property
     def has_discriminator(self) -> bool:
         return (self.path / DISCRIMINATOR).exists()
+
+    def learned(self) -> list[LearnedArtifact]:
+        """The warm start and embedding that lie in the folder. They are no part of the version."""
+        paths = {kind: self.path / f"{kind}.safetensors" for kind in ARTIFACT_KINDS}
+        return [
+            LearnedArtifact(kind, self.version, path.read_bytes())
+            for kind, path in paths.items()
+            if path.exists()
+        ]
 
     @property
     def space(self) -> SearchSpace:

@@ -49,6 +49,8 @@ def decode_picture(data: bytes, side: int, also: str | None = None) -> Pixels:
         picture = _reduced_square(file, 4 * side)
         picture.getexif()[_ORIENTATION] = file.getexif().get(_ORIENTATION, 1)
         picture = ImageOps.exif_transpose(picture).resize((side, side), Image.Resampling.LANCZOS)
+    except InvalidInputError:
+        raise
     except Image.DecompressionBombError:
         raise InvalidInputError(f"it has more than {MAX_MEGAPIXELS} megapixels") from None
     except UnidentifiedImageError:

@@ -4,6 +4,8 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, PositiveInt
 
+from pbig.search.space import Attribute
+
 NAME_PATTERN = r"^[a-z0-9][a-z0-9_-]{0,63}$"
 
 Prior = Literal["normal", "uniform"]
@@ -14,13 +16,6 @@ ConditionKind = Literal["text", "vector", "edges", "image"]
 
 class _Frozen(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
-
-
-class Attribute(_Frozen):
-    """A label that a model is conditioned on, such as hair colour."""
-
-    name: str
-    values: tuple[str, ...] = Field(min_length=1)
 
 
 class ModulatedArchitecture(_Frozen):

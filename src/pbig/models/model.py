@@ -1,114 +1,147 @@
-"""A loaded model: latents in, images and discriminator scores out."""
+"""`pbig.Model`: a generator of pictures, with what has been learned to help searches on it."""
 
-from typing import Protocol
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from os import PathLike
+from pathlib import Path
+from typing import Any
 
 import numpy as np
-import torch
-from numpy.typing import NDArray
-from torch import Tensor
+from numpy.typing import ArrayLike
+from PIL import Image
+from pydantic import ValidationError
 
-from pbig.errors import InvalidInputError
-from pbig.models.conditions import SentenceEncoder, source
-from pbig.models.folder import TEXT_ENCODER, TOKENIZER, ModelFolder
+from pbig.errors import InvalidInputError, explain
+from pbig.models.condition_input import Given, read_condition
 from pbig.models.images import Pixels
-from pbig.models.runner import Runner, to_bytes
-from pbig.models.weights import read_networks
-from pbig.runtime.compute import CPU
-from pbig.search.history import Critic
+from pbig.models.manifest import Conditioning, OutputRange, Prior
+from pbig.models.perception.features import PerceptualFeatures
+from pbig.models.perception.recipe import EmbeddingRecipe
+from pbig.models.settings import PretrainedSettings
+from pbig.runtime.compute import CPU, best_device
+from pbig.runtime.files import write_atomically
+from pbig.runtime.progress import reporting
+from pbig.runtime.settings import load_settings
+from pbig.schema import read_integer
+from pbig.search.embedding import decode_embedding, encode_embedding
+from pbig.search.learned import ArtifactKind, LearnedArtifact, noun
+from pbig.search.results import Images
+from pbig.search.seeds import read_seed
 from pbig.search.space import Latents, SearchSpace
+from pbig.search.strategy import Critic
 
-# In deviations. A condition unlike any in training is drawn as the nearest that the model knows.
-_LARGEST_CODE = 5
-
-
-def to_pixels(images: Tensor) -> Pixels:
-    return to_bytes(images).cpu().numpy()
+_SAMPLES, _MOST_IMAGES = EmbeddingRecipe().samples, 100_000
 
 
-def to_images(pixels: np.ndarray) -> Tensor:
-    """Pictures [n, side, side, 3] as [n, 3, side, side] in [-1, 1]."""
-    return torch.tensor(pixels).permute(0, 3, 1, 2) / 127.5 - 1
+class Model(ABC):
+    """Draws a picture for each latent. Get one from `Model.load` or `Model.from_callable`."""
 
+    conditioning: Conditioning | None = None  # What it takes beside attributes.
+    device = CPU
 
-class Painter(Protocol):
-    """As much of a model as a simulated search or an embedding needs."""
+    def __init__(self, name: str, version: str, space: SearchSpace) -> None:
+        self.name, self.version, self.space = name, version, space
+        self.learned: dict[ArtifactKind, LearnedArtifact] = {}
 
-    @property
-    def space(self) -> SearchSpace: ...
+    def __repr__(self) -> str:
+        parts = [f"{self.space.noise_dim} {self.space.prior} values", *map(noun, self.learned)]
+        parts += [f"{a.name}: {'/'.join(a.values)}" for a in self.space.attributes]
+        return f"<Model {self.name}: {', '.join(parts)}>"
 
-    @property
-    def critic(self) -> Critic | None: ...
+    @staticmethod
+    def load(
+        source: str | PathLike[str], *, device: str | None = None, trust: bool = False
+    ) -> "Model":
+        """A model by its name in `PBIG_HOME`, or from a model folder. A name wins over a folder.
 
-    def generate(self, latents: Latents) -> Pixels: ...
+        `device` is "cpu", "cuda" or "cuda:N", and by default a GPU if there is one. A folder that
+        names Python code is refused without `trust`.
+        """
+        from pbig.models.folder_model import load_model
 
+        return load_model(source, best_device(device or "auto"), trust)
 
-class Model:
-    def __init__(self, folder: ModelFolder, device: torch.device = CPU) -> None:
-        self.folder, self._device = folder, device
-        self.space = folder.space
-        networks, kind = read_networks(folder, device), folder.manifest.architecture.kind
-        self._generator, self._discriminator = networks.generator, networks.discriminator
-        self._conditioner, self._sentences = networks.conditioner, None
-        if (folder.path / TEXT_ENCODER).exists():
-            self._sentences = SentenceEncoder(
-                {n: folder.path / n for n in (TEXT_ENCODER, TOKENIZER)}
-            )
-        # Code that we didn't write may do what a CUDA graph can't record.
-        self._runner = Runner(
-            self._generator, device, False if kind in ("onnx", "custom") else None
-        )
-        self.differentiable = kind != "onnx"
-        states = [network.state_dict() for network in networks.by_file().values()]
-        self.nbytes = sum(tensor.nbytes for state in states for tensor in state.values())
-        self.nbytes += sum(file.stat().st_size for file in folder.path.glob("*.onnx"))
+    @staticmethod
+    def from_callable(
+        generator: Callable[..., Any],
+        noise_dim: int,
+        *,
+        prior: Prior = "normal",
+        output_range: OutputRange | tuple[float, float] | None = None,
+    ) -> "Model":
+        """A model around a function or a `torch.nn.Module`, which is tried at once.
 
-    @torch.inference_mode()
-    def encode(self, given: str | Latents | Pixels) -> Latents:
-        """The code for a text, for its embedding, or for a picture [side, side, 3]."""
-        conditioning = self.folder.manifest.conditioning
-        assert conditioning
-        assert self._conditioner
-        if isinstance(given, str):
-            assert self._sentences
-            inputs = self._sentences(given)[None]
-        elif given.ndim == 1:
-            inputs = torch.tensor(given, dtype=torch.float32)[None]
-        else:
-            inputs = source(to_images(given[None]), conditioning.kind)
-        code: Latents = self._conditioner(inputs.to(self._device))[0].numpy(force=True)
-        return code.clip(-_LARGEST_CODE, _LARGEST_CODE)
+        It is given a float32 tensor [n, noise_dim], drawn from a standard normal `prior`, or a
+        "uniform" one on [-1, 1]. It returns n pictures, as a tensor, an array or PIL images. Their
+        `output_range` is (-1, 1), (0, 1), (0, 255) or "logits", and by default is read from them.
+        """
+        from pbig.models.callable_model import CallableModel
 
+        return CallableModel(generator, noise_dim, prior, output_range)
+
+    @abstractmethod
     def generate(self, latents: Latents) -> Pixels:
-        """Latents [n, dim] to pictures [n, size, size, 3]."""
-        return self._runner(*self._split(latents))
-
-    def discriminate(
-        self, latents: Latents, with_gradient: bool = False
-    ) -> tuple[NDArray[np.float32], Latents]:
-        """D(G(latent)) [n], and its gradient [n, dim], which is zero unless it is asked for."""
-        if self._discriminator is None:
-            raise InvalidInputError(f"model {self.folder.manifest.name!r} has no discriminator")
-        noise, labels = (part.to(self._device) for part in self._split(latents))
-        code = noise[:, self.space.width - self.space.code_dim :].clone()
-        images = self._generator(noise.requires_grad_(with_gradient), labels)
-        scores = self._discriminator(images, labels, code)
-        gradient = np.zeros_like(latents)
-        if with_gradient:
-            (slopes,) = torch.autograd.grad(scores.sum(), noise)
-            gradient[:, : self.space.noise_dim] = slopes.numpy(force=True)
-        return scores.numpy(force=True), gradient
+        """Latents [n, dim] to pictures [n, side, side, 3]."""
 
     @property
     def critic(self) -> Critic | None:
-        if self._discriminator is None:
-            return None
-        return lambda latents: self.discriminate(latents, with_gradient=True)[1]
+        """The gradient of the discriminator's score, if the model has a discriminator."""
+        return None
 
-    def draw(self, noise: Tensor, labels: Tensor) -> Tensor:
-        """Images [n, channels, size, size] in [-1, 1], which gradients can pass through."""
-        images: Tensor = self._generator(noise.to(self._device), labels.to(self._device))
-        return images
+    def encode(self, given: Given) -> Latents:
+        """The code for a text, for its embedding, or for a picture [side, side, 3]."""
+        raise InvalidInputError(f"model {self.name!r} takes only attributes as its condition")
 
-    def _split(self, latents: Latents) -> tuple[Tensor, Tensor]:
-        noise = torch.tensor(latents[:, : self.space.noise_dim])
-        return noise, torch.from_numpy(self.space.labels(latents))
+    def images(self, latents: ArrayLike) -> Images:
+        """The PIL images of one latent or several."""
+        pixels = self.generate(self.space.read(latents, "latents", range(1, _MOST_IMAGES + 1)))
+        return Images(map(Image.fromarray, pixels))
+
+    def sample(
+        self, count: int = 1, *, seed: int | None = None, condition: Mapping[str, Any] | None = None
+    ) -> Images:
+        """Random pictures, as PIL images. `condition` is as for a search."""
+        count = read_integer(count, "count", range(1, _MOST_IMAGES + 1))
+        rng = np.random.default_rng(read_seed(seed))
+        return self.images(self.conditioned(condition or {}).sample(count, rng))
+
+    def conditioned(self, condition: Mapping[str, Any]) -> SearchSpace:
+        """The model's space with attributes fixed, and the code of a text, vector or picture."""
+        if not isinstance(condition, Mapping):
+            raise InvalidInputError("a condition is a dict, such as {'hair': 'black'}")
+        labels, taken = dict(condition), self.conditioning
+        value = labels.pop(taken.key, None) if taken else None
+        space = self.space.given(labels)
+        if taken is None or value is None:
+            return space
+        return space.coded(self.encode(read_condition(taken, value)))
+
+    def learn_embedding(self, samples: int = _SAMPLES, *, seed: int = 0) -> float:
+        """Learns how the model's pictures look, so that later searches need fewer answers.
+
+        It draws `samples` pictures, under a progress bar. Returns the share of held-out pictures'
+        features that the embedding explains.
+        """
+        from pbig.models.perception.learning import learn_embedding
+
+        try:
+            recipe = EmbeddingRecipe(samples=samples, seed=seed)
+        except ValidationError as error:
+            raise InvalidInputError(explain(error.errors())) from None
+        perceive = PerceptualFeatures(
+            load_settings(PretrainedSettings).embedding_weights, self.device
+        )
+        with reporting() as report:
+            fitted = learn_embedding(self, perceive, recipe, report)
+        self.learned["embedding"] = encode_embedding(fitted.embedding, self.version)
+        return fitted.explained
+
+    def save_embedding(self, path: str | PathLike[str]) -> None:
+        if "embedding" not in self.learned:
+            raise InvalidInputError("this model has no embedding: call learn_embedding first")
+        write_atomically(Path(path).expanduser(), self.learned["embedding"].file)
+
+    def load_embedding(self, path: str | PathLike[str]) -> None:
+        artifact = LearnedArtifact("embedding", self.version, Path(path).expanduser().read_bytes())
+        decode_embedding(artifact)
+        self.learned["embedding"] = artifact

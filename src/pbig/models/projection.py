@@ -7,8 +7,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from pbig.models.folder_model import FolderModel
 from pbig.models.images import Pixels
-from pbig.models.model import Model, to_images
+from pbig.models.runner import to_images
 from pbig.search.space import Latents, SearchSpace
 
 _SAMPLES, _STEPS, _RATE = 64, 48, 0.15
@@ -17,7 +18,7 @@ _PROBES, _PROBE_REACH = 4, 0.3
 _SECONDS = 10
 
 
-def project(model: Model, pixels: Pixels, space: SearchSpace) -> Latents:
+def project(model: FolderModel, pixels: Pixels, space: SearchSpace) -> Latents:
     """Descends from the nearest of some samples, within the typical set.
 
     Open attributes have no gradient, so each value is tried after each third of the descent.

@@ -20,6 +20,15 @@ def to_bytes(images: Tensor) -> Tensor:
     return levels.expand(-1, 3, -1, -1).permute(0, 2, 3, 1).contiguous()
 
 
+def to_pixels(images: Tensor) -> Pixels:
+    return to_bytes(images).cpu().numpy()
+
+
+def to_images(pixels: np.ndarray) -> Tensor:
+    """Pictures [n, side, side, 3] as [n, 3, side, side] in [-1, 1]."""
+    return torch.tensor(pixels).permute(0, 3, 1, 2) / 127.5 - 1
+
+
 class Runner:
     """After running out of memory it halves its batches, and stays at that size.
 

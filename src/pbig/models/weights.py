@@ -11,7 +11,6 @@ from safetensors.torch import load_file, save
 from torch import nn
 
 from pbig.errors import InvalidInputError
-from pbig.models.catalog import Catalog
 from pbig.models.folder import (
     CARD,
     CONDITIONER,
@@ -24,9 +23,6 @@ from pbig.models.folder import (
 from pbig.models.manifest import Manifest
 from pbig.models.networks import custom, dcgan, modulated, onnx, stackgan, stylegan2
 from pbig.models.state_dicts import load_strictly
-from pbig.search.embedding import Embedding, decode_embedding
-from pbig.search.ensemble import Parameters
-from pbig.search.warm_start import decode_warm_start
 
 
 @dataclass
@@ -65,16 +61,6 @@ def read_networks(folder: ModelFolder, device: torch.device) -> Networks:
         if folder.manifest.architecture.kind not in ("custom", "stylegan2"):
             network.to(memory_format=torch.channels_last)
     return networks
-
-
-def read_warm_start(catalog: Catalog, id: str | None, model_version: str) -> Parameters | None:
-    """None where there is no id, which means a cold start."""
-    return decode_warm_start(catalog.read("warm-start", id), model_version) if id else None
-
-
-def read_embedding(catalog: Catalog, id: str | None, model_version: str) -> Embedding | None:
-    """None where there is no id, which means that a search goes by the latents alone."""
-    return decode_embedding(catalog.read("embedding", id), model_version) if id else None
 
 
 def build(manifest: Manifest, path: Path) -> Networks:

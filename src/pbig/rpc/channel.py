@@ -1,6 +1,5 @@
 """Client channels, and what their failures mean to a caller."""
 
-import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, cast
@@ -15,24 +14,9 @@ MAX_MESSAGE_BYTES = 64 << 20
 # Trailing metadata on a failure that a repeat won't mend. gRPC's own failures never carry it.
 PERMANENT = ("pbig-permanent", "1")
 
-# Every method is safe to repeat, so a call that met a closing connection is sent again.
-_SERVICE_CONFIG = {
-    "loadBalancingConfig": [{"round_robin": {}}],
-    "methodConfig": [
-        {
-            "name": [{}],
-            "retryPolicy": {
-                "maxAttempts": 3,
-                "initialBackoff": "0.05s",
-                "maxBackoff": "0.2s",
-                "backoffMultiplier": 2,
-                "retryableStatusCodes": ["UNAVAILABLE"],
-            },
-        }
-    ],
-}
+# There is no retry policy here: `Replicas` repeats a call, and can take it elsewhere.
 _OPTIONS = (
-    ("grpc.service_config", json.dumps(_SERVICE_CONFIG)),
+    ("grpc.lb_policy_name", "round_robin"),
     ("grpc.max_receive_message_length", MAX_MESSAGE_BYTES),
     ("grpc.initial_reconnect_backoff_ms", 100),
     ("grpc.max_reconnect_backoff_ms", 500),

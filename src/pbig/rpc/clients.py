@@ -2,21 +2,24 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from pbig.errors import NotFoundError
-from pbig.models.catalog import Aid
-from pbig.models.given import read_condition
+from pbig.models.condition_input import read_condition
 from pbig.models.images import Pixels, decoding, encode_png
 from pbig.models.manifest import Conditioning
 from pbig.rpc import codec
 from pbig.rpc.channel import CacheMissError
 from pbig.rpc.replicas import Replicas
 from pbig.rpc.tls import TlsSettings
-from pbig.search.history import Observation, Proposal, Refinements
+from pbig.search.learned import ArtifactKind, pinning
+from pbig.search.questions import Observation
+from pbig.search.registry import find_strategy
 from pbig.search.space import Latents, SearchSpace
+from pbig.search.strategy import Proposal, Refinements
 from pbig.v1 import common_pb2, generator_pb2, generator_pb2_grpc, reward_pb2, reward_pb2_grpc
 
 
@@ -29,8 +32,14 @@ class ModelInfo:
     image_size: int
     space: SearchSpace
     has_discriminator: bool
-    shipped: dict[Aid, str | None]
+    learned: dict[ArtifactKind, str | None]  # The id of the current one of each kind.
     conditioning: Conditioning | None
+
+    def pinned_for(self, strategy: str, settings: Mapping[str, Any]) -> dict[str, Any]:
+        """All of a strategy's settings and its artifact, as a new session or a study pins them."""
+        spec = find_strategy(strategy)
+        kind = spec.artifact_for(settings)
+        return {"settings": spec.complete(settings)} | pinning(kind, kind and self.learned[kind])
 
 
 class GeneratorClient:
@@ -110,7 +119,6 @@ class Step:
     space: SearchSpace
     history: Sequence[Observation]
     estimate: Latents | None
-    choices: int
     turn: int
 
 
@@ -121,10 +129,10 @@ class RewardClient:
         self._encoded: WeakKeyDictionary[Observation, bytes] = WeakKeyDictionary()
 
     async def propose(self, step: Step) -> Proposal:
-        return codec.decode_proposal(await self._take(step, refine=False))
+        return codec.decode_proposal(await self._take("Propose", step))
 
     async def refine(self, step: Step) -> Refinements:
-        reply = (await self._take(step, refine=True)).refinements
+        reply = await self._take("Refine", step)
         return Refinements(*map(codec.decode_tensor, (reply.alternatives, reply.sliders)))
 
     async def extend(self, step: Step, key: bytes) -> tuple[Proposal, bytes]:
@@ -135,23 +143,22 @@ class RewardClient:
         observations = list(map(self._encode, step.history))
         request = _request(step, observations)
         request.base_key = key
-        proposal = codec.decode_proposal(await self._call(request))
+        proposal = codec.decode_proposal(await self._call("Propose", request))
         return proposal, codec.history_key(key or codec.first_key(request), observations)
 
-    async def _take(self, step: Step, refine: bool) -> reward_pb2.StepResponse:
+    async def _take(self, method: str, step: Step) -> Any:
         """Sends the newest observation, and all of them if the service asks."""
         observations = list(map(self._encode, step.history))
         request = _request(step, observations[-1:])
-        request.refine = refine
         if observations:
             request.base_key = codec.history_key(codec.first_key(request), observations[:-1])
         try:
-            return await self._call(request)
+            return await self._call(method, request)
         except CacheMissError:
             request.base_key = b""
             del request.observations[:]
             request.observations.extend(map(reward_pb2.Observation.FromString, observations))
-            return await self._call(request)
+            return await self._call(method, request)
 
     def _encode(self, observation: Observation) -> bytes:
         if (encoded := self._encoded.get(observation)) is None:
@@ -159,11 +166,8 @@ class RewardClient:
             self._encoded[observation] = encoded
         return encoded
 
-    async def _call(self, request: reward_pb2.StepRequest) -> reward_pb2.StepResponse:
-        reply: reward_pb2.StepResponse = await self.replicas.call(
-            "Step", request, request.search.id
-        )
-        return reply
+    async def _call(self, method: str, request: reward_pb2.StepRequest) -> Any:
+        return await self.replicas.call(method, request, request.search.id)
 
 
 def _request(step: Step, observations: list[bytes]) -> reward_pb2.StepRequest:
@@ -172,6 +176,5 @@ def _request(step: Step, observations: list[bytes]) -> reward_pb2.StepRequest:
         space=codec.encode_space(step.space),
         observations=map(reward_pb2.Observation.FromString, observations),
         estimate=None if step.estimate is None else codec.encode_tensor(step.estimate[None]),
-        choices=step.choices,
         turn=step.turn,
     )

@@ -3,25 +3,23 @@
 import hashlib
 import math
 from collections.abc import Iterable, Sequence
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
+from google.protobuf.json_format import MessageToDict
 from numpy.typing import NDArray
+from pydantic import TypeAdapter
 
 from pbig.errors import InvalidInputError
-from pbig.models.manifest import Attribute
-from pbig.search.history import CHOICES, Choice, Observation, Progress, Proposal, State
-from pbig.search.space import MAX_MAGNITUDE, Latents, SearchSpace
+from pbig.search.questions import CHOICES, Chosen, Observation, Question
+from pbig.search.space import MAX_DIM, MAX_MAGNITUDE, Attribute, Latents, SearchSpace
+from pbig.search.strategy import Progress, ProgressState, Proposal, ScoredQuery
 from pbig.v1 import common_pb2, reward_pb2
 
 MAX_LATENTS = 64
-MAX_DIM = 4096
 
 _PRIORS = {"normal": common_pb2.PRIOR_NORMAL, "uniform": common_pb2.PRIOR_UNIFORM}
-_VERDICTS: dict[Choice, reward_pb2.Verdict.ValueType] = {
-    "equal": reward_pb2.VERDICT_EQUAL,
-    "neither": reward_pb2.VERDICT_NEITHER,
-}
+_QUESTION: TypeAdapter[Question] = TypeAdapter(Question)
 
 
 def encode_tensor(array: NDArray[np.float32]) -> common_pb2.Tensor:
@@ -84,55 +82,65 @@ def decode_code(values: Sequence[float], size: int) -> Latents:
     return code
 
 
+def encode_question(question: Question) -> reward_pb2.Question:
+    fields: dict[str, Any] = {question.kind: question.model_dump(exclude={"kind"})}
+    return reward_pb2.Question(**fields)
+
+
+def decode_question(message: reward_pb2.Question) -> Question:
+    if (kind := message.WhichOneof("kind")) is None:
+        raise InvalidInputError("a query needs a question")
+    fields = MessageToDict(getattr(message, kind), preserving_proto_field_name=True)
+    return _QUESTION.validate_python({"kind": kind} | fields)
+
+
 def encode_observation(observation: Observation) -> reward_pb2.Observation:
-    message = reward_pb2.Observation(
+    answer = observation.answer
+    fields: dict[str, Any] = {answer.kind: answer.index if isinstance(answer, Chosen) else {}}
+    return reward_pb2.Observation(
+        question=encode_question(observation.question),
         latents=encode_tensor(observation.latents),
+        answer=reward_pb2.Answer(**fields),
         weight=observation.weight,
         best=None if observation.best is None else encode_tensor(observation.best[None]),
     )
-    if isinstance(observation.choice, int):
-        message.index = observation.choice
-    else:
-        message.verdict = _VERDICTS[observation.choice]
-    return message
 
 
 def decode_observation(message: reward_pb2.Observation, space: SearchSpace) -> Observation:
     latents = space.check(decode_tensor(message.latents), "an observation's latents", CHOICES)
-    choice: Choice
-    if message.HasField("index") and message.index < len(latents):
-        choice = message.index
-    elif message.verdict in _VERDICTS.values():
-        choice = "equal" if message.verdict == reward_pb2.VERDICT_EQUAL else "neither"
-    else:
-        raise InvalidInputError(f"an observation needs a verdict or an index below {len(latents)}")
+    if (kind := message.answer.WhichOneof("kind")) is None:
+        raise InvalidInputError("an observation needs an answer")
     weight = message.weight if message.HasField("weight") else 1.0
     if not 0 <= weight <= 1:
         raise InvalidInputError(f"an observation's weight must be from 0 to 1, not {weight}")
     best = decode_latent(message.best, space, "best") if message.HasField("best") else None
-    return Observation(latents, choice, weight, best)
+    choice = message.answer.chosen if kind == Chosen.kind else kind
+    return Observation.of(latents, choice, weight, best, decode_question(message.question))
 
 
-def encode_proposal(proposal: Proposal) -> reward_pb2.StepResponse:
-    progress = proposal.progress
-    return reward_pb2.StepResponse(
+def encode_proposal(proposal: Proposal) -> reward_pb2.Proposal:
+    queries = (
+        reward_pb2.ScoredQuery(
+            question=encode_question(q.question), latents=encode_tensor(q.latents), score=q.score
+        )
+        for q in proposal.queries
+    )
+    return reward_pb2.Proposal(
         estimate=encode_tensor(proposal.estimate[None]),
-        candidates=encode_tensor(proposal.candidates),
-        rewards=encode_tensor(proposal.rewards),
-        progress=reward_pb2.Progress(**vars(progress)) if progress else None,
+        queries=queries,
+        progress=reward_pb2.Progress(**vars(proposal.progress)) if proposal.progress else None,
     )
 
 
-def decode_proposal(reply: reward_pb2.StepResponse) -> Proposal:
+def decode_proposal(reply: reward_pb2.Proposal) -> Proposal:
+    queries = [
+        ScoredQuery(decode_tensor(q.latents), q.score, decode_question(q.question))
+        for q in reply.queries
+    ]
     progress = None
     if reply.HasField("progress"):
-        progress = Progress(round(reply.progress.value, 3), cast(State, reply.progress.state))
-    return Proposal(
-        decode_tensor(reply.estimate)[0],
-        decode_tensor(reply.candidates),
-        decode_tensor(reply.rewards),
-        progress,
-    )
+        progress = Progress(reply.progress.value, cast(ProgressState, reply.progress.state))
+    return Proposal(decode_tensor(reply.estimate)[0], queries, progress)
 
 
 def first_key(request: reward_pb2.StepRequest) -> bytes:

@@ -24,6 +24,7 @@ from pbig.runtime.logs import request_metadata
 from pbig.runtime.tracing import span
 
 _WATCH_SECONDS, _HEALTH_SECONDS, _ATTEMPTS = 1.0, 2.0, 3
+_BACKOFF_SECONDS = 0.1
 _TRY_ANOTHER = {
     grpc.StatusCode.UNAVAILABLE,
     grpc.StatusCode.RESOURCE_EXHAUSTED,
@@ -68,7 +69,7 @@ class _Replica(Generic[Stub]):
 
 
 class Replicas(Generic[Stub]):
-    """Every method is safe to repeat, so a call that one replica fails goes to another."""
+    """Every method is safe to repeat, so a failed call is sent again: elsewhere, if it can be."""
 
     def __init__(
         self,
@@ -97,7 +98,15 @@ class Replicas(Generic[Stub]):
         deadline, tried = time.monotonic() + seconds, set[str]()
         failure: Exception = self._unavailable("no replica was found")
         with calling(self._service), span(f"{self._service}/{method}", SpanKind.CLIENT):
-            while len(tried) < _ATTEMPTS and (replica := self._pick(affinity, tried)):
+            for attempt in range(_ATTEMPTS):
+                if (replica := self._pick(affinity, tried)) is None:
+                    break
+                if replica.address in tried:
+                    if (
+                        replica.serving
+                    ):  # It said that it is full. Only a lost connection heals soon.
+                        break
+                    await asyncio.sleep(attempt * _BACKOFF_SECONDS)
                 tried.add(replica.address)
                 try:
                     return await self._attempt(replica, method, request, deadline)
@@ -131,14 +140,14 @@ class Replicas(Generic[Stub]):
             await replica.channel.close()
 
     def _pick(self, affinity: str | None, tried: set[str]) -> _Replica[Stub] | None:
-        def rank(replica: _Replica[Stub]) -> tuple[bool, bytes, int, float]:
+        def rank(replica: _Replica[Stub]) -> tuple[bool, bool, bytes, int, float]:
             # Rendezvous hashing: a replica that comes or goes moves only its own share of searches.
             pair = f"{affinity} {replica.address}".encode()
             weight = hashlib.sha256(pair).digest() if affinity else b""
-            return not replica.serving, weight, len(replica.calls), random.random()
+            again = replica.address in tried
+            return again, not replica.serving, weight, len(replica.calls), random.random()
 
-        left = (replica for replica in self._replicas.values() if replica.address not in tried)
-        return min(left, key=rank, default=None)
+        return min(self._replicas.values(), key=rank, default=None)
 
     async def _attempt(
         self, replica: _Replica[Stub], method: str, request: Any, deadline: float

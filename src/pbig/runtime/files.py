@@ -1,6 +1,7 @@
 """Writes that a reader sees whole or not at all, even after a crash."""
 
 import errno
+import fcntl
 import os
 import shutil
 from collections.abc import Iterable, Iterator
@@ -49,6 +50,15 @@ def publish_folder(path: Path, files: Iterable[Path]) -> None:
     _sync_folder(path.parent)
 
 
+@contextmanager
+def locked(path: Path) -> Iterator[None]:
+    """Runs one block at a time, among all processes that lock this file. A death frees it."""
+    _make_folder(path.parent)
+    with path.open("a") as file:
+        fcntl.flock(file, fcntl.LOCK_EX)
+        yield
+
+
 def remove_folder(path: Path) -> None:
     """One that isn't there is no error. Any other failure is, since what it holds must go."""
     while path.exists():
@@ -57,6 +67,18 @@ def remove_folder(path: Path) -> None:
         except OSError as error:
             if error.errno not in (errno.ENOENT, errno.ENOTEMPTY):  # Another process is at it too.
                 raise
+
+
+def finished_files(folder: Path) -> Iterator[Path]:
+    """The files below a folder, relative to it. Writes that are under way are left out."""
+    for parent, folders, names in os.walk(folder, onerror=_unless_removed):
+        folders[:] = [name for name in folders if not name.startswith(".")]
+        yield from (Path(parent, n).relative_to(folder) for n in names if not n.startswith("."))
+
+
+def _unless_removed(error: OSError) -> None:
+    if not isinstance(error, FileNotFoundError):
+        raise error
 
 
 def _make_folder(path: Path) -> None:

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
 
 from platformdirs import user_data_path
-from pydantic import AfterValidator, BeforeValidator, Field, ValidationError
+from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, ValidationError
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from pbig.errors import InvalidInputError
@@ -18,6 +18,17 @@ class Settings(BaseSettings):
     model_config = SettingsConfigDict(env_prefix="PBIG_", env_ignore_empty=True)
 
     home: Annotated[Path, AfterValidator(Path.expanduser)] = user_data_path("pbig")
+    # A folder or an fsspec URL, which may hold a password. By default it is inside `home`.
+    artifacts: SecretStr | None = None
+
+    @property
+    def jobs_folder(self) -> Path:
+        """Each job has a folder in here, named by its id, for its checkpoints and inputs."""
+        return self.home / "jobs"
+
+    @property
+    def releases_folder(self) -> Path:
+        return self.home / "models"
 
 
 class ProcessSettings(Settings):

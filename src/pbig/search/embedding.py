@@ -2,12 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from pbig.search.artifacts import decode_tensors, encode_tensors
+from pbig.search.learned import LearnedArtifact
+from pbig.search.tensor_file import decode_tensors, encode_tensors
 from pbig.search.tensors import to_tensor
 
 
@@ -63,15 +65,16 @@ def no_embedding(dim: int) -> Embedding:
     return Embedding([(torch.empty(0, dim), torch.empty(0))], [], torch.empty(0))
 
 
-def encode_embedding(embedding: Embedding, model_version: str) -> bytes:
+def encode_embedding(embedding: Embedding, model_version: str) -> LearnedArtifact:
     tensors = {"sizes": torch.tensor(embedding.sizes), "shares": embedding.shares}
     for i, (weight, bias) in enumerate(embedding.layers):
         tensors |= {f"weights.{i}": weight.detach().half(), f"biases.{i}": bias.detach().half()}
-    return encode_tensors(tensors, model_version)
+    return encode_tensors(tensors, "embedding", model_version)
 
 
-def decode_embedding(data: bytes, model_version: str) -> Embedding:
-    tensors = decode_tensors(data, model_version, "embedding", "sizes")
+@lru_cache(32)  # Searches that get the same object also share the prior that is fitted to it.
+def decode_embedding(artifact: LearnedArtifact) -> Embedding:
+    tensors = decode_tensors(artifact, "sizes")
     layers = [
         (tensors[f"weights.{i}"].float(), tensors[f"biases.{i}"].float())
         for i in range(sum(name.startswith("weights.") for name in tensors))

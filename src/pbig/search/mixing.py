@@ -5,8 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from pbig.errors import InvalidInputError
-from pbig.search.settings import IdealPointSettings
-from pbig.search.space import MAX_MAGNITUDE, Latents, SearchSpace, rounded
+from pbig.search.space import MAX_MAGNITUDE, SHORTEST, Latents, SearchSpace, rounded
 
 
 def interpolate(space: SearchSpace, start: Latents, end: Latents, steps: int) -> Latents:
@@ -31,7 +30,7 @@ def combine(space: SearchSpace, latents: Latents, weights: Sequence[float]) -> L
     if space.is_shell and np.linalg.norm(total[: space.noise_dim]) < 1e-3:
         raise InvalidInputError("these latents cancel out")
     space = space.given({}).coded(space.code_of(total) if space.code else None)
-    latent: Latents = rounded(space.project(total[None], IdealPointSettings().shortest))[0]
+    latent: Latents = rounded(space.project(total[None], SHORTEST))[0]
     return latent
 
 

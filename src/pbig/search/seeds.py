@@ -1,8 +1,11 @@
 """Independent random streams from one seed, so that a search replays the same anywhere."""
 
+import secrets
 from enum import IntEnum
 
 import numpy as np
+
+from pbig.schema import read_integer
 
 
 class Stream(IntEnum):
@@ -30,3 +33,8 @@ class Stream(IntEnum):
 
     def rng(self, seed: int, turn: int = 0) -> np.random.Generator:
         return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(self, turn)))
+
+
+def read_seed(seed: object) -> int:
+    """A user's seed as an `int`. For None it is a random one."""
+    return secrets.randbits(53) if seed is None else read_integer(seed, "seed", range(2**64))

@@ -1,20 +1,43 @@
 """Where a search may go: a model's prior, and the attributes that are left open."""
 
+import base64
 from collections.abc import Iterator, Mapping
-from typing import Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
-from numpy.typing import NDArray
-from pydantic import BaseModel, ConfigDict, NonNegativeInt, PositiveInt
+from numpy.typing import ArrayLike, NDArray
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    NonNegativeInt,
+    PlainSerializer,
+    PlainValidator,
+    PositiveInt,
+    SerializationInfo,
+)
 
 from pbig.errors import InvalidInputError
-from pbig.models.manifest import Attribute
+from pbig.schema import Spec
 
 Latents = NDArray[np.float32]
 
 # From this many dimensions up, nearly all of a normal's mass lies close to radius √d.
 _THIN_SHELL = 16
 MAX_MAGNITUDE = 100.0
+MAX_DIM = 4096
+# The least length of a latent that is shown, as a share of a typical one's. Shorter ones give
+# washed-out pictures.
+SHORTEST = 0.7
+# Pass this as the serialisation context to get stored latents as lists of numbers.
+READABLE = "readable"
+
+
+class Attribute(Spec):
+    """A label that a model is conditioned on, such as hair colour."""
+
+    name: str
+    values: tuple[str, ...] = Field(min_length=1)
 
 
 class SearchSpace(BaseModel):
@@ -107,6 +130,14 @@ class SearchSpace(BaseModel):
             )
         return latents
 
+    def read(self, values: ArrayLike, name: str, rows: range = range(1, 2)) -> Latents:
+        """One latent or several, in any form that NumPy takes, as a checked array [rows, dim]."""
+        try:
+            latents: NDArray[Any] = np.atleast_2d(np.asarray(values, np.float64))
+        except (TypeError, ValueError):
+            raise InvalidInputError(f"{name} must be an array of numbers") from None
+        return self.check(latents, name, rows).astype(np.float32)
+
     def labels(self, latents: Latents) -> NDArray[np.int64]:
         """Each latent's value index for each attribute: [n, attributes]."""
         labels = np.empty((len(latents), len(self.attributes)), np.int64)
@@ -181,3 +212,21 @@ class SearchSpace(BaseModel):
 def rounded(latents: Latents) -> Latents:
     """Latents as a session stores them. Round before rendering, so that the log is exact."""
     return latents.astype(np.float16).astype(np.float32)
+
+
+def _read_latent(value: object) -> Latents:
+    if isinstance(value, str):
+        return np.frombuffer(base64.b64decode(value), "<f2").astype(np.float32)
+    if not isinstance(value, np.ndarray):
+        raise ValueError("a latent is stored as base64")
+    return rounded(value)
+
+
+def _write_latent(latent: Latents, info: SerializationInfo) -> Any:
+    if info.context == READABLE:
+        return latent.tolist()
+    return base64.b64encode(latent.astype("<f2").tobytes()).decode()
+
+
+# A latent in a stored record: float16 values in base64.
+StoredLatent = Annotated[Latents, PlainValidator(_read_latent), PlainSerializer(_write_latent)]

@@ -1,63 +1,158 @@
-"""The interface that the reward service runs."""
+"""What a strategy is given, what it gives back, and how it declares itself."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Protocol, runtime_checkable
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Generic, Literal, TypeVar, get_args
 
-from pbig.search.embedding import Embedding
-from pbig.search.ensemble import Parameters
-from pbig.search.history import Critic, Observation, Proposal, Refinements
-from pbig.search.ideal_point.strategy import IdealPointStrategy
-from pbig.search.pbig import PbigStrategy
-from pbig.search.settings import PbigSettings, StrategySettings
-from pbig.search.space import Latents, SearchSpace
+import numpy as np
+from pydantic import ValidationError
+
+from pbig.errors import InvalidInputError, explain
+from pbig.schema import Spec
+from pbig.search.learned import ArtifactKind, LearnedArtifact
+from pbig.search.questions import CLOSEST, Observation, Question
+from pbig.search.seeds import Stream
+from pbig.search.space import Latents, SearchSpace, rounded
+
+# "progress": its proposals say how far the search has come. "refinements": it has `refine`.
+Ability = Literal["progress", "refinements"]
+# More answers still help; they add little to a result that they agree on; or they say nothing.
+ProgressState = Literal["searching", "settled", "stuck"]
+PROGRESS_STATES = get_args(ProgressState)
+# The gradient of the discriminator's score: latents [n, dim] to [n, dim].
+Critic = Callable[[Latents], Latents]
 
 
-class Strategy(Protocol):
+class StrategySettings(Spec):
+    """The base of a strategy's settings. Each needs a default. A session pins all of them."""
+
+
+_Settings = TypeVar("_Settings", bound=StrategySettings)
+
+
+@dataclass(frozen=True, eq=False)
+class StrategyInputs(Generic[_Settings]):
+    """All that is known before the first answer."""
+
+    settings: _Settings
+    space: SearchSpace
+    seed: int
+    artifact: LearnedArtifact | None = None  # None also where the model has none of that kind.
+    start: Latents | None = None  # [dim]: a picture that is like the target
+
+
+@dataclass(frozen=True, eq=False)
+class Turn:
+    """A request for the next query."""
+
+    number: int  # No two turns of a search share it.
+    choices: int
+    estimate: Latents | None  # [dim]: the one that the person last saw, if any
+    rng: np.random.Generator  # Seeded by the search and `number`.
+    critic: Critic | None = None  # None for a model with no discriminator.
+
+
+@dataclass(frozen=True)
+class Progress:
+    value: float  # From 0 to 1: the share of the first uncertainty that the answers have removed.
+    state: ProgressState
+
+
+@dataclass(frozen=True, eq=False)
+class ScoredQuery:
+    """A query that a strategy could ask next. The one with the highest score is asked."""
+
+    latents: Latents  # [choices, dim]
+    score: float = 0.0
+    question: Question = CLOSEST
+
+    def shuffled(self, rng: np.random.Generator) -> "ScoredQuery":
+        """The query as it is shown and stored. A picture's place then says nothing about it."""
+        return ScoredQuery(rounded(rng.permutation(self.latents)), self.score, self.question)
+
+
+@dataclass(frozen=True, eq=False)
+class Proposal:
+    estimate: Latents  # [dim]
+    queries: Sequence[ScoredQuery]  # At least one.
+    progress: Progress | None = None
+
+    def select(self, seed: int, turn: int) -> ScoredQuery:
+        """The query to show. Of several with the highest score, it is the first."""
+        best = max(self.queries, key=lambda query: query.score)
+        return best.shuffled(Stream.SELECT.rng(seed, turn))
+
+
+@dataclass(frozen=True, eq=False)
+class Refinements:
+    """Ways for a person to steer by hand, near the end."""
+
+    alternatives: Latents  # [n, dim]: other pictures that fit the answers
+    sliders: Latents  # [n, dim]: the most uncertain directions, each as long as a slider reaches
+
+
+class Strategy(ABC):
     """Holds what was learned from one search's answers.
 
-    The estimate is no part of that state. It is passed in, so that a strategy which was rebuilt
-    from the history goes on from the picture that the person last saw.
+    That state is a cache: it can be dropped at any time, and rebuilt by observing the answers
+    again. The estimate is no part of it. Each turn brings the estimate, so that a rebuilt strategy
+    goes on from the picture that the person last saw.
     """
 
     @property
     def nbytes(self) -> int:
-        """About how much memory the state takes."""
+        """About how much memory the state takes. The reward service sizes its cache by this."""
+        return 1 << 20
 
+    @abstractmethod
     def observe(self, observations: Sequence[Observation]) -> None:
-        """Learns from further answers, with a bounded number of training steps."""
+        """Learns from further answers. A rebuild brings all of them in one call."""
 
-    def propose(
-        self,
-        space: SearchSpace,
-        estimate: Latents | None,
-        choices: int,
-        turn: int,
-        critic: Critic | None = None,
-    ) -> Proposal:
-        """The next estimate and scored candidates. Changes nothing."""
+    @abstractmethod
+    def propose(self, turn: Turn) -> Proposal:
+        """The next estimate, and one or more queries. It must not change the state."""
+
+    def refine(self, turn: Turn) -> Refinements:
+        """Alternatives to the turn's estimate, for a strategy that declares "refinements"."""
+        raise NotImplementedError
 
 
-@runtime_checkable
-class Refiner(Protocol):
-    """A strategy that knows what is still uncertain. Its proposals report progress too."""
+@dataclass(frozen=True)
+class Ablation:
+    """A benchmark's arm that differs in one respect from the arm `versus`."""
 
-    def refine(self, space: SearchSpace, estimate: Latents, turn: int) -> Refinements:
-        """Changes nothing."""
+    name: str
+    settings: Mapping[str, Any] = field(default_factory=dict)
+    versus: str = "full"
+    without_artifact: bool = False
+    told_attributes: bool = False
+    needs_discriminator: bool = False
 
 
 @dataclass(frozen=True, eq=False)
-class Foreknowledge:
-    """What is known before the first answer. Each strategy takes what it can use."""
+class StrategySpec:
+    """Declares a strategy. The rest of pbig knows a strategy only by this."""
 
-    warm_start: Parameters | None = None
-    embedding: Embedding | None = None
-    start: Latents | None = None  # A picture that is like the target.
+    name: str
+    create: Callable[[StrategyInputs[Any]], Strategy]
+    settings: type[StrategySettings] = StrategySettings
+    abilities: Sequence[Ability] = ()
+    artifact: ArtifactKind | None = None
+    # A model's own artifact fits only the defaults of these settings.
+    artifact_depends_on: Sequence[str] = ()
+    suites: Mapping[str, Sequence[Ablation]] = field(default_factory=dict)  # For `pbig bench`.
 
+    def parse(self, settings: Mapping[str, Any] | None = None) -> StrategySettings:
+        try:
+            return self.settings.model_validate(settings or {})
+        except ValidationError as error:
+            raise InvalidInputError(f"strategy settings: {explain(error.errors())}") from error
 
-def create_strategy(
-    settings: StrategySettings, space: SearchSpace, seed: int, known: Foreknowledge
-) -> Strategy:
-    if isinstance(settings, PbigSettings):
-        return PbigStrategy(settings, space, seed, known.warm_start)
-    return IdealPointStrategy(settings, space, seed, known.embedding, known.start)
+    def complete(self, settings: Mapping[str, Any] | None = None) -> dict[str, Any]:
+        """Every setting, as a session pins them."""
+        return self.parse(settings).model_dump(mode="json")
+
+    def artifact_for(self, settings: Mapping[str, Any] | None = None) -> ArtifactKind | None:
+        """Which of the model's artifacts a search gets, if it changes these settings."""
+        return None if set(settings or ()) & set(self.artifact_depends_on) else self.artifact

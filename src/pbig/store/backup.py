@@ -1,31 +1,33 @@
 """Writes a whole installation as one zip file, while it runs.
 
 `store.jsonl` starts with the format. Each further line is a record, or part of a log or an index.
-The files of `PBIG_HOME` are under their own paths.
+The files of `PBIG_HOME` are under their own paths, and the artifacts under `artifacts/`.
 """
 
 import asyncio
 import base64
 import json
 import os
+import shutil
 import time
 import zipfile
 from collections import Counter
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from pbig.artifacts.store import open_artifacts
 from pbig.errors import PbigError, UnavailableError
-from pbig.runtime.files import replacing
+from pbig.runtime.files import finished_files, replacing
+from pbig.runtime.settings import Settings
 from pbig.store import interface as op
 from pbig.store.lease import lease
 
 FORMAT, STORE_FILE = 1, "store.jsonl"
 PART = 500  # Entries or members on one line, at most.
 _PART_BYTES = 4 << 20
-# A file that names another comes before it.
-_FOLDERS = ("jobs", "models", "artifacts")
+ARTIFACTS = "artifacts/"
 _LEASE, _LEASE_SECONDS = "backup", 30
 
 
@@ -37,7 +39,7 @@ async def is_backing_up(store: op.Store) -> bool:
     return await store.get(_LEASE) is not None
 
 
-async def back_up(store: op.Store, home: Path, path: Path) -> Counter[str]:
+async def back_up(store: op.Store, settings: Settings, path: Path) -> Counter[str]:
     """The store as of one instant, and then the files: each is written before a record names it."""
     counts = Counter[str]()
     async with lease(store, _LEASE, _LEASE_SECONDS) as held:
@@ -51,30 +53,25 @@ async def back_up(store: op.Store, home: Path, path: Path) -> Counter[str]:
             with archive.open(STORE_FILE, "w", force_zip64=True) as lines:
                 async for line in _lines(store, counts):
                     lines.write(json.dumps(line).encode() + b"\n")
-            counts["file"] = await asyncio.to_thread(_add_files, archive, home)
+            counts["file"] = await asyncio.to_thread(_add_files, archive, settings)
             if await store.get(_LEASE) != held.value:
                 raise UnavailableError("the backup lost touch with the store; try again")
     return counts
 
 
-def files(home: Path) -> Iterator[Path]:
-    """Those that belong in a backup. A name that begins with a dot is a write under way."""
-    for folder in _FOLDERS:
-        for parent, folders, names in os.walk(home / folder, onerror=_unless_removed):
-            folders[:] = [name for name in folders if not name.startswith(".")]
-            yield from (Path(parent, n).relative_to(home) for n in names if not n.startswith("."))
-
-
-def _unless_removed(error: OSError) -> None:
-    if not isinstance(error, FileNotFoundError):
-        raise error
-
-
-def _add_files(archive: zipfile.ZipFile, home: Path) -> int:
-    count = 0
-    for name in files(home):
-        with suppress(FileNotFoundError):  # It was let go before the snapshot.
-            archive.write(home / name, name, zipfile.ZIP_STORED)
+def _add_files(archive: zipfile.ZipFile, settings: Settings) -> int:
+    """A file that names another is copied before it, so the other is there by then."""
+    count, artifacts = 0, open_artifacts(settings)
+    for folder in (settings.jobs_folder, settings.releases_folder):
+        for name in finished_files(folder):
+            with suppress(FileNotFoundError):  # It was let go before the snapshot.
+                archive.write(folder / name, f"{folder.name}/{name}", zipfile.ZIP_STORED)
+                count += 1
+    for key in artifacts.all_keys():
+        member = zipfile.ZipInfo(ARTIFACTS + key)
+        with suppress(FileNotFoundError), artifacts.open(key) as source:
+            with archive.open(member, "w", force_zip64=True) as copy:
+                shutil.copyfileobj(source, copy, 1 << 20)
             count += 1
     return count
 

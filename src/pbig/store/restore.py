@@ -14,9 +14,12 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+from pbig.artifacts.store import open_artifacts
 from pbig.errors import InvalidInputError, PbigError
+from pbig.runtime.files import finished_files
+from pbig.runtime.settings import Settings
 from pbig.store import interface as op
-from pbig.store.backup import FORMAT, PART, STORE_FILE, files
+from pbig.store.backup import ARTIFACTS, FORMAT, PART, STORE_FILE
 
 MAX_LINE_BYTES = 64 << 20
 _COMMIT_BYTES = 4 << 20
@@ -30,7 +33,7 @@ async def require_whole(store: op.Store) -> None:
         )
 
 
-async def restore(store: op.Store, home: Path, path: Path) -> None:
+async def restore(store: op.Store, settings: Settings, path: Path) -> None:
     """Needs a store with no sessions or studies. After an interruption it can be run again."""
     with _blaming(path):
         archive = zipfile.ZipFile(path)
@@ -45,15 +48,23 @@ async def restore(store: op.Store, home: Path, path: Path) -> None:
         identity = str(archive.getinfo(STORE_FILE).CRC).encode()
         if await _holds_other_data(store, identity, lengths):
             raise InvalidInputError("this store already holds data; import into an empty one")
-        with _unpacked(archive, home, path) as scratch:
+        with _unpacked(archive, settings.home, path) as scratch:
             await store.commit([op.Put(_RESTORING, identity)])
-            for name in list(files(scratch)):
-                (home / name).parent.mkdir(parents=True, exist_ok=True)
-                (scratch / name).replace(home / name)
+            _move_in(scratch, settings)
         os.sync()
         for writes in _commits(archive, path):
             await store.commit(writes)
         await store.commit([op.DeleteRecord(_RESTORING)])
+
+
+def _move_in(scratch: Path, settings: Settings) -> None:
+    artifacts = open_artifacts(settings)
+    for key in list(finished_files(scratch / ARTIFACTS)):
+        artifacts.move_in(str(key), scratch / ARTIFACTS / key)
+    for folder in (settings.jobs_folder, settings.releases_folder):
+        for name in list(finished_files(scratch / folder.name)):
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            (scratch / folder.name / name).replace(folder / name)
 
 
 async def _holds_other_data(store: op.Store, identity: bytes, lengths: Counter[str]) -> bool:
@@ -129,6 +140,8 @@ def _unpacked(archive: zipfile.ZipFile, home: Path, path: Path) -> Iterator[Path
 def _blaming(path: Path) -> Iterator[None]:
     try:
         yield
+    except InvalidInputError:
+        raise
     except (
         zipfile.BadZipFile,
         zlib.error,

@@ -1,1 +1,1 @@
-"""What defines a crowd study, and how its participants' care is scored. No I/O but the file."""
+"""Crowd studies: their specs, each participant's way through one, and what they yield."""

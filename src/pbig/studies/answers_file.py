@@ -7,15 +7,15 @@ from pathlib import Path
 import numpy as np
 
 from pbig.errors import PbigError
-from pbig.search.history import Choice, Observation
+from pbig.search.questions import Choice, Observation
 
 _FORMAT = 1
 _VERDICTS: tuple[Choice, ...] = ("equal", "neither")
 
 
-def answers_path(home: Path, job: str) -> Path:
-    """It is among the job's checkpoints, and is removed with them."""
-    return home / "jobs" / job / "answers.npz"
+def answers_path(job_folder: Path) -> Path:
+    """The file lies among the job's checkpoints, and is removed with them."""
+    return job_folder / "answers.npz"
 
 
 def encode_sessions(sessions: Sequence[Sequence[Observation]]) -> bytes:
@@ -34,7 +34,7 @@ def read_sessions(path: Path) -> list[list[Observation]]:
     with np.load(path) as file:
         return [
             [
-                Observation(latents.astype(np.float32), _options(latents)[choice])
+                Observation.of(latents.astype(np.float32), _options(latents)[choice])
                 for latents, choice in zip(file[f"latents.{i}"], file[f"choices.{i}"], strict=True)
             ]
             for i in range(len(file) // 2)

@@ -9,7 +9,7 @@ from typing import Literal
 import numpy as np
 from pydantic import BaseModel
 
-from pbig.search.history import Choice
+from pbig.search.questions import Choice
 
 # The target among random pictures; identical pictures; an earlier query, as it was or reordered.
 CheckKind = Literal["match", "twins", "repeat", "swapped"]

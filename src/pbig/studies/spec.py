@@ -11,19 +11,24 @@ from pydantic import (
     Field,
     HttpUrl,
     ValidationError,
+    ValidationInfo,
     model_validator,
 )
 from pydantic_core import PydanticCustomError
 
-from pbig.evaluation.protocol import Seed
+from pbig.errors import InvalidInputError
 from pbig.models.manifest import NAME_PATTERN
-from pbig.search.history import CHOICES
-from pbig.search.settings import DEFAULT_STRATEGY, STRATEGIES, StrategyName
+from pbig.schema import Seed
+from pbig.search.questions import CHOICES
+from pbig.search.registry import DEFAULT_STRATEGY, find_strategy
+from pbig.studies.flow import ParticipantFlow, fault
+from pbig.studies.modes import MODES
 
-Mode = Literal["free", "viewed", "semi-viewed", "shared", "line-up"]
 Outcome = Literal["completed", "declined", "withdrawn", "rejected", "turned_away"]
 
-MOST_IN_ONE_SEARCH = 1000
+# Pass this as the validation context for a spec that was checked when it was stored. Its data must
+# stay readable, also after its strategy has been uninstalled.
+STORED = "stored"
 _CHECKS_OF_A_KIND = 4
 _CONSENT = (
     "In this study you compare pictures that a computer made. Your answers and their times are "
@@ -33,11 +38,6 @@ _CONSENT = (
 _PROLIFIC = "https://app.prolific.com/submissions/complete?cc={code}"
 
 
-def fault(field: str, message: str) -> PydanticCustomError:
-    """A fault between fields, blamed on one of them so that a file's line can be named."""
-    return PydanticCustomError("study", "{field}: {message}", {"field": field, "message": message})
-
-
 def _web_address(text: str) -> str:
     HttpUrl(text)
     return text
@@ -45,6 +45,12 @@ def _web_address(text: str) -> str:
 
 def _lowered(value: object) -> object:
     return value.strip().lower() if isinstance(value, str) else value
+
+
+def _known_mode(value: object) -> object:
+    if not isinstance(name := _lowered(value), str) or name not in MODES:
+        raise PydanticCustomError("mode", f"Input should be one of: {', '.join(MODES)}")
+    return name
 
 
 _Text = Annotated[str, Field(max_length=20_000)]
@@ -71,16 +77,12 @@ class Aids(_Part):
 
 class Arm(_Part):
     name: str = Field(pattern=NAME_PATTERN)
-    strategy: Annotated[StrategyName, BeforeValidator(_lowered)] = DEFAULT_STRATEGY
+    strategy: Annotated[str, BeforeValidator(_lowered), Field(max_length=128)] = DEFAULT_STRATEGY
     settings: dict[str, Any] = {}
     choices: int | None = Field(None, ge=CHOICES[0], le=CHOICES[-1], description="2; line-ups 6")
     condition: _Condition = Field({}, description="Added to the study's, for the search alone")
     told_attributes: bool = Field(False, description="Fix the generated target's attributes")
     aids: Aids = Aids()
-
-    @property
-    def all_settings(self) -> dict[str, Any]:
-        return STRATEGIES[self.strategy].model_validate(self.settings).model_dump(mode="json")
 
 
 class Checks(_Part):
@@ -111,7 +113,7 @@ class Parameters(_Part):
 class StudySpec(_Part):
     name: str = Field(min_length=1, max_length=200)
     model: str = Field(max_length=128)
-    mode: Annotated[Mode, BeforeValidator(_lowered)]
+    mode: Annotated[str, BeforeValidator(_known_mode), Field(json_schema_extra={"enum": [*MODES]})]
     answers: int = Field(ge=1, le=1000, description="From each participant, checks included")
     participants: int = Field(ge=1, le=100_000)
 
@@ -146,22 +148,28 @@ class StudySpec(_Part):
     anonymous: bool = Field(True, description="Let people in whose link has no participant id")
 
     @property
+    def flow(self) -> ParticipantFlow:
+        return MODES[self.mode]
+
+    @property
     def version_of_consent(self) -> str:
         texts = f"{self.consent}\0{self.training_consent}".encode()
         return self.consent_version or f"v{hashlib.sha256(texts).hexdigest()[:8]}"
 
     @property
     def target_count(self) -> int:
-        """By default each target is sought once in each arm, and a shared study has one."""
-        if self.mode in ("free", "line-up"):
-            return 0
-        each_once = -(-self.participants // len(self.arms))
-        return len(self.pictures) or self.targets or (1 if self.mode == "shared" else each_once)
+        return self.flow.target_count(self)
+
+    @property
+    def tables(self) -> list[str]:
+        """The exports that the study has."""
+        searched = ["pictures", *["pairs"] * bool(self.training_consent)] * self.flow.searches
+        return ["answers", "participants", "latents", *searched, "study", "payments"]
 
     @property
     def check_counts(self) -> tuple[int, int]:
         """Attention checks, and repeats."""
-        usual = 0 if self.mode == "line-up" else min(self.answers // 10, _CHECKS_OF_A_KIND)
+        usual = min(self.answers // 10, _CHECKS_OF_A_KIND) if "checks" in self.flow.fields else 0
         attention, repeats = self.checks.attention, self.checks.repeats
         return usual if attention is None else attention, usual if repeats is None else repeats
 
@@ -176,45 +184,17 @@ class StudySpec(_Part):
         ]
 
     def choices_in(self, arm: Arm) -> int:
-        return arm.choices or (6 if self.mode == "line-up" else 2)
+        return arm.choices or self.flow.default_choices
 
     def aids_in(self, arm: Arm) -> list[str]:
-        possible = self._possible_aids(arm)
+        possible = self.flow.possible_aids(arm)
         return [aid for aid, wanted in arm.aids if wanted or (wanted is None and aid in possible)]
 
-    def _possible_aids(self, arm: Arm) -> set[str]:
-        if self.mode in ("shared", "line-up"):
-            return {"estimate"}
-        aids = {"undo", "estimate", "upload"}
-        if arm.strategy == "ideal-point":
-            aids |= {"stop"} if arm.aids.estimate is False else {"stop", "sliders"}
-        return aids
-
     @model_validator(mode="after")
-    def _fit_the_mode(self) -> Self:
-        seeking = ("viewed", "semi-viewed", "shared")
-        for field, given, modes in (
-            ("targets", self.targets, seeking),
-            ("pictures", self.pictures, seeking),
-            ("delay_seconds", self.delay_seconds, ("semi-viewed",)),
-            ("source", self.source, ("line-up",)),
-            ("practice", self.practice, ("free", *seeking)),
-            ("rating", self.rating, ("free", *seeking)),
-            ("checks", any(self.check_counts), ("free", *seeking)),
-        ):
-            if given and self.mode not in modes:
-                raise fault(field, f"it is only for mode {' or '.join(modes)}")
-        if self.mode == "line-up" and not self.source:
-            raise fault("mode", "a line-up needs `source`, the id of the study to score")
-        if self.targets and self.pictures:
-            raise fault("targets", "give targets or pictures, not both")
-        searches = len(self.arms) * self.target_count
-        if self.mode == "shared" and self.participants > MOST_IN_ONE_SEARCH * searches:
-            raise fault("participants", f"a shared search takes {MOST_IN_ONE_SEARCH} at most")
-        return self
-
-    @model_validator(mode="after")
-    def _fit_together(self) -> Self:
+    def _fit_together(self, info: ValidationInfo) -> Self:
+        if info.context == STORED:
+            return self
+        self._check_mode()
         if 2 * sum(self.check_counts) > self.answers:
             raise fault("checks", "at most half of the answers can be checks")
         if (self.checks.reject_after or 0) > self.check_counts[0]:
@@ -226,15 +206,28 @@ class StudySpec(_Part):
             self._check_arm(arm, f"arms.{i}", self.arms[:i])
         return self
 
+    def _check_mode(self) -> None:
+        given = dict(self) | {"checks": any(self.check_counts)}
+        for field in dict.fromkeys(field for flow in MODES.values() for field in flow.fields):
+            if given[field] and field not in self.flow.fields:
+                modes = [name for name, flow in MODES.items() if field in flow.fields]
+                raise fault(field, f"it is only for mode {' or '.join(modes)}")
+        if self.targets and self.pictures:
+            raise fault("targets", "give targets or pictures, not both")
+        self.flow.validate(self)
+
     def _check_arm(self, arm: Arm, field: str, before: list[Arm]) -> None:
         if any(other.name == arm.name for other in before):
             raise fault(f"{field}.name", f"two arms are named {arm.name}")
         if arm.told_attributes and (self.pictures or not self.target_count):
             raise fault(f"{field}.told_attributes", "it needs generated targets")
-        for aid in set(self.aids_in(arm)) - self._possible_aids(arm):
-            raise fault(f"{field}.aids.{aid}", "this mode, strategy or estimate rules it out")
         try:
-            STRATEGIES[arm.strategy].model_validate(arm.settings)
+            find_strategy(arm.strategy).settings.model_validate(arm.settings)
+        except InvalidInputError as error:
+            raise fault(f"{field}.strategy", str(error)) from None
         except ValidationError as error:
             first = error.errors()[0]
-            raise fault(f"{field}.settings.{first['loc'][0]}", first["msg"]) from None
+            place = ".".join(map(str, [field, "settings", *first["loc"][:1]]))
+            raise fault(place, first["msg"]) from None
+        for aid in set(self.aids_in(arm)) - self.flow.possible_aids(arm):
+            raise fault(f"{field}.aids.{aid}", "this mode, strategy or estimate rules it out")

@@ -17,11 +17,14 @@ from typing import Any, Literal
 import numpy as np
 from pydantic import BaseModel
 
+from pbig.artifacts.layout import DATASET_HEADER
 from pbig.errors import InvalidInputError, NotFoundError
 from pbig.models.conditions import SentenceEncoder, text_encoder_files
 from pbig.models.folder import TEXT_ENCODER, TOKENIZER
 from pbig.models.images import Pixels, decode_picture
-from pbig.models.manifest import Attribute, ConditionKind
+from pbig.models.manifest import ConditionKind
+from pbig.runtime.progress import Report
+from pbig.search.space import Attribute
 from pbig.training.listing import (
     MAX_ATTRIBUTE_VALUES,
     UNLABELLED,
@@ -31,9 +34,8 @@ from pbig.training.listing import (
     list_pictures,
     tidy_label,
 )
-from pbig.training.recipe import DEFAULT_TEXT_ENCODER, Report, Wanted
+from pbig.training.recipe import DEFAULT_TEXT_ENCODER, Wanted
 
-_HEADER = "dataset.json"
 _PAIRED_SIDE = 64
 
 
@@ -67,9 +69,9 @@ class _Header(BaseModel):
 
 class Dataset:
     def __init__(self, folder: Path) -> None:
-        if not (folder / _HEADER).exists():
-            raise NotFoundError(f"there is no data set {folder.name}: share PBIG_HOME with the CLI")
-        header = _Header.model_validate_json((folder / _HEADER).read_bytes())
+        if not (folder / DATASET_HEADER).exists():
+            raise NotFoundError(f"{folder} holds no data set")
+        header = _Header.model_validate_json((folder / DATASET_HEADER).read_bytes())
         self.id, self.size, self.attributes = folder.name, header.size, header.attributes
         self.condition, self.vector_dim, count = header.condition, header.vector_dim, header.count
         self.images = Rows(folder / "images", (count, self.size, self.size, 3), np.uint8)
@@ -136,7 +138,7 @@ def prepare_dataset(
         header = _Header(
             count=count, size=size, attributes=attributes, condition=kind, vector_dim=vector_dim
         )
-        write(_HEADER, [header.model_dump_json().encode()])
+        write(DATASET_HEADER, [header.model_dump_json().encode()])
         if not (path := parent / digest.hexdigest()[:32]).exists():
             folder.rename(path)
     return Dataset(path), listing.notes

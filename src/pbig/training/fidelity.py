@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from pbig.models.images import Pixels
-from pbig.training.senses import Senses
+from pbig.models.perception.features import PerceptualFeatures
 
 _COLLAPSED_SPREAD, _COLLAPSED_GAP = 0.4, 0.25
 
@@ -35,10 +35,12 @@ class Fidelity:
         return text + warning * self.collapsed
 
 
-def measure_fidelity(real: Iterable[Pixels], drawn: Iterable[Pixels], senses: Senses) -> Fidelity:
+def measure_fidelity(
+    real: Iterable[Pixels], drawn: Iterable[Pixels], perceive: PerceptualFeatures
+) -> Fidelity:
     """Both come in batches, and are equally many."""
     a, b = (
-        torch.cat([senses(batch)[-1] for batch in side]).double().cpu() for side in (real, drawn)
+        torch.cat([perceive(batch)[-1] for batch in side]).double().cpu() for side in (real, drawn)
     )
     spread, gap = (float((f(b) + 1e-9) / (f(a) + 1e-9)) for f in (_spread, _gap))
     return Fidelity(len(a), frechet_distance(a, b), spread, gap)

@@ -24,8 +24,8 @@ from torch.nn.utils.parametrizations import spectral_norm
 
 from pbig.models.conditions import edges, source
 from pbig.models.manifest import Conditioning, ModulatedArchitecture
-from pbig.models.model import to_images
 from pbig.models.networks.modulated import Discriminator, Encoder, Generator, conditioner
+from pbig.models.runner import to_images
 from pbig.training.dataset import Dataset
 
 IMAGE_SIZES = (32, 64, 128)

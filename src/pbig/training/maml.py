@@ -1,5 +1,6 @@
 """Equation 7: the reward ensemble's first weights, learned over many sessions.
 
+This is model-agnostic meta-learning, or MAML (Finn, Abbeel and Levine, 2017).
 Each member is meta-trained on its own batches, so that the members still disagree.
 
 Two augmentations go beyond the paper. Bland pictures are fairly near every target, and plain MAML
@@ -15,13 +16,13 @@ import torch
 from torch import Tensor, nn
 
 from pbig.errors import InvalidInputError
-from pbig.search import ensemble
-from pbig.search.history import Observation
-from pbig.search.pbig import feature_scale
-from pbig.search.replay import labelled_pairs
+from pbig.search.questions import Observation
 from pbig.search.seeds import Stream
-from pbig.search.settings import PbigSettings
 from pbig.search.space import SearchSpace
+from pbig.search.strategies.paper import ensemble
+from pbig.search.strategies.paper.replay import labelled_pairs
+from pbig.search.strategies.paper.settings import PbigSettings
+from pbig.search.strategies.paper.strategy import feature_scale
 from pbig.training.recipe import MamlRecipe
 
 # Pairs [members, n, 2, inputs] and their labels [members, n, 2].

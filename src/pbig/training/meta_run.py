@@ -15,15 +15,17 @@ from pbig.evaluation.protocol import Task, TrialResult
 from pbig.evaluation.trial import calibrate, run_trial
 from pbig.models.model import Model
 from pbig.runtime.files import write_atomically
-from pbig.search.ensemble import Parameters
-from pbig.search.history import Observation
-from pbig.search.pbig import PbigStrategy
+from pbig.runtime.progress import Report
+from pbig.search.learned import LearnedArtifact
+from pbig.search.questions import Observation
+from pbig.search.search import Search
 from pbig.search.seeds import Stream
-from pbig.search.settings import PbigSettings
-from pbig.search.warm_start import encode_warm_start
+from pbig.search.strategies import paper
+from pbig.search.strategies.paper.settings import PbigSettings
+from pbig.search.strategies.paper.warm_start import encode_warm_start
 from pbig.training.checkpoint import load_checkpoint, save_checkpoint
 from pbig.training.maml import MamlTrainer
-from pbig.training.recipe import MamlRecipe, Report
+from pbig.training.recipe import MamlRecipe
 from pbig.training.simulated_sessions import Gallery, judge_gallery
 
 _SAVE_EVERY = 50
@@ -42,8 +44,8 @@ class MetaRun:
 
     def learn(
         self, settings: PbigSettings, device: torch.device, real: Sequence[list[Observation]] = ()
-    ) -> bytes:
-        """The warm start's file. Reports progress up to 0.7.
+    ) -> LearnedArtifact:
+        """The warm start. Reports progress up to 0.7.
 
         `real` sessions are repeated until they are as many as the simulated ones.
         """
@@ -51,7 +53,7 @@ class MetaRun:
         sessions = self._sessions()
         sessions += islice(cycle(real), max(len(sessions), len(real)))
         trainer = MamlTrainer(sessions, self._model.space, settings, recipe, device)
-        run = self._model.folder.version + recipe.model_dump_json(exclude={"study"})
+        run = self._model.version + recipe.model_dump_json(exclude={"study"})
         if checkpoint.exists():
             self.resumed_at = load_checkpoint(checkpoint, trainer.modules, trainer.optimizers, run)
         for step in range(self.resumed_at + 1, recipe.steps + 1):
@@ -61,22 +63,22 @@ class MetaRun:
             if step % _SAVE_EVERY == 0 or step == recipe.steps:
                 save_checkpoint(checkpoint, trainer.modules, trainer.optimizers, step, run)
             self._report(0.35 + 0.35 * step / recipe.steps, f"step {step}, loss {loss:.3f}")
-        return encode_warm_start(trainer.parameters, self._model.folder.version)
+        return encode_warm_start(trainer.parameters, self._model.version)
 
-    def score(self, id: str | None, warm_start: Parameters | None, progress: float) -> float:
+    def score(self, warm_start: LearnedArtifact | None, progress: float) -> float:
         """The estimate's mean distance over the held-out searches. Reports 0.15 of progress."""
         recipe, means = self._recipe, []
         for target in range(recipe.held_out_targets):
-            path = self._folder / f"trial-{id}-{target}.json"
+            path = self._folder / f"trial-{warm_start and warm_start.id}-{target}.json"
             if not path.exists():
                 done = progress + 0.15 * target / recipe.held_out_targets
                 write_atomically(path, self._trial(target, warm_start, done))
             means.append(fmean(TrialResult.model_validate_json(path.read_bytes()).distances))
         return fmean(means)
 
-    def _trial(self, target: int, warm_start: Parameters | None, progress: float) -> bytes:
+    def _trial(self, target: int, warm_start: LearnedArtifact | None, progress: float) -> bytes:
         spec = Task(
-            model_version=self._model.folder.version,
+            model_version=self._model.version,
             person=self._recipe.person,
             scales=self._scales,
             # Apart from the galleries, and from any benchmark's targets.
@@ -85,7 +87,7 @@ class MetaRun:
             answers=self._recipe.held_out_answers,
         )
         message = f"searching for held-out target {target + 1}"
-        create = partial(PbigStrategy, PbigSettings(), warm_start=warm_start)
+        create = partial(Search, strategy=paper.SPEC.name, artifact=warm_start)
         result = run_trial(
             spec, self._model, self._judge, create, lambda _: self._report(progress, message)
         )

@@ -1,15 +1,12 @@
 """The parameters of the runs that workers take. Plain data, with no torch."""
 
-from collections.abc import Callable
-from typing import Annotated, Literal, Self
+from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
-from pbig.evaluation.protocol import PersonSpec, Seed, Spec
+from pbig.evaluation.protocol import PersonSpec
 from pbig.models.manifest import NAME_PATTERN
-
-# Takes the share that is done and what is under way. It may raise, to stop the run.
-Report = Callable[[float, str], None]
+from pbig.schema import Seed, Spec
 
 Wanted = Literal["auto", "none", "text", "edges", "image"]  # The condition to train with.
 DEFAULT_TEXT_ENCODER = "Xenova/all-MiniLM-L6-v2"
@@ -25,16 +22,6 @@ class TrainingRecipe(Spec):
     description: str = Field("", max_length=1000)
     credit: str = Field("", max_length=1000)
     command: str = Field("", max_length=2000, description="For the model card")
-
-
-class EmbeddingRecipe(Spec):
-    seed: Seed = 0
-    samples: int = Field(24_576, ge=128, le=1_000_000, description="Pictures to learn from")
-    epochs: int = Field(40, ge=1, le=1000)
-    hidden: tuple[Annotated[int, Field(ge=1, le=2048)], ...] = Field(
-        (320, 320, 320), min_length=1, max_length=6
-    )
-    weight_decay: float = Field(1, ge=0, le=10)
 
 
 class MamlRecipe(Spec):

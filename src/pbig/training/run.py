@@ -12,14 +12,15 @@ from pbig.models.card import model_card
 from pbig.models.folder import SHEET, ModelFolder, read_folder
 from pbig.models.images import Pixels, contact_sheet, encode_png
 from pbig.models.manifest import Manifest
-from pbig.models.model import to_pixels
+from pbig.models.perception.features import PerceptualFeatures
+from pbig.models.runner import to_pixels
 from pbig.models.weights import Networks, write_folder
+from pbig.runtime.progress import Report
 from pbig.training.checkpoint import load_checkpoint, save_checkpoint
 from pbig.training.dataset import Dataset
 from pbig.training.fidelity import Fidelity, measure_fidelity
 from pbig.training.gan import GanSettings, GanTrainer
-from pbig.training.recipe import Report, TrainingRecipe
-from pbig.training.senses import Senses
+from pbig.training.recipe import TrainingRecipe
 
 _SAVE_EVERY = 250
 _SHEET_COLUMNS, _SHEET_ROWS = 10, 6
@@ -59,14 +60,14 @@ class TrainingRun:
     def measure(self, weights: Path | None) -> Fidelity | str:
         """Samples get the conditions of the pictures that they are set beside."""
         try:
-            senses = Senses(weights, self._device)
+            perceive = PerceptualFeatures(weights, self._device)
         except UnavailableError as error:
             return f"Its Fréchet distance and diversity weren't measured: {error}."
         rng = np.random.default_rng(self._recipe.seed)
         rows = rng.permutation(len(self._dataset.images))[:_MEASURED]
         batches = np.array_split(rows, -(-len(rows) // 32))
         real = (self._dataset.images[batch] for batch in batches)
-        return measure_fidelity(real, (self._draw(batch, rng) for batch in batches), senses)
+        return measure_fidelity(real, (self._draw(batch, rng) for batch in batches), perceive)
 
     def export(self, measured: Fidelity | str) -> ModelFolder:
         recipe, trainer, dataset = self._recipe, self._trainer, self._dataset

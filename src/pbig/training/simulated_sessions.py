@@ -13,7 +13,7 @@ from pbig.evaluation.judges import Judge, relative_distances
 from pbig.evaluation.person import answer
 from pbig.evaluation.protocol import PersonSpec
 from pbig.models.model import Model
-from pbig.search.history import Observation
+from pbig.search.questions import Observation
 from pbig.search.space import Latents
 
 GALLERY_SIZE = 128
@@ -33,7 +33,7 @@ class Gallery:
             second = (first + rng.integers(1, count - 1, size=answers)) % (count - 1)
             pairs = np.delete(np.arange(count), target)[np.stack([first, second], axis=1)]
             sessions.append(
-                [Observation(self.latents[p], answer(person, distances[p], rng)) for p in pairs]
+                [Observation.of(self.latents[p], answer(person, distances[p], rng)) for p in pairs]
             )
         return sessions
 

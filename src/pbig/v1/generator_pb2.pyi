@@ -42,9 +42,9 @@ class Model(_message.Message):
     image_size: _builtins.int
     has_discriminator: _builtins.bool
     warm_start: _builtins.str
-    """The id of the warm start that ships with the model. Empty for none."""
+    """The id of the version's current warm start. Empty for none."""
     embedding: _builtins.str
-    """The id of the embedding that came with the model. Empty for none."""
+    """The id of its current embedding. Empty for none."""
     condition_kind: _builtins.str
     """"text", "vector", "edges" or "image". Empty if it takes only labels."""
     vector_dim: _builtins.int

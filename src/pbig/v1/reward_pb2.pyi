@@ -7,7 +7,6 @@ from collections import abc as _abc
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
 from google.protobuf.internal import containers as _containers
-from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
 from pbig.v1 import common_pb2 as _common_pb2
 import builtins as _builtins
 import sys
@@ -19,23 +18,6 @@ else:
     from typing_extensions import TypeAlias as _TypeAlias, Never as _Never
 
 DESCRIPTOR: _descriptor.FileDescriptor
-
-class _Verdict:
-    ValueType = _typing.NewType("ValueType", _builtins.int)
-    V: _TypeAlias = ValueType  # noqa: Y015
-
-class _VerdictEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Verdict.ValueType], _builtins.type):
-    DESCRIPTOR: _descriptor.EnumDescriptor
-    VERDICT_UNSPECIFIED: _Verdict.ValueType  # 0
-    VERDICT_EQUAL: _Verdict.ValueType  # 1
-    VERDICT_NEITHER: _Verdict.ValueType  # 2
-
-class Verdict(_Verdict, metaclass=_VerdictEnumTypeWrapper): ...
-
-VERDICT_UNSPECIFIED: Verdict.ValueType  # 0
-VERDICT_EQUAL: Verdict.ValueType  # 1
-VERDICT_NEITHER: Verdict.ValueType  # 2
-Global___Verdict: _TypeAlias = Verdict  # noqa: Y015
 
 @_typing.final
 class Search(_message.Message):
@@ -49,8 +31,8 @@ class Search(_message.Message):
     STRATEGY_FIELD_NUMBER: _builtins.int
     SETTINGS_FIELD_NUMBER: _builtins.int
     SEED_FIELD_NUMBER: _builtins.int
-    WARM_START_FIELD_NUMBER: _builtins.int
-    EMBEDDING_FIELD_NUMBER: _builtins.int
+    ARTIFACT_FIELD_NUMBER: _builtins.int
+    CHOICES_FIELD_NUMBER: _builtins.int
     START_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     model_version: _builtins.str
@@ -59,10 +41,10 @@ class Search(_message.Message):
     settings: _builtins.str
     """The strategy's settings, as a JSON object."""
     seed: _builtins.int
-    warm_start: _builtins.str
-    """The id of the warm start to begin from. Empty for none."""
-    embedding: _builtins.str
-    """The id of the perceptual embedding. Empty for none."""
+    artifact: _builtins.str
+    """The id of the warm start or the embedding, whichever the strategy uses. Empty for none."""
+    choices: _builtins.int
+    """The number of pictures in a query, from 2 to 9."""
     @_builtins.property
     def start(self) -> _common_pb2.Tensor:
         """[1, dim]: a picture that is like the target, if the search began from one."""
@@ -76,37 +58,144 @@ class Search(_message.Message):
         strategy: _builtins.str = ...,
         settings: _builtins.str = ...,
         seed: _builtins.int = ...,
-        warm_start: _builtins.str = ...,
-        embedding: _builtins.str = ...,
+        artifact: _builtins.str = ...,
+        choices: _builtins.int = ...,
         start: _common_pb2.Tensor | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["start", b"start"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["embedding", b"embedding", "has_discriminator", b"has_discriminator", "id", b"id", "model_version", b"model_version", "seed", b"seed", "settings", b"settings", "start", b"start", "strategy", b"strategy", "warm_start", b"warm_start"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["artifact", b"artifact", "choices", b"choices", "has_discriminator", b"has_discriminator", "id", b"id", "model_version", b"model_version", "seed", b"seed", "settings", b"settings", "start", b"start", "strategy", b"strategy"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Search: _TypeAlias = Search  # noqa: Y015
 
 @_typing.final
-class Observation(_message.Message):
-    """One answered query."""
+class Question(_message.Message):
+    """What is asked about a query's pictures. Each field is named as its type in questions.py is tagged."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
+    @_typing.final
+    class Closest(_message.Message):
+        """Which picture is closest to the one that the person has in mind?"""
+
+        DESCRIPTOR: _descriptor.Descriptor
+
+        def __init__(
+            self,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    @_typing.final
+    class Adjustment(_message.Message):
+        """The person steered to one picture by hand, and it is chosen over the others."""
+
+        DESCRIPTOR: _descriptor.Descriptor
+
+        def __init__(
+            self,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    CLOSEST_FIELD_NUMBER: _builtins.int
+    ADJUSTMENT_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def closest(self) -> Global___Question.Closest: ...
+    @_builtins.property
+    def adjustment(self) -> Global___Question.Adjustment: ...
+    def __init__(
+        self,
+        *,
+        closest: Global___Question.Closest | None = ...,
+        adjustment: Global___Question.Adjustment | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["adjustment", b"adjustment", "closest", b"closest", "kind", b"kind"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["adjustment", b"adjustment", "closest", b"closest", "kind", b"kind"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["closest", "adjustment"]  # noqa: Y015
+    _WhichOneofArgType_kind: _TypeAlias = _typing.Literal["kind", b"kind"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType_kind) -> _WhichOneofReturnType_kind | None: ...
+
+Global___Question: _TypeAlias = Question  # noqa: Y015
+
+@_typing.final
+class Answer(_message.Message):
+    """A question takes only some kinds of answer."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    @_typing.final
+    class Verdict(_message.Message):
+        """An answer about all of the pictures, which picks none."""
+
+        DESCRIPTOR: _descriptor.Descriptor
+
+        def __init__(
+            self,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    CHOSEN_FIELD_NUMBER: _builtins.int
+    EQUAL_FIELD_NUMBER: _builtins.int
+    NEITHER_FIELD_NUMBER: _builtins.int
+    chosen: _builtins.int
+    """A picture's index."""
+    @_builtins.property
+    def equal(self) -> Global___Answer.Verdict: ...
+    @_builtins.property
+    def neither(self) -> Global___Answer.Verdict: ...
+    def __init__(
+        self,
+        *,
+        chosen: _builtins.int = ...,
+        equal: Global___Answer.Verdict | None = ...,
+        neither: Global___Answer.Verdict | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["chosen", b"chosen", "equal", b"equal", "kind", b"kind", "neither", b"neither"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["chosen", b"chosen", "equal", b"equal", "kind", b"kind", "neither", b"neither"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["chosen", "equal", "neither"]  # noqa: Y015
+    _WhichOneofArgType_kind: _TypeAlias = _typing.Literal["kind", b"kind"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType_kind) -> _WhichOneofReturnType_kind | None: ...
+
+Global___Answer: _TypeAlias = Answer  # noqa: Y015
+
+@_typing.final
+class Observation(_message.Message):
+    """A query with its answer."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    QUESTION_FIELD_NUMBER: _builtins.int
     LATENTS_FIELD_NUMBER: _builtins.int
-    INDEX_FIELD_NUMBER: _builtins.int
-    VERDICT_FIELD_NUMBER: _builtins.int
+    ANSWER_FIELD_NUMBER: _builtins.int
     WEIGHT_FIELD_NUMBER: _builtins.int
     BEST_FIELD_NUMBER: _builtins.int
-    index: _builtins.int
-    verdict: Global___Verdict.ValueType
     weight: _builtins.float
     """How far to trust the answer, from 0 to 1. Absent means 1."""
     @_builtins.property
+    def question(self) -> Global___Question: ...
+    @_builtins.property
     def latents(self) -> _common_pb2.Tensor:
-        """[choices, dim], with 2 to 9 choices."""
+        """[pictures, dim], with 2 to 9 pictures."""
 
+    @_builtins.property
+    def answer(self) -> Global___Answer: ...
     @_builtins.property
     def best(self) -> _common_pb2.Tensor:
         """[1, dim]: the latent that was marked as best when the answer was given, if any."""
@@ -114,24 +203,19 @@ class Observation(_message.Message):
     def __init__(
         self,
         *,
+        question: Global___Question | None = ...,
         latents: _common_pb2.Tensor | None = ...,
-        index: _builtins.int = ...,
-        verdict: Global___Verdict.ValueType = ...,
+        answer: Global___Answer | None = ...,
         weight: _builtins.float | None = ...,
         best: _common_pb2.Tensor | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_weight", b"_weight", "best", b"best", "choice", b"choice", "index", b"index", "latents", b"latents", "verdict", b"verdict", "weight", b"weight"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_weight", b"_weight", "answer", b"answer", "best", b"best", "latents", b"latents", "question", b"question", "weight", b"weight"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_weight", b"_weight", "best", b"best", "choice", b"choice", "index", b"index", "latents", b"latents", "verdict", b"verdict", "weight", b"weight"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_weight", b"_weight", "answer", b"answer", "best", b"best", "latents", b"latents", "question", b"question", "weight", b"weight"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__weight: _TypeAlias = _typing.Literal["weight"]  # noqa: Y015
     _WhichOneofArgType__weight: _TypeAlias = _typing.Literal["_weight", b"_weight"]  # noqa: Y015
-    _WhichOneofReturnType_choice: _TypeAlias = _typing.Literal["index", "verdict"]  # noqa: Y015
-    _WhichOneofArgType_choice: _TypeAlias = _typing.Literal["choice", b"choice"]  # noqa: Y015
-    @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__weight) -> _WhichOneofReturnType__weight | None: ...
-    @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType_choice) -> _WhichOneofReturnType_choice | None: ...
 
 Global___Observation: _TypeAlias = Observation  # noqa: Y015
 
@@ -144,17 +228,11 @@ class StepRequest(_message.Message):
     BASE_KEY_FIELD_NUMBER: _builtins.int
     OBSERVATIONS_FIELD_NUMBER: _builtins.int
     ESTIMATE_FIELD_NUMBER: _builtins.int
-    CHOICES_FIELD_NUMBER: _builtins.int
     TURN_FIELD_NUMBER: _builtins.int
-    REFINE_FIELD_NUMBER: _builtins.int
     base_key: _builtins.bytes
     """The key of the history that `observations` continue. Empty if they are the whole history."""
-    choices: _builtins.int
-    """The number of images in the next query, from 2 to 9."""
     turn: _builtins.int
-    """Seeds this step's candidates. No two steps of a search share a value."""
-    refine: _builtins.bool
-    """Also asks for refinements of `estimate`, which only some strategies offer."""
+    """Seeds this step's random draws. No two queries of a search share a value."""
     @_builtins.property
     def search(self) -> Global___Search: ...
     @_builtins.property
@@ -173,61 +251,79 @@ class StepRequest(_message.Message):
         base_key: _builtins.bytes = ...,
         observations: _abc.Iterable[Global___Observation] | None = ...,
         estimate: _common_pb2.Tensor | None = ...,
-        choices: _builtins.int = ...,
         turn: _builtins.int = ...,
-        refine: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["estimate", b"estimate", "search", b"search", "space", b"space"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["base_key", b"base_key", "choices", b"choices", "estimate", b"estimate", "observations", b"observations", "refine", b"refine", "search", b"search", "space", b"space", "turn", b"turn"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["base_key", b"base_key", "estimate", b"estimate", "observations", b"observations", "search", b"search", "space", b"space", "turn", b"turn"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___StepRequest: _TypeAlias = StepRequest  # noqa: Y015
 
 @_typing.final
-class StepResponse(_message.Message):
+class ScoredQuery(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    QUESTION_FIELD_NUMBER: _builtins.int
+    LATENTS_FIELD_NUMBER: _builtins.int
+    SCORE_FIELD_NUMBER: _builtins.int
+    score: _builtins.float
+    """The caller asks the query with the highest score."""
+    @_builtins.property
+    def question(self) -> Global___Question: ...
+    @_builtins.property
+    def latents(self) -> _common_pb2.Tensor:
+        """[choices, dim]"""
+
+    def __init__(
+        self,
+        *,
+        question: Global___Question | None = ...,
+        latents: _common_pb2.Tensor | None = ...,
+        score: _builtins.float = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["latents", b"latents", "question", b"question"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["latents", b"latents", "question", b"question", "score", b"score"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ScoredQuery: _TypeAlias = ScoredQuery  # noqa: Y015
+
+@_typing.final
+class Proposal(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     ESTIMATE_FIELD_NUMBER: _builtins.int
-    CANDIDATES_FIELD_NUMBER: _builtins.int
-    REWARDS_FIELD_NUMBER: _builtins.int
+    QUERIES_FIELD_NUMBER: _builtins.int
     PROGRESS_FIELD_NUMBER: _builtins.int
-    REFINEMENTS_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def estimate(self) -> _common_pb2.Tensor:
         """[1, dim]"""
 
     @_builtins.property
-    def candidates(self) -> _common_pb2.Tensor:
-        """[candidates, dim], with at least `choices` candidates."""
-
-    @_builtins.property
-    def rewards(self) -> _common_pb2.Tensor:
-        """[members, candidates]: each ensemble member's normalised reward for each candidate."""
+    def queries(self) -> _containers.RepeatedCompositeFieldContainer[Global___ScoredQuery]:
+        """At least one."""
 
     @_builtins.property
     def progress(self) -> Global___Progress:
         """Absent from a strategy that can't tell."""
 
-    @_builtins.property
-    def refinements(self) -> Global___Refinements: ...
     def __init__(
         self,
         *,
         estimate: _common_pb2.Tensor | None = ...,
-        candidates: _common_pb2.Tensor | None = ...,
-        rewards: _common_pb2.Tensor | None = ...,
+        queries: _abc.Iterable[Global___ScoredQuery] | None = ...,
         progress: Global___Progress | None = ...,
-        refinements: Global___Refinements | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["candidates", b"candidates", "estimate", b"estimate", "progress", b"progress", "refinements", b"refinements", "rewards", b"rewards"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["estimate", b"estimate", "progress", b"progress"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["candidates", b"candidates", "estimate", b"estimate", "progress", b"progress", "refinements", b"refinements", "rewards", b"rewards"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["estimate", b"estimate", "progress", b"progress", "queries", b"queries"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-Global___StepResponse: _TypeAlias = StepResponse  # noqa: Y015
+Global___Proposal: _TypeAlias = Proposal  # noqa: Y015
 
 @_typing.final
 class Progress(_message.Message):

@@ -26,7 +26,9 @@ if _version_not_supported:
 
 
 class RewardServiceStub:
-    """Runs strategies. Its state is a cache that any replica can rebuild from the history.
+    """Runs searches. Its state is a cache that any replica can rebuild from the history.
+    Each call first learns from the request's observations, and is safe to repeat. It fails with
+    FAILED_PRECONDITION if `base_key` isn't cached: send the whole history instead.
     """
 
     def __init__(self, channel):
@@ -35,20 +37,33 @@ class RewardServiceStub:
         Args:
             channel: A grpc.Channel.
         """
-        self.Step = channel.unary_unary(
-                '/pbig.v1.RewardService/Step',
+        self.Propose = channel.unary_unary(
+                '/pbig.v1.RewardService/Propose',
                 request_serializer=pbig_dot_v1_dot_reward__pb2.StepRequest.SerializeToString,
-                response_deserializer=pbig_dot_v1_dot_reward__pb2.StepResponse.FromString,
+                response_deserializer=pbig_dot_v1_dot_reward__pb2.Proposal.FromString,
+                _registered_method=True)
+        self.Refine = channel.unary_unary(
+                '/pbig.v1.RewardService/Refine',
+                request_serializer=pbig_dot_v1_dot_reward__pb2.StepRequest.SerializeToString,
+                response_deserializer=pbig_dot_v1_dot_reward__pb2.Refinements.FromString,
                 _registered_method=True)
 
 
 class RewardServiceServicer:
-    """Runs strategies. Its state is a cache that any replica can rebuild from the history.
+    """Runs searches. Its state is a cache that any replica can rebuild from the history.
+    Each call first learns from the request's observations, and is safe to repeat. It fails with
+    FAILED_PRECONDITION if `base_key` isn't cached: send the whole history instead.
     """
 
-    def Step(self, request, context):
-        """Learns from the new observations, moves the estimate and scores candidates. Safe to repeat.
-        Fails with FAILED_PRECONDITION if `base_key` isn't cached: send the whole history instead.
+    def Propose(self, request, context):
+        """Moves the estimate, and scores one or more queries.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def Refine(self, request, context):
+        """Offers alternatives to the request's estimate. Only some strategies can.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -57,10 +72,15 @@ class RewardServiceServicer:
 
 def add_RewardServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
-            'Step': grpc.unary_unary_rpc_method_handler(
-                    servicer.Step,
+            'Propose': grpc.unary_unary_rpc_method_handler(
+                    servicer.Propose,
                     request_deserializer=pbig_dot_v1_dot_reward__pb2.StepRequest.FromString,
-                    response_serializer=pbig_dot_v1_dot_reward__pb2.StepResponse.SerializeToString,
+                    response_serializer=pbig_dot_v1_dot_reward__pb2.Proposal.SerializeToString,
+            ),
+            'Refine': grpc.unary_unary_rpc_method_handler(
+                    servicer.Refine,
+                    request_deserializer=pbig_dot_v1_dot_reward__pb2.StepRequest.FromString,
+                    response_serializer=pbig_dot_v1_dot_reward__pb2.Refinements.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -71,11 +91,13 @@ def add_RewardServiceServicer_to_server(servicer, server):
 
  # This class is part of an EXPERIMENTAL API.
 class RewardService:
-    """Runs strategies. Its state is a cache that any replica can rebuild from the history.
+    """Runs searches. Its state is a cache that any replica can rebuild from the history.
+    Each call first learns from the request's observations, and is safe to repeat. It fails with
+    FAILED_PRECONDITION if `base_key` isn't cached: send the whole history instead.
     """
 
     @staticmethod
-    def Step(request,
+    def Propose(request,
             target,
             options=(),
             channel_credentials=None,
@@ -88,9 +110,36 @@ class RewardService:
         return grpc.experimental.unary_unary(
             request,
             target,
-            '/pbig.v1.RewardService/Step',
+            '/pbig.v1.RewardService/Propose',
             pbig_dot_v1_dot_reward__pb2.StepRequest.SerializeToString,
-            pbig_dot_v1_dot_reward__pb2.StepResponse.FromString,
+            pbig_dot_v1_dot_reward__pb2.Proposal.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Refine(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/pbig.v1.RewardService/Refine',
+            pbig_dot_v1_dot_reward__pb2.StepRequest.SerializeToString,
+            pbig_dot_v1_dot_reward__pb2.Refinements.FromString,
             options,
             channel_credentials,
             insecure,

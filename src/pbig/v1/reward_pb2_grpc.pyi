@@ -27,38 +27,53 @@ GRPC_GENERATED_VERSION: str
 GRPC_VERSION: str
 
 class RewardServiceStub:
-    """Runs strategies. Its state is a cache that any replica can rebuild from the history."""
+    """Runs searches. Its state is a cache that any replica can rebuild from the history.
+    Each call first learns from the request's observations, and is safe to repeat. It fails with
+    FAILED_PRECONDITION if `base_key` isn't cached: send the whole history instead.
+    """
 
     @_typing.overload
     def __new__(cls, channel: _grpc.Channel) -> _Self: ...
     @_typing.overload
     def __new__(cls, channel: _aio.Channel) -> RewardServiceAsyncStub: ...
-    Step: _grpc.UnaryUnaryMultiCallable[_reward_pb2.StepRequest, _reward_pb2.StepResponse]
-    """Learns from the new observations, moves the estimate and scores candidates. Safe to repeat.
-    Fails with FAILED_PRECONDITION if `base_key` isn't cached: send the whole history instead.
-    """
+    Propose: _grpc.UnaryUnaryMultiCallable[_reward_pb2.StepRequest, _reward_pb2.Proposal]
+    """Moves the estimate, and scores one or more queries."""
+    Refine: _grpc.UnaryUnaryMultiCallable[_reward_pb2.StepRequest, _reward_pb2.Refinements]
+    """Offers alternatives to the request's estimate. Only some strategies can."""
 
 @_typing.type_check_only
 class RewardServiceAsyncStub(RewardServiceStub):
-    """Runs strategies. Its state is a cache that any replica can rebuild from the history."""
-
-    def __init__(self, channel: _aio.Channel) -> None: ...
-    Step: _aio.UnaryUnaryMultiCallable[_reward_pb2.StepRequest, _reward_pb2.StepResponse]  # type: ignore[assignment]
-    """Learns from the new observations, moves the estimate and scores candidates. Safe to repeat.
-    Fails with FAILED_PRECONDITION if `base_key` isn't cached: send the whole history instead.
+    """Runs searches. Its state is a cache that any replica can rebuild from the history.
+    Each call first learns from the request's observations, and is safe to repeat. It fails with
+    FAILED_PRECONDITION if `base_key` isn't cached: send the whole history instead.
     """
 
+    def __init__(self, channel: _aio.Channel) -> None: ...
+    Propose: _aio.UnaryUnaryMultiCallable[_reward_pb2.StepRequest, _reward_pb2.Proposal]  # type: ignore[assignment]
+    """Moves the estimate, and scores one or more queries."""
+    Refine: _aio.UnaryUnaryMultiCallable[_reward_pb2.StepRequest, _reward_pb2.Refinements]  # type: ignore[assignment]
+    """Offers alternatives to the request's estimate. Only some strategies can."""
+
 class RewardServiceServicer(metaclass=_abc_1.ABCMeta):
-    """Runs strategies. Its state is a cache that any replica can rebuild from the history."""
+    """Runs searches. Its state is a cache that any replica can rebuild from the history.
+    Each call first learns from the request's observations, and is safe to repeat. It fails with
+    FAILED_PRECONDITION if `base_key` isn't cached: send the whole history instead.
+    """
 
     @_abc_1.abstractmethod
-    def Step(
+    def Propose(
         self,
         request: _reward_pb2.StepRequest,
         context: _ServicerContext,
-    ) -> _typing.Union[_reward_pb2.StepResponse, _abc.Awaitable[_reward_pb2.StepResponse]]:
-        """Learns from the new observations, moves the estimate and scores candidates. Safe to repeat.
-        Fails with FAILED_PRECONDITION if `base_key` isn't cached: send the whole history instead.
-        """
+    ) -> _typing.Union[_reward_pb2.Proposal, _abc.Awaitable[_reward_pb2.Proposal]]:
+        """Moves the estimate, and scores one or more queries."""
+
+    @_abc_1.abstractmethod
+    def Refine(
+        self,
+        request: _reward_pb2.StepRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_reward_pb2.Refinements, _abc.Awaitable[_reward_pb2.Refinements]]:
+        """Offers alternatives to the request's estimate. Only some strategies can."""
 
 def add_RewardServiceServicer_to_server(servicer: RewardServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

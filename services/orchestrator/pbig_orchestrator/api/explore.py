@@ -95,7 +95,7 @@ async def _results(
 
 async def _drawn(app: App, address: str, version: str, latents: Latents) -> Mixture:
     caller = network(address)
-    images = await asyncio.gather(*(app.painter.image(caller, version, x) for x in latents))
+    images = await asyncio.gather(*(app.images.image(caller, version, x) for x in latents))
     pictures = [
         Mixed(
             latent=latent.tolist(), image=f"data:image/png;base64,{base64.b64encode(png).decode()}"

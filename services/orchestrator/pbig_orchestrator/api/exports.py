@@ -7,12 +7,12 @@ from fastapi import APIRouter, Depends, Response
 from fastapi.responses import StreamingResponse
 from pydantic import BaseModel, ConfigDict
 
-from pbig.errors import InvalidInputError
+from pbig.errors import ForbiddenError, InvalidInputError
+from pbig.studies.tables import ANSWERS, LATENTS, PARTICIPANTS, PAYMENTS
 from pbig_orchestrator.api.dependencies import App, operator
 from pbig_orchestrator.api.studies import describe
-from pbig_orchestrator.errors import ForbiddenError
-from pbig_orchestrator.studies.export import pictures, tables
-from pbig_orchestrator.studies.export.formats import MEDIA_TYPES, Format, Table, encode, zipped
+from pbig_orchestrator.export import pictures, tables
+from pbig_orchestrator.export.formats import MEDIA_TYPES, Format, Table, encode, zipped
 
 router = APIRouter(prefix="/v1/studies/{id}", tags=["studies"])
 
@@ -47,14 +47,14 @@ async def export_study(
         content = zipped(pictures.files(study, roster, app.pictures))
         return StreamingResponse(content, headers=_headers(table, "zip"))
     if table == "pairs":
-        if not study.spec.training_consent or study.spec.mode == "line-up":
+        if table not in study.spec.tables:
             raise InvalidInputError("pairs come only from searches that asked for training_consent")
         format = "parquet"
     columns, batches = {
-        "answers": (tables.ANSWERS, tables.answers(study, roster)),
-        "participants": (tables.PARTICIPANTS, tables.participants(study, roster)),
-        "payments": (tables.PAYMENTS, tables.payments(study, roster)),
-        "latents": (tables.LATENTS, tables.latents(study, roster, app.studies.searches)),
+        "answers": (ANSWERS, tables.answers(study, roster)),
+        "participants": (PARTICIPANTS, tables.people(study, roster, PARTICIPANTS)),
+        "payments": (PAYMENTS, tables.people(study, roster, PAYMENTS)),
+        "latents": (LATENTS, tables.latents(study, roster, app.studies.searches)),
         "pairs": (pictures.PAIRS, pictures.pairs(study, roster, app.generator)),
     }[table]
     content = encode(Table(columns, batches, {"pbig": about}), format)

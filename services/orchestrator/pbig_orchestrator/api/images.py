@@ -5,9 +5,8 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Response
 from pydantic import Field
 
+from pbig.sessions.state import Picture
 from pbig_orchestrator.api.dependencies import App
-from pbig_orchestrator.sessions import rules
-from pbig_orchestrator.sessions.state import TARGET, Picture
 
 router = APIRouter(tags=["images"])
 
@@ -35,7 +34,7 @@ async def get_image(
     picture, session = Picture(event, slot), await app.repository.load(id)
     source = session.source(picture, slider or ())
     image = await app.pictures.png(id, session.created.model_version, source)
-    if picture == TARGET and session.terms and session.terms.mode == "semi-viewed":
-        await app.sessions.apply(session, rules.begin_viewing)
+    if rule := session.flow.on_sending(session, picture):
+        await app.sessions.apply(session, rule)
         return PngResponse(image)  # No browser may keep it.
     return PngResponse(image, headers={"Cache-Control": "private, max-age=600"})

@@ -7,7 +7,8 @@ from pydantic import BaseModel, Field
 
 from pbig.errors import NotFoundError
 from pbig.jobs.records import EmbeddingJob, Job, JobSpec, MamlJob, TrainingJob, TrialJob, new_id
-from pbig.training.recipe import EmbeddingRecipe, MamlRecipe
+from pbig.models.perception.recipe import EmbeddingRecipe
+from pbig.training.recipe import MamlRecipe
 from pbig_orchestrator.api.dependencies import App, IdempotencyKey, operator
 
 router = APIRouter(prefix="/v1", tags=["jobs"], dependencies=[Depends(operator)])
@@ -48,15 +49,15 @@ async def submit_job(
         kind = MamlJob if isinstance(body, NewMamlJob) else EmbeddingJob
         spec = kind(model_version=version, **body.model_dump(exclude={"model"}))
     else:
-        spec = body
+        spec = body.completed()
         if all(m.version != spec.model_version for m in (await app.generator.models()).values()):
             raise NotFoundError(f"no model here is at version {spec.model_version}")
-    id = await app.board.id_for(idempotency_key) if idempotency_key else new_id()
+    id = await app.jobs.id_for(idempotency_key) if idempotency_key else new_id()
     if isinstance(spec, MamlJob) and spec.study:
         study = await app.studies.records.study(spec.study)
         job = await app.studies.learning.submit(study, spec, id)
     else:
-        job = await app.board.submit(spec, id)
+        job = await app.jobs.submit(spec, id)
     app.reconciler.woken.set()
     response.headers["Location"] = f"/v1/jobs/{job.id}"
     return job
@@ -68,7 +69,7 @@ async def list_jobs(
 ) -> Jobs:
     """Oldest first. For the next page, pass the last id as `after`."""
     jobs = []
-    async for job in app.board.jobs(after):
+    async for job in app.jobs.jobs(after):
         jobs.append(job)
         if len(jobs) == limit:
             break
@@ -77,17 +78,17 @@ async def list_jobs(
 
 @router.get("/jobs/{id}")
 async def get_job(id: str, app: App) -> Job:
-    return await app.board.get(id)
+    return await app.jobs.get(id)
 
 
 @router.post("/jobs/{id}/cancel")
 async def cancel_job(id: str, app: App) -> Job:
     """A job that has ended, or is publishing its result, stays as it is."""
-    return await app.board.cancel(id)
+    return await app.jobs.cancel(id)
 
 
 @router.delete("/jobs/{id}", status_code=204)
 async def delete_job(id: str, app: App) -> None:
-    job = await app.board.get(id)
-    await app.board.delete(id)
+    job = await app.jobs.get(id)
+    await app.jobs.delete(id)
     await app.studies.learning.remove_files(job)

@@ -6,7 +6,8 @@ import numpy as np
 from fastapi import APIRouter, Depends, Path, Request, Response
 from pydantic import BaseModel, Field
 
-from pbig.models.manifest import Attribute, ConditionKind
+from pbig.models.manifest import ConditionKind
+from pbig.search.space import Attribute
 from pbig_orchestrator.api.dependencies import Address, App, visitor
 from pbig_orchestrator.api.images import PngResponse
 from pbig_orchestrator.limits import network
@@ -63,5 +64,5 @@ async def get_sample(
 ) -> Response:
     model = await app.generator.model(name)
     latent = model.space.given(request.query_params).sample(1, np.random.default_rng(index))
-    image = await app.painter.image(network(address), model.version, latent[0])
+    image = await app.images.image(network(address), model.version, latent[0])
     return PngResponse(image, headers={"Cache-Control": "max-age=60"})

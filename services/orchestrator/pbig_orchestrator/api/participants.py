@@ -6,18 +6,18 @@ from typing import Annotated
 from fastapi import APIRouter, Depends, Response
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StrictBool, StrictInt
 
-from pbig.errors import InvalidInputError, NotFoundError
+from pbig.errors import ConflictError, InvalidInputError, NotFoundError
+from pbig.studies import rules
+from pbig.studies.endings import Ending, ending, ending_of
+from pbig.studies.session import as_participant
 from pbig.studies.spec import Parameters
 from pbig_orchestrator.api import views
 from pbig_orchestrator.api.dependencies import App, Token, arrival, visitor
 from pbig_orchestrator.api.problems import problem
 from pbig_orchestrator.api.sessions import StartedSession
-from pbig_orchestrator.errors import ConflictError
-from pbig_orchestrator.sessions import rules
+from pbig_orchestrator.repositories.studies import ParticipantRecord
 from pbig_orchestrator.sessions.service import require_token
-from pbig_orchestrator.studies.endings import Ending, ending, ending_of
 from pbig_orchestrator.studies.enrolment import TurnedAwayError
-from pbig_orchestrator.studies.records import Participant
 
 router = APIRouter(prefix="/v1", tags=["participants"])
 
@@ -39,6 +39,7 @@ class Invitation(BaseModel):
     consent_version: str
     training_consent: str
     instructions: str
+    task: str = Field(description="What to show where `instructions` is empty")
     parameters: Parameters
     anonymous: bool
     unavailable: str | None = Field(None, description="Why a newcomer can't join now")
@@ -87,7 +88,8 @@ class Presence(BaseModel):
 @router.get("/studies/{id}/invitation", dependencies=[Depends(visitor)])
 async def get_invitation(id: str, app: App) -> Invitation:
     places, study = await app.studies.records.places(id), await app.studies.records.study(id)
-    invitation = Invitation(**dict(study.spec) | {"consent_version": study.spec.version_of_consent})
+    derived = {"consent_version": study.spec.version_of_consent, "task": study.spec.flow.task}
+    invitation = Invitation(**dict(study.spec) | derived)
     try:
         await app.studies.enrolment.require_room(study, places)
     except TurnedAwayError as error:
@@ -150,8 +152,7 @@ async def decline_study(id: str, body: Arrival, app: App) -> Ending:
 @router.post("/sessions/{id}/presence", status_code=204)
 async def report_presence(id: str, body: Presence, app: App, token: Token) -> None:
     """Says that the page was closed or hidden, or is back. A full study replaces who has left."""
-    if not (session := await app.sessions.read(id, token, "take part")).terms:
-        raise NotFoundError("this session is in no study")
+    session = as_participant(await app.sessions.read(id, token, "take part"))
     await app.studies.absences.note_presence(session, body.present)
 
 
@@ -191,7 +192,7 @@ async def get_ending(id: str, app: App, token: Token) -> Ending:
     raise ConflictError("this participant hasn't finished")
 
 
-async def _participant(id: str, app: App, token: str | None) -> Participant:
+async def _participant(id: str, app: App, token: str | None) -> ParticipantRecord:
     if (participant := await app.studies.records.participant(id)) is None:
         raise NotFoundError("this session is in no study, or was erased")
     require_token(token, participant.token_hash)

@@ -11,7 +11,9 @@ from pydantic import BaseModel, Field
 from starlette.exceptions import HTTPException
 
 from pbig.errors import (
+    ConflictError,
     FaultError,
+    ForbiddenError,
     InvalidInputError,
     NotFoundError,
     PbigError,
@@ -19,15 +21,10 @@ from pbig.errors import (
     explain,
 )
 from pbig.runtime.logs import log_failure
+from pbig.studies.endings import Ending
 from pbig_orchestrator.api.views import View, view
-from pbig_orchestrator.errors import (
-    BusyError,
-    ConflictError,
-    ForbiddenError,
-    TooManyError,
-    UnauthorizedError,
-)
-from pbig_orchestrator.studies.endings import Ending
+from pbig_orchestrator.errors import BusyError, TooManyError, UnauthorizedError
+from pbig_orchestrator.sessions.service import SessionConflictError
 
 _MEDIA_TYPE = "application/problem+json"
 _STATUSES: dict[type[Exception], int] = {
@@ -72,7 +69,7 @@ def report_problems(app: FastAPI) -> None:
         # Whoever probes reads the cause in the reply, and every start is unready for a while.
         if isinstance(error, FaultError | UnavailableError) and request.scope["path"] != "/readyz":
             log_failure("a request failed", error)
-        if isinstance(error, ConflictError) and error.session:
+        if isinstance(error, SessionConflictError):
             return problem(409, str(error), view=view(error.session, app.state.backends.links))
         return problem(_STATUSES.get(type(error), 500), str(error))
 

@@ -6,11 +6,12 @@ from fastapi import APIRouter, Depends, Query, Request
 from pydantic import BaseModel, Field
 
 from pbig.errors import InvalidInputError
+from pbig.sessions import rules
+from pbig.studies.session import ParticipantSession
 from pbig_orchestrator.api import views
 from pbig_orchestrator.api.dependencies import Address, App, Token, starter
 from pbig_orchestrator.api.uploads import PICTURE_BODY, uploaded
 from pbig_orchestrator.limits import network
-from pbig_orchestrator.sessions import rules
 
 router = APIRouter(prefix="/v1")
 
@@ -40,9 +41,9 @@ async def start_from_picture(
 ) -> views.View:
     """For a participant whose arm allows uploads, before their first answer."""
     session = await app.sessions.read(id, token, "upload")
-    if session.terms is None:
+    if not isinstance(session, ParticipantSession):
         raise InvalidInputError("outside a study, pass a `start` when you create the session")
-    frozen = (await app.studies.records.study(session.terms.study)).frozen
+    frozen = (await app.studies.records.study(session.assignment.study)).frozen
     async with uploaded(request, frozen.image_size, id) as pixels:
         start = await app.generator.project(frozen.model_version, pixels, session.space)
     session = await app.sessions.change(

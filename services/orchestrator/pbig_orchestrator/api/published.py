@@ -1,24 +1,27 @@
 """Operator calls for a model's warm starts and embeddings."""
 
+import asyncio
+from collections.abc import Callable
+from functools import partial
 from typing import Literal
 
 from fastapi import APIRouter, Depends
 from pydantic import BaseModel
 
-from pbig.evaluation.protocol import ArtifactId, Spec
-from pbig.jobs import published
-from pbig.models.catalog import Aid
+from pbig.models.releases import Published, Release, ReleaseFile
+from pbig.schema import ArtifactId, Spec
+from pbig.search.learned import ArtifactKind, noun
 from pbig_orchestrator.api.dependencies import App, operator
 
 router = APIRouter(prefix="/v1/models", tags=["jobs"], dependencies=[Depends(operator)])
 
-_Kind = Literal["warm-starts", "embeddings"]
-_AIDS: dict[_Kind, Aid] = {"warm-starts": "warm-start", "embeddings": "embedding"}
+_Plural = Literal["warm-starts", "embeddings"]
+_KINDS: dict[_Plural, ArtifactKind] = {"warm-starts": "warm-start", "embeddings": "embedding"}
 
 
 class History(BaseModel):
     current: str | None
-    history: list[published.Published]
+    history: list[Published]
 
 
 class Named(Spec):
@@ -26,22 +29,27 @@ class Named(Spec):
 
 
 @router.get("/{name}/{kind}")
-async def list_published(name: str, kind: _Kind, app: App) -> History:
-    known = await app.published(_AIDS[kind], await app.generator.model(name))
-    return History(current=known.current, history=known.entries)
+async def list_published(name: str, kind: _Plural, app: App) -> History:
+    return await _history(app, name, kind, ReleaseFile.read)
 
 
 @router.post("/{name}/{kind}/rollback")
-async def roll_back(name: str, kind: _Kind, body: Named, app: App) -> History:
+async def roll_back(name: str, kind: _Plural, body: Named, app: App) -> History:
     """New sessions get the one before it, or none. Sessions under way keep theirs."""
-    model, aid = await app.generator.model(name), _AIDS[kind]
-    known = await published.roll_back(app.store, aid, model.version, model.shipped[aid], body.id)
-    return History(current=known.current, history=known.entries)
+    change = partial(Release.rolling_back, version=body.id, noun=noun(_KINDS[kind]))
+    return await _history(app, name, kind, lambda file: file.update(change))
 
 
 @router.post("/{name}/{kind}/reinstate")
-async def reinstate(name: str, kind: _Kind, body: Named, app: App) -> History:
+async def reinstate(name: str, kind: _Plural, body: Named, app: App) -> History:
     """New sessions get this one, also if it was rolled back."""
-    model, aid = await app.generator.model(name), _AIDS[kind]
-    known = await published.reinstate(app.store, aid, model.version, model.shipped[aid], body.id)
-    return History(current=known.current, history=known.entries)
+    change = partial(Release.reinstating, version=body.id, noun=noun(_KINDS[kind]))
+    return await _history(app, name, kind, lambda file: file.update(change))
+
+
+async def _history(
+    app: App, name: str, kind: _Plural, action: Callable[[ReleaseFile], Release]
+) -> History:
+    file = app.releases.of_learned(_KINDS[kind], (await app.generator.model(name)).version)
+    release = await asyncio.to_thread(action, file)
+    return History(current=release.version, history=release.history)

@@ -4,24 +4,23 @@ from contextlib import suppress
 from functools import partial
 from typing import Annotated, Any, Literal
 
-import numpy as np
 from fastapi import APIRouter, Depends, Response
 from pydantic import BaseModel, ConfigDict, Field, HttpUrl, ValidationError, WrapValidator
 from pydantic_core import PydanticCustomError
 
 from pbig.errors import InvalidInputError
-from pbig.search.history import CHOICES, Choice
-from pbig.search.settings import DEFAULT_STRATEGY, IdealPointSettings
-from pbig.search.space import rounded
+from pbig.search.questions import CHOICES, Choice
+from pbig.search.registry import DEFAULT_STRATEGY
+from pbig.search.space import SHORTEST, rounded
+from pbig.sessions import rules
+from pbig.sessions.events import Owner
+from pbig.sessions.rules import Rule
+from pbig.sessions.state import Action
 from pbig_orchestrator.api import views
 from pbig_orchestrator.api.dependencies import App, Token, starter
 from pbig_orchestrator.api.images import Position
 from pbig_orchestrator.api.views import Estimates, Export, View
 from pbig_orchestrator.errors import UnreadableError
-from pbig_orchestrator.sessions import rules
-from pbig_orchestrator.sessions.events import Owner
-from pbig_orchestrator.sessions.service import Rule, aid_of
-from pbig_orchestrator.sessions.state import Action
 
 router = APIRouter(prefix="/v1/sessions", tags=["sessions"])
 
@@ -117,16 +116,15 @@ async def start_session(
     model = await app.generator.model(body.model)
     space, start = await app.generator.conditioned(model, body.condition or {}), None
     if body.start is not None:
-        start = model.space.check(np.array([body.start]), "start", range(1, 2)).astype(np.float32)
+        start = model.space.read(body.start, "start")
         if not rounded(start)[0, : model.space.noise_dim].any():
             raise InvalidInputError("start must not be all zeros")
-        start = space.project(start, IdealPointSettings().shortest)[0]
+        start = space.project(start, SHORTEST)[0]
     key = await app.access.keys.find(secret)
     await app.access.keys.require_quota(key)
     session, token = await app.sessions.begin(
         model,
         space,
-        aid=(await app.published(aid_of(body.strategy), model)).current,
         start=start,
         strategy=body.strategy,
         choices=body.choices,
@@ -207,7 +205,7 @@ async def correct_attributes(id: str, body: Correction, app: App, token: Token) 
 @router.post("/{id}/finish")
 async def finish(id: str, body: Finish, app: App, token: Token) -> View:
     return await _change(
-        app, id, token, "take part", lambda s: rules.finish(s, body.revision, body.keep)
+        app, id, token, "take part", lambda s: s.flow.finish(s, body.revision, body.keep)
     )
 
 

@@ -8,11 +8,11 @@ from fastapi import APIRouter, Depends, Request, Response
 from pydantic import BaseModel, ConfigDict, Field
 
 from pbig.errors import InvalidInputError, NotFoundError
+from pbig.studies.places import StudyStatus
 from pbig.studies.spec import Outcome, StudySpec
+from pbig.studies.study import Frozen, Study
 from pbig_orchestrator.api.dependencies import App, operator
 from pbig_orchestrator.api.uploads import PICTURE_BODY, uploaded
-from pbig_orchestrator.studies.records import StudyStatus
-from pbig_orchestrator.studies.study import Frozen, Study
 
 router = APIRouter(prefix="/v1", tags=["studies"], dependencies=[Depends(operator)])
 
@@ -43,6 +43,7 @@ class Details(Brief):
     opened_at: datetime | None
     spec: StudySpec
     frozen: Frozen
+    tables: list[str] = Field(description="The exports that it has")
     warnings: list[str] = Field(description="About the study's fields")
     unreadable: list[str] = Field(description="Participants whom the last export had to leave out")
 
@@ -77,6 +78,7 @@ async def describe(study: Study, app: App) -> Details:
         link=link,
         platform_link=link + ids,
         consent_version=spec.version_of_consent,
+        tables=spec.tables,
         warnings=spec.warnings,
         unreadable=await app.studies.records.unreadable(study.id),
     )

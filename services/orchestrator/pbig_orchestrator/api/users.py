@@ -8,9 +8,9 @@ from fastapi import APIRouter, Depends, Query
 from pydantic import BaseModel, Field
 
 from pbig.errors import NotFoundError
+from pbig.sessions.events import Owner
 from pbig_orchestrator.api.dependencies import App, Token
 from pbig_orchestrator.errors import UnreadableError
-from pbig_orchestrator.sessions.events import Owner
 
 router = APIRouter(prefix="/v1/sessions", tags=["users"])
 

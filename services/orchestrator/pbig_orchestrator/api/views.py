@@ -4,18 +4,16 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
-from pbig.models.manifest import Attribute
-from pbig.search.history import Progress
-from pbig.studies.spec import Mode
+from pbig.search.questions import Question
+from pbig.search.space import READABLE, Attribute
+from pbig.search.strategy import Progress
+from pbig.sessions.state import Frame, Picture, Session
+from pbig.studies.events import ShownStage
+from pbig.studies.flow import Wording
+from pbig.studies.session import ParticipantSession
 from pbig_orchestrator.links import Links
-from pbig_orchestrator.sessions import events
-from pbig_orchestrator.sessions.state import Frame, Picture, Session
 
 _FILMSTRIP_LENGTH = 16
-_INSTRUCTIONS = {
-    "match": "Attention check: one of these is the target itself. Choose it.",
-    "twins": "Attention check: these pictures are the same. Choose “About equal”.",
-}
 
 
 class Image(BaseModel):
@@ -28,6 +26,7 @@ class Estimate(Image):
 
 class Query(BaseModel):
     id: str
+    question: Question
     images: list[str]
     instruction: str | None = Field(None, description="In a study, show this as the question")
 
@@ -43,12 +42,12 @@ class Refinements(BaseModel):
     sliders: int = Field(description="How many there are. Each runs from -1 to 1.")
 
 
-class Part(BaseModel):
+class StudyView(BaseModel):
     """Where a participant is in their study."""
 
     id: str
-    mode: Mode
-    stage: Literal["practice", "ready", "viewing", "waiting", "search", "rating", "ended"]
+    mode: str
+    stage: ShownStage
     seconds: float | None = Field(description="Until `viewing` or `waiting` is over")
     viewing_seconds: float = Field(description="How long a target that is shown once stays")
     viewed_seconds: float | None = Field(description="How much of that has been reported as seen")
@@ -56,6 +55,7 @@ class Part(BaseModel):
     aids: list[str]
     can_stop: bool
     preview: bool
+    wording: Wording
 
 
 class View(BaseModel):
@@ -71,13 +71,13 @@ class View(BaseModel):
     query: Query | None = Field(description="Null while the session takes no answers")
     estimate: Estimate | None = Field(description="Null only where a study hides it")
     filmstrip: list[Estimate] = Field(description="Up to 16 earlier estimates, oldest first")
-    progress: Progress | None = Field(description="Null with the pbig strategy")
+    progress: Progress | None = Field(description="Null with a strategy that can't tell")
     refinements: Refinements | None = Field(description="Null until they are asked for")
     best: Image | None
     target: Image | None = Field(description="The picture to find, in practice mode")
     result: Image | None = Field(description="The picture that was kept at the finish")
     return_url: str | None = Field(description="Where the page leads after the finish")
-    study: Part | None
+    study: StudyView | None
 
 
 class Export(BaseModel):
@@ -101,16 +101,15 @@ def view(session: Session, links: Links) -> View:
     if session.offer and (offered := session.offered):
         images = [url(Picture(session.offer, slot)) for slot in range(len(offered.latents))]
         refinements = Refinements(images=images, sliders=len(offered.sliders))
-    if session.open_query and session.searching:
-        check = session.frame.shown.check
+    display = session.flow.display(session)
+    if session.open_query and session.takes_answers:
         query = Query(
             id=session.open_query,
+            question=session.frame.shown.question,
             images=[url(picture) for picture in session.frame.query],
-            instruction=check and _INSTRUCTIONS.get(check.kind),
+            instruction=display.instruction,
         )
-    judging = session.terms and session.terms.mode == "line-up"
-    shows = session.allows("estimate")
-    estimate = shows or judging or (session.stage == "rating" and not session.finished)
+    earlier = filmstrip(session) if display.history else []
     return View(
         id=session.id,
         revision=session.revision,
@@ -122,37 +121,33 @@ def view(session: Session, links: Links) -> View:
         answers=len(session.history),
         can_undo=session.can_undo,
         query=query,
-        estimate=estimate_of(session, session.frame, links) if estimate else None,
-        progress=session.frame.shown.progress if session.allows("stop") else None,
+        estimate=estimate_of(session, session.frame, links) if display.estimate else None,
+        progress=session.frame.shown.progress if display.progress else None,
         refinements=refinements,
-        filmstrip=[estimate_of(session, frame, links) for frame in filmstrip(session)]
-        if shows and not judging
-        else [],
+        filmstrip=[estimate_of(session, frame, links) for frame in earlier],
         best=image(session.best),
-        target=image(session.target),
-        result=image(session.result if shows and not judging else None),
+        target=image(display.target),
+        result=image(session.result if display.history else None),
         return_url=session.created.return_url,
-        study=session.terms and _part(session, session.terms),
+        study=_study_view(session) if isinstance(session, ParticipantSession) else None,
     )
 
 
-def _part(session: Session, terms: events.Terms) -> Part:
-    stage: Any = "ended" if session.finished else session.stage
-    seconds = None
-    if stage == "viewing":
-        viewing, waiting = session.seconds_left()
-        stage, seconds = ("viewing", viewing) if viewing else ("waiting", waiting)
-    return Part(
-        id=terms.study,
-        mode=terms.mode,
+def _study_view(session: ParticipantSession) -> StudyView:
+    assignment, flow = session.assignment, session.flow
+    stage, seconds = flow.stage(session)
+    return StudyView(
+        id=assignment.study,
+        mode=assignment.mode,
         stage=stage,
         seconds=seconds,
-        viewing_seconds=terms.viewing_seconds,
+        viewing_seconds=assignment.viewing_seconds,
         viewed_seconds=session.viewed_seconds,
-        budget=terms.practice if stage == "practice" else terms.answers,
-        aids=terms.aids,
-        can_stop=session.can_stop,
-        preview=terms.place is None,
+        budget=assignment.practice if stage == "practice" else assignment.answers,
+        aids=assignment.aids,
+        can_stop=flow.can_stop(session),
+        preview=assignment.place is None,
+        wording=flow.wording(session),
     )
 
 
@@ -182,7 +177,7 @@ def export(session: Session) -> Export:
         answers=len(session.history),
         latent=session.latent(session.result or session.frame.estimate).tolist(),
         events=[
-            event.model_dump(mode="json", exclude={"token_hash", "owner"}, context=events.READABLE)
+            event.model_dump(mode="json", exclude={"token_hash", "owner"}, context=READABLE)
             for event in session.log
         ],
     )

@@ -8,14 +8,15 @@ from fastapi import APIRouter, Depends, Query, Response
 from pydantic import BaseModel, Field
 
 from pbig.errors import NotFoundError
+from pbig.sessions.events import Source
+from pbig.studies.events import Result
+from pbig.studies.participant import Participant, ParticipantStatus
+from pbig.studies.progress import ArmProgress, Identification, measure
+from pbig.studies.summary import Summary, summarise
 from pbig_orchestrator.api import views
 from pbig_orchestrator.api.dependencies import App, operator
 from pbig_orchestrator.api.images import PngResponse
 from pbig_orchestrator.errors import UnreadableError
-from pbig_orchestrator.sessions.events import Result, Source
-from pbig_orchestrator.studies.progress import ArmProgress, Identification, measure
-from pbig_orchestrator.studies.records import Participant, Status
-from pbig_orchestrator.studies.summary import Summary, summarise
 
 router = APIRouter(prefix="/v1/studies/{id}", tags=["studies"])
 _OPERATOR = [Depends(operator)]
@@ -39,7 +40,7 @@ class StudyProgress(BaseModel):
 
 class Person(BaseModel):
     id: str
-    status: Status
+    status: ParticipantStatus
     withdrawn: bool
     arm: str
     target: int | None
@@ -101,7 +102,7 @@ async def list_participants(
 async def get_participant(id: str, participant: str, app: App) -> Portrait:
     found, filmstrip = await _find(app, id, participant), []
     with suppress(NotFoundError, UnreadableError):  # They withdrew, or it is damaged.
-        session = await app.repository.load(found.id)
+        session = await app.repository.load_participant(found.id)
         frames = [*views.filmstrip(session), session.frame]
         filmstrip = [views.estimate_of(session, frame, app.links) for frame in frames]
         found.summary = summarise(session)

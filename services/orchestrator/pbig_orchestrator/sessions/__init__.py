@@ -1,1 +1,1 @@
-"""Sessions: the events of their logs, the state that those add up to, and the rules."""
+"""Runs the library's rules and flows against the repository and the reward service."""

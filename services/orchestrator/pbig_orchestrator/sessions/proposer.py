@@ -4,11 +4,11 @@ import json
 
 from pbig.rpc.clients import RewardClient, Step
 from pbig.rpc.codec import encode_tensor
-from pbig.search.seeds import Stream
-from pbig.search.selection import select_query
+from pbig.search.learned import pinned
+from pbig.search.registry import find_strategy
+from pbig.sessions import events
+from pbig.sessions.state import Session
 from pbig.v1 import reward_pb2
-from pbig_orchestrator.sessions import events, rules
-from pbig_orchestrator.sessions.state import Session
 
 
 class Proposer:
@@ -18,13 +18,14 @@ class Proposer:
     async def query(self, session: Session) -> events.Shown:
         step = step_of(session)
         proposal = await self._reward.propose(step)
-        rng = Stream.SELECT.rng(session.created.seed, step.turn)
+        query = proposal.select(session.created.seed, step.turn)
         # A picture that the person steered to stays on screen until their next answer.
         kept = isinstance(session.log[-1], events.Adjusted)
         return events.Shown(
-            query_id=rules.new_query_id(),
+            query_id=events.new_query_id(),
             estimate=step.estimate if kept and step.estimate is not None else proposal.estimate,
-            latents=list(select_query(proposal, step.choices, rng)),
+            question=query.question,
+            latents=list(query.latents),
             progress=proposal.progress,
         )
 
@@ -45,8 +46,8 @@ def step_of(session: Session) -> Step:
         strategy=created.strategy,
         settings=json.dumps(created.settings),
         seed=created.seed,
-        warm_start=created.warm_start or "",
-        embedding=created.embedding or "",
+        artifact=pinned(created, find_strategy(created.strategy).artifact) or "",
+        choices=created.choices,
         start=None if session.start is None else encode_tensor(session.start[None]),
     )
     estimate = session.start
@@ -55,4 +56,4 @@ def step_of(session: Session) -> Step:
     elif session.frames and not isinstance(last, events.Restarted):
         estimate = session.latent(session.frame.estimate)
     turn = len(session.queries)
-    return Step(search, session.space, session.history, estimate, created.choices, turn)
+    return Step(search, session.space, session.history, estimate, turn)

@@ -2,52 +2,57 @@
 
 import asyncio
 import secrets
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from typing import Protocol
 from weakref import WeakValueDictionary
 
-from pbig.models.catalog import Aid
+from pbig.errors import ConflictError, ForbiddenError
 from pbig.rpc.clients import ModelInfo
 from pbig.runtime.load import Load
-from pbig.search.seeds import Stream
-from pbig.search.settings import parse_settings
+from pbig.search.seeds import Stream, read_seed
 from pbig.search.space import Latents, SearchSpace
-from pbig_orchestrator.errors import ConflictError, ForbiddenError, UnauthorizedError
+from pbig.sessions import events, rules
+from pbig.sessions.flow import SearchServices
+from pbig.sessions.rules import Rule
+from pbig.sessions.state import Action, Session
+from pbig.studies.logs import begin_session
+from pbig_orchestrator.errors import UnauthorizedError
+from pbig_orchestrator.image_cache import ImageCache
 from pbig_orchestrator.limits import Limits
-from pbig_orchestrator.painter import Painter
-from pbig_orchestrator.sessions import events, rules
+from pbig_orchestrator.repositories.sessions import Change, SessionRepository
 from pbig_orchestrator.sessions.proposer import Proposer
-from pbig_orchestrator.sessions.repository import Change, Repository
-from pbig_orchestrator.sessions.state import Action, Session
 from pbig_orchestrator.tokens import hash_token, matches, new_token
 
-Rule = Callable[[Session], events.Event | None]
+
+class FlowHost(SearchServices, Protocol):
+    """Offers flows their services, and knows which other records follow a session's log."""
+
+    async def recording(self, session: Session, added: list[events.Event]) -> Change:
+        """The events, with whatever else must be written in their commit."""
 
 
-class Course(Protocol):
-    """Leads the sessions that belong to a study."""
+class SessionConflictError(ConflictError):
+    """A conflict, with the session as it now is, so that the caller can catch up."""
 
-    async def next_change(self, session: Session) -> Change | None:
-        """What happens without the participant. None when it is their turn."""
-
-    def recording(self, session: Session, event: events.Event) -> Change:
-        """A participant's own event, with whatever else it changes."""
+    def __init__(self, message: str, session: Session) -> None:
+        super().__init__(message)
+        self.session = session
 
 
 class Sessions:
     def __init__(
         self,
-        repository: Repository,
+        repository: SessionRepository,
         proposer: Proposer,
-        course: Course,
-        painter: Painter,
+        host: FlowHost,
+        images: ImageCache,
         limits: Limits,
         load: Load,
         max_events: int,
     ) -> None:
-        self._repository, self._proposer, self._course = repository, proposer, course
-        self._painter, self._limits, self._load = painter, limits, load
+        self._repository, self._proposer, self._host = repository, proposer, host
+        self._images, self._limits, self._load = images, limits, load
         self._max_events = max_events
         # Conditional appends make concurrent writers safe. These only spare them repeated steps.
         self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
@@ -57,7 +62,6 @@ class Sessions:
         model: ModelInfo,
         space: SearchSpace,
         *,
-        aid: str | None,
         start: Latents | None,
         strategy: str,
         choices: int,
@@ -66,12 +70,9 @@ class Sessions:
         owner: events.Owner | None,
         return_url: str | None,
     ) -> tuple[Session, str]:
-        """A session with its first query, which isn't stored yet, and its token.
-
-        `aid` is the id of the warm start or the embedding, whichever the strategy uses.
-        """
+        """A session with its first query, which isn't stored yet, and its token."""
         token = new_token()
-        seed = secrets.randbits(53) if seed is None else seed
+        seed = read_seed(seed)
         created = events.Created(
             token_hash=hash_token(token),
             model=model.name,
@@ -79,9 +80,7 @@ class Sessions:
             has_discriminator=model.has_discriminator,
             space=space,
             strategy=strategy,
-            settings=parse_settings(strategy).model_dump(mode="json"),
-            warm_start=aid if aid_of(strategy) == "warm-start" else None,
-            embedding=aid if aid_of(strategy) == "embedding" else None,
+            **model.pinned_for(strategy, {}),
             start=start,
             owner=owner,
             return_url=return_url,
@@ -93,19 +92,15 @@ class Sessions:
 
     async def prepare(self, id: str, created: events.Created) -> Session:
         """A session with its first query, which isn't stored yet."""
-        session = Session(id, created)
+        session = begin_session(id, created)
         with self._load.holding():
-            change = await self._next_change(session)
-        assert change
-        for event in change.events:
-            session.apply(event)
-        return session
+            return session.extend(await self._next_events(session))
 
     async def read(self, id: str, token: str | None, action: Action) -> Session:
         """The session as it is stored, which may be waiting for its next query."""
         session = await self._repository.load(id)
         require_token(token, session.created.token_hash)
-        await self._limits.call(id, bool(session.terms))
+        await self._limits.call(id, not session.flow.personal)
         if not session.allows(action):
             raise ForbiddenError("this study doesn't allow that")
         return session
@@ -119,14 +114,13 @@ class Sessions:
         """For a caller who has the right to."""
         try:
             while True:
-                if session.terms:  # What is due comes first, so that no request can get round it.
+                if not session.flow.personal:  # No request may get round what is due.
                     session = await self._advance(session)
                 if await self._take(session, rule(session)):
                     return await self._advance(session)
                 session = await self._repository.load(session.id)
         except ConflictError as conflict:
-            conflict.session = await self._advance(session)
-            raise
+            raise SessionConflictError(str(conflict), await self._advance(session)) from None
 
     async def offer_refinements(self, id: str, token: str | None, revision: int) -> Session:
         async with self._turn(id):
@@ -136,6 +130,10 @@ class Sessions:
                 return session
             offered = await self._proposer.refinements(session)
             return await self.apply(session, lambda s: rules.offer(s, revision, offered))
+
+    async def append(self, session: Session, event: events.Event) -> bool:
+        """Adds an event that the person didn't ask for. False if the log has changed meanwhile."""
+        return await self._append(session, [event])
 
     async def erase_all(self, owner: events.Owner) -> int:
         count = 0
@@ -154,25 +152,24 @@ class Sessions:
         """A request that has already taken effect is acknowledged as surely as a new one."""
         if event is None:
             return await self._repository.confirm(session)
-        rules.check_room(session, event, self._max_events)
-        change = self._course.recording(session, event) if session.terms else Change([event])
-        return await self._repository.append(session, change)
+        session.flow.require_room(session, event, self._max_events)
+        return await self._append(session, [event])
 
     async def _advance(self, session: Session) -> Session:
-        while change := await self._next_change(session):
-            if not await self._repository.append(session, change):
+        while added := await self._next_events(session):
+            if not await self._append(session, added):
                 session = await self._repository.load(session.id)
         return session
 
-    async def _next_change(self, session: Session) -> Change | None:
-        if session.terms:
-            change = await self._course.next_change(session)
-        else:
-            change = Change([await self._proposer.query(session)]) if session.awaits_query else None
-        if change and isinstance(shown := change.events[-1], events.Shown):
+    async def _append(self, session: Session, added: list[events.Event]) -> bool:
+        return await self._repository.append(session, await self._host.recording(session, added))
+
+    async def _next_events(self, session: Session) -> list[events.Event]:
+        added = await session.flow.next_events(session, self._host)
+        if added and isinstance(shown := added[-1], events.Shown):
             pictures = shown.pictures if session.allows("estimate") else shown.latents
-            self._painter.order(session.id, session.created.model_version, pictures)
-        return change
+            self._images.order(session.id, session.created.model_version, pictures)
+        return added
 
 
 def require_token(token: str | None, token_hash: str) -> None:
@@ -180,7 +177,3 @@ def require_token(token: str | None, token_hash: str) -> None:
         raise UnauthorizedError("this call needs the session's token as a bearer token")
     if not matches(token, token_hash):
         raise UnauthorizedError("this token doesn't open this session")
-
-
-def aid_of(strategy: str) -> Aid:
-    return "warm-start" if strategy == "pbig" else "embedding"

@@ -1,1 +1,1 @@
-"""Crowd studies: their records, their participants' way through them, and what they yield."""
+"""Runs the library's studies against the store: joining, leaving and shared searches."""

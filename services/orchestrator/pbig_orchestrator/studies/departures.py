@@ -3,15 +3,25 @@
 import time
 
 from pbig.store import interface as op
+from pbig.studies.participant import Participant
 from pbig_orchestrator.errors import UnreadableError
-from pbig_orchestrator.sessions.repository import Repository
-from pbig_orchestrator.studies import records, shared
+from pbig_orchestrator.repositories.sessions import SessionRepository
+from pbig_orchestrator.repositories.studies import (
+    StudyRepository,
+    away_key,
+    members_key,
+    participant_key,
+    silent_key,
+    unreadable_key,
+)
+from pbig_orchestrator.studies import shared
 from pbig_orchestrator.studies.learning import Learning
-from pbig_orchestrator.studies.records import Participant, Records
 
 
 class Departures:
-    def __init__(self, records: Records, repository: Repository, learning: Learning) -> None:
+    def __init__(
+        self, records: StudyRepository, repository: SessionRepository, learning: Learning
+    ) -> None:
         self._records, self._repository, self._learning = records, repository, learning
 
     async def withdraw(self, id: str) -> None:
@@ -49,27 +59,26 @@ class Departures:
         if participant.place is None or participant.withdrawn:
             return [], []
         study, writes = await self._records.study(participant.study), []
-        if study.spec.mode == "shared":
-            search = study.search_id(study.cell(participant.place))
+        if search := study.shared_search_of(participant.place):
             writes = shared.feeding(search, participant.id, None)
         places = await self._records.places(study.id)
-        if withdrawing and study.spec.mode == "semi-viewed" and participant.target is not None:
+        if withdrawing and study.spec.flow.hides_target and participant.target is not None:
             places.exposed[participant.target] = time.time()
         holds = participant.held_place is not None
-        writes.append(places.returning(participant.place) if holds else places.put())
+        writes.append((places.returning(participant.place) if holds else places).put())
         return writes, [places.unchanged]
 
 
 def _unlisting(study: str, id: str) -> list[op.Write]:
     """Removes what is noted about their session."""
     return [
-        op.DeleteRecord(records.away_key(id)),
-        op.IndexRemove(records.silent_key(study), id),
-        op.IndexRemove(records.unreadable_key(study), id),
+        op.DeleteRecord(away_key(id)),
+        op.IndexRemove(silent_key(study), id),
+        op.IndexRemove(unreadable_key(study), id),
     ]
 
 
 def _forgetting(study: str, id: str) -> list[op.Write]:
     """Removes their own record."""
-    record = op.DeleteRecord(records.participant_key(id))
-    return [record, op.IndexRemove(records.members_key(study), id)]
+    record = op.DeleteRecord(participant_key(id))
+    return [record, op.IndexRemove(members_key(study), id)]

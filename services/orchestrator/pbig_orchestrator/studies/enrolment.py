@@ -5,27 +5,31 @@ import secrets
 import time
 from collections import Counter
 from dataclasses import dataclass
-from itertools import islice
 from weakref import WeakValueDictionary
 
-from pbig.errors import InvalidInputError, PbigError
+from pbig.errors import ConflictError, ForbiddenError, InvalidInputError, PbigError
 from pbig.store import interface as op
+from pbig.studies.places import Cell, Places
 from pbig.studies.platform_ids import is_placeholder
+from pbig.studies.session import ParticipantSession
+from pbig.studies.study import Study
 from pbig_orchestrator.admission import Admission
-from pbig_orchestrator.errors import BusyError, ConflictError, ForbiddenError
+from pbig_orchestrator.errors import BusyError
 from pbig_orchestrator.limits import Limits
-from pbig_orchestrator.sessions.repository import Repository
+from pbig_orchestrator.repositories.sessions import SessionRepository
+from pbig_orchestrator.repositories.studies import (
+    ParticipantRecord,
+    PlacesRecord,
+    StudyRepository,
+    members_key,
+    watch,
+)
 from pbig_orchestrator.sessions.service import Sessions
-from pbig_orchestrator.sessions.state import Session
 from pbig_orchestrator.studies.absences import Absences
 from pbig_orchestrator.studies.pseudonyms import Pseudonyms
-from pbig_orchestrator.studies.records import Participant, Places, Records, members_key, watch
-from pbig_orchestrator.studies.study import Cell, Study
 from pbig_orchestrator.tokens import Signer, hash_token, matches, new_token
 
 _MOST_WAITING = 500
-# How long a target of a fixed set is passed over after a withdrawal, and among how many places.
-_EXPOSED_SECONDS, _LOOKAHEAD = 3600, 256
 _TAKEN = (
     "this participant id has already taken part. To go on, open the link that you first came by, "
     "or your resume link"
@@ -57,8 +61,8 @@ class Entrant:
 class Enrolment:
     def __init__(
         self,
-        records: Records,
-        repository: Repository,
+        records: StudyRepository,
+        repository: SessionRepository,
         sessions: Sessions,
         absences: Absences,
         signer: Signer,
@@ -120,7 +124,7 @@ class Enrolment:
         finally:
             self._waiting[study.id] -= 1
 
-    async def require_room(self, study: Study, places: Places) -> Session | None:
+    async def require_room(self, study: Study, places: Places) -> ParticipantSession | None:
         """Gives whoever must first be replaced, if the study is full."""
         if places.status != "open":
             raise TurnedAwayError(_NOT_OPEN[places.status])
@@ -156,11 +160,13 @@ class Enrolment:
             raise ConflictError(_TAKEN)
         return False
 
-    async def _take(self, study: Study, entrant: Entrant, training: bool, places: Places) -> None:
-        place, cell = _assign(study, places)
+    async def _take(
+        self, study: Study, entrant: Entrant, training: bool, places: PlacesRecord
+    ) -> None:
+        place, cell = study.assign(places)
         soonest = min(study.spec.abandon_minutes, study.spec.replace_minutes)
         writes: list[op.Write] = [
-            places.taking(place),
+            places.taking(place).put(),
             op.IndexAdd(members_key(study.id), entrant.id),
             watch(entrant.id, time.time() + 60 * soonest),
         ]
@@ -177,7 +183,7 @@ class Enrolment:
         when: list[op.Condition],
     ) -> None:
         created = study.created(cell, hash_token(entrant.token), place)
-        participant = Participant(
+        participant = ParticipantRecord(
             id=entrant.id,
             study=study.id,
             token_hash=created.token_hash,
@@ -193,22 +199,3 @@ class Enrolment:
         await self._repository.create(
             session, [participant.put(), *writes], [participant.unchanged, *when]
         )
-
-
-def _assign(study: Study, places: Places) -> tuple[int, Cell]:
-    """A free place. Whoever withdrew may be back under another id, so their target is avoided.
-
-    Where each target is sought once in each arm, a new one stands in for it. A fixed set of
-    targets stays as it is, and the places with another go first.
-    """
-    if study.spec.targets or study.spec.pictures:
-        avoided = {t for t, at in places.exposed.items() if at > time.time() - _EXPOSED_SECONDS}
-        others = (
-            p for p in islice(places.free(), _LOOKAHEAD) if study.cell(p).target not in avoided
-        )
-        place = next(others, next(places.free()))
-        return place, study.cell(place)
-    arm, target = study.cell(place := next(places.free()))
-    while target is not None and target in places.exposed:
-        target += study.spec.target_count
-    return place, Cell(arm, target)

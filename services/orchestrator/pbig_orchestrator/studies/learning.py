@@ -5,24 +5,24 @@ import shutil
 from pathlib import Path
 
 from pbig.errors import InvalidInputError
-from pbig.jobs.board import Board
 from pbig.jobs.records import Job, MamlJob
+from pbig.jobs.store import JobStore
 from pbig.runtime.files import write_atomically
 from pbig.studies.answers_file import answers_path, encode_sessions
+from pbig.studies.study import Study
+from pbig.studies.summary import quality_of
 from pbig_orchestrator.studies.roster import Roster
-from pbig_orchestrator.studies.study import Study
-from pbig_orchestrator.studies.summary import quality_of
 
 _MOST_ANSWERS = 200_000
 
 
 class Learning:
-    def __init__(self, roster: Roster, board: Board, home: Path) -> None:
-        self._roster, self._board, self._home = roster, board, home
+    def __init__(self, roster: Roster, jobs: JobStore, jobs_folder: Path) -> None:
+        self._roster, self._jobs, self._folder = roster, jobs, jobs_folder
 
     async def submit(self, study: Study, spec: MamlJob, id: str) -> Job:
         """Takes those who completed, consented to training, and have a weight above zero."""
-        if study.frozen.model_version != spec.model_version or study.spec.mode == "line-up":
+        if study.frozen.model_version != spec.model_version or not study.spec.flow.searches:
             raise InvalidInputError("study: its searches weren't on this version of this model")
         sessions, room = {}, _MOST_ANSWERS
         async for participant, session in self._roster.sessions(study.id):
@@ -34,21 +34,20 @@ class Learning:
         if not sessions:
             raise InvalidInputError("study: no careful participant has consented to training")
         file = await asyncio.to_thread(encode_sessions, list(sessions.values()))
-        await asyncio.to_thread(write_atomically, answers_path(self._home, id), file)
-        job = await self._board.submit(spec, id)
+        await asyncio.to_thread(write_atomically, answers_path(self._folder / id), file)
+        job = await self._jobs.submit(spec, id)
         for participant_id in sessions:  # An erasure meanwhile couldn't have found the job.
             if await self._roster.repository.was_erased(participant_id):
                 await self.forget(study.id)
-                return await self._board.get(id)
+                return await self._jobs.get(id)
         return job
 
     async def forget(self, study: str) -> None:
         """Cancels the jobs that learn from it. What they have published stays."""
-        async for job in self._board.jobs():
+        async for job in self._jobs.jobs():
             if isinstance(job.spec, MamlJob) and job.spec.study == study:
-                await self._board.cancel(job.id)
+                await self._jobs.cancel(job.id)
                 await self.remove_files(job)
 
     async def remove_files(self, job: Job) -> None:
-        folder = answers_path(self._home, job.id).parent
-        await asyncio.to_thread(shutil.rmtree, folder, ignore_errors=True)
+        await asyncio.to_thread(shutil.rmtree, self._folder / job.id, ignore_errors=True)

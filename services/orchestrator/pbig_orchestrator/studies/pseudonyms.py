@@ -3,14 +3,16 @@
 from cachetools import TTLCache
 
 from pbig.studies.platform_ids import canonical
-from pbig_orchestrator.sessions.repository import Repository
-from pbig_orchestrator.studies.records import Records
-from pbig_orchestrator.studies.study import Study
+from pbig.studies.study import Study
+from pbig_orchestrator.repositories.sessions import SessionRepository
+from pbig_orchestrator.repositories.studies import StudyRepository
 from pbig_orchestrator.tokens import Signer
 
 
 class Pseudonyms:
-    def __init__(self, records: Records, repository: Repository, signer: Signer) -> None:
+    def __init__(
+        self, records: StudyRepository, repository: SessionRepository, signer: Signer
+    ) -> None:
         self._records, self._repository, self._signer = records, repository, signer
         self._spellings: TTLCache[str, dict[str, str]] = TTLCache(16, 3600)
 

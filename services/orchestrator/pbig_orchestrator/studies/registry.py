@@ -7,32 +7,32 @@ from datetime import UTC, datetime
 from importlib.metadata import version
 from typing import get_args
 
-from pbig.errors import InvalidInputError, NotFoundError
-from pbig.jobs.published import read_history
+from pbig.errors import ConflictError, InvalidInputError, NotFoundError
 from pbig.rpc.clients import GeneratorClient
 from pbig.store import interface as op
 from pbig.store.backup import is_backing_up
+from pbig.studies.places import StudyStatus
 from pbig.studies.spec import Outcome, StudySpec
-from pbig_orchestrator.errors import ConflictError
-from pbig_orchestrator.sessions.service import aid_of
-from pbig_orchestrator.studies import shared
-from pbig_orchestrator.studies.departures import Departures
-from pbig_orchestrator.studies.line_ups import check_line_up, subjects_of
-from pbig_orchestrator.studies.records import (
+from pbig.studies.study import Frozen, FrozenArm, Study, Subject, code_from
+from pbig_orchestrator.repositories.studies import (
     STUDIES,
-    Places,
-    Records,
-    StudyStatus,
+    PlacesRecord,
+    StudyRepository,
     members_key,
     study_key,
 )
-from pbig_orchestrator.studies.study import Frozen, FrozenArm, Study, code_from
-from pbig_orchestrator.studies.uploads import Uploads
+from pbig_orchestrator.repositories.uploads import Uploads
+from pbig_orchestrator.studies import shared
+from pbig_orchestrator.studies.departures import Departures
 
 
 class Registry:
     def __init__(
-        self, records: Records, generator: GeneratorClient, uploads: Uploads, departures: Departures
+        self,
+        records: StudyRepository,
+        generator: GeneratorClient,
+        uploads: Uploads,
+        departures: Departures,
     ) -> None:
         self._records, self._store, self._generator = records, records.store, generator
         self._uploads, self._departures = uploads, departures
@@ -52,7 +52,7 @@ class Registry:
             frozen=await self._freeze(spec),
             canonical_ids=True,
         )
-        places = Places(
+        places = PlacesRecord(
             study=study.id, status="draft" if draft else "open", quota=spec.participants
         )
         await self._store.commit(
@@ -98,7 +98,7 @@ class Registry:
 
     async def _freeze(self, spec: StudySpec) -> Frozen:
         if spec.source:
-            return await self._freeze_line_up(spec, spec.source)
+            return await self._freeze_from(spec, spec.source)
         with _blaming("model"):
             model = await self._generator.model(spec.model)
         for i, picture in enumerate(spec.pictures):
@@ -108,21 +108,9 @@ class Registry:
             space = await self._generator.conditioned(model, spec.condition)
         arms = []
         for i, arm in enumerate(spec.arms):
-            aid = aid_of(arm.strategy)
-            id = (await read_history(self._store, aid, model.version, model.shipped[aid])).current
             with _blaming(f"arms.{i}.condition"):
                 searched = await self._generator.conditioned(model, spec.condition | arm.condition)
-            warm_start, embedding = (id, None) if aid == "warm-start" else (None, id)
-            if warm_start and arm.settings.keys() & {"members", "hidden"}:
-                warm_start = None  # It is for networks of the usual shape.
-            arms.append(
-                FrozenArm(
-                    space=searched,
-                    settings=arm.all_settings,
-                    warm_start=warm_start,
-                    embedding=embedding,
-                )
-            )
+            arms.append(FrozenArm(space=searched, **model.pinned_for(arm.strategy, arm.settings)))
         return Frozen(
             pbig_version=version("pbig"),
             model_version=model.version,
@@ -132,16 +120,19 @@ class Registry:
             arms=arms,
         )
 
-    async def _freeze_line_up(self, spec: StudySpec, source_id: str) -> Frozen:
+    async def _freeze_from(self, spec: StudySpec, source_id: str) -> Frozen:
+        """For a study that shows the results which another has so far."""
         with _blaming("source"):
             source = await self._records.study(source_id)
-        if spec.model != source.spec.model:
-            raise InvalidInputError(f"model: it must be the source's, {source.spec.model}")
-        subjects = await subjects_of(self._records, source)
-        check_line_up(source, len(subjects), spec.answers, max(map(spec.choices_in, spec.arms)))
-        arm = FrozenArm(space=source.frozen.space, settings={}, warm_start=None, embedding=None)
-        changes = {"arms": [arm] * len(spec.arms), "subjects": subjects}
-        return source.frozen.model_copy(update=changes | {"pbig_version": version("pbig")})
+        found: dict[int, dict[str, Subject]] = {}
+        async for participant in self._records.participants(source.id):
+            place, target = participant.held_place, participant.target
+            if participant.status == "completed" and place is not None and target is not None:
+                id = source.shared_search_of(place) or participant.id
+                found.setdefault(target, {})[id] = Subject(id=id, arm=participant.arm)
+        subjects = {target: list(by_id.values()) for target, by_id in sorted(found.items())}
+        frozen = spec.flow.frozen_from(spec, source, subjects)
+        return frozen.model_copy(update={"pbig_version": version("pbig")})
 
 
 @contextmanager

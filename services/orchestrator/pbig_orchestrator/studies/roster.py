@@ -3,16 +3,18 @@
 from collections.abc import AsyncIterator, Awaitable, Callable
 
 from pbig.errors import NotFoundError
+from pbig.sessions.state import Session
 from pbig.store import interface as op
+from pbig.studies.participant import Participant
+from pbig.studies.session import ParticipantSession, as_participant
+from pbig.studies.summary import summarise
 from pbig_orchestrator.errors import UnreadableError
-from pbig_orchestrator.sessions.repository import Repository
-from pbig_orchestrator.sessions.state import Session
-from pbig_orchestrator.studies.records import Participant, Records, unreadable_key
-from pbig_orchestrator.studies.summary import summarise
+from pbig_orchestrator.repositories.sessions import SessionRepository
+from pbig_orchestrator.repositories.studies import StudyRepository, unreadable_key
 
 
 class Roster:
-    def __init__(self, records: Records, repository: Repository) -> None:
+    def __init__(self, records: StudyRepository, repository: SessionRepository) -> None:
         self.records, self.repository = records, repository
 
     async def summarised(self, study: str, after: str = "") -> AsyncIterator[Participant]:
@@ -23,8 +25,8 @@ class Roster:
                 participant.summary = summarise(session)
             yield participant
 
-    async def sessions(self, study: str) -> AsyncIterator[tuple[Participant, Session]]:
-        """Those that can't be read are left out, and `Records.unreadable` then names them."""
+    async def sessions(self, study: str) -> AsyncIterator[tuple[Participant, ParticipantSession]]:
+        """Sessions that can't be read are left out, and listed as the study's `unreadable`."""
         unreadable = set(await self.records.unreadable(study))
         async for participant in self.records.participants(study):
             if session := await self._read(participant, self.repository.load_once):
@@ -46,9 +48,9 @@ class Roster:
 
     async def _read(
         self, participant: Participant, load: Callable[[str], Awaitable[Session]]
-    ) -> Session | None:
+    ) -> ParticipantSession | None:
         try:
-            return await load(participant.id)
+            return as_participant(await load(participant.id))
         except UnreadableError as error:
             await self.records.note_unreadable(participant.study, participant.id, error)
         except NotFoundError:

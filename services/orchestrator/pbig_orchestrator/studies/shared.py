@@ -18,20 +18,23 @@ from pydantic import BaseModel
 from pbig.errors import NotFoundError, UnavailableError
 from pbig.rpc.channel import CacheMissError
 from pbig.rpc.clients import RewardClient, Step
+from pbig.runtime.periodic import isolated
 from pbig.runtime.tasks import stop
-from pbig.search.history import Observation, Progress
+from pbig.search.questions import CLOSEST, Observation, Question
 from pbig.search.seeds import Stream
-from pbig.search.selection import select_query
+from pbig.search.space import StoredLatent
+from pbig.search.strategy import Progress
+from pbig.sessions import events
+from pbig.sessions.state import Session
 from pbig.store import interface as op
 from pbig.store.lease import lease
-from pbig_orchestrator.chores import isolated
+from pbig.studies.logs import begin_session
+from pbig.studies.session import ParticipantSession
+from pbig.studies.summary import quality_of
 from pbig_orchestrator.errors import UnreadableError
-from pbig_orchestrator.sessions import events, rules
+from pbig_orchestrator.repositories.sessions import SessionRepository
+from pbig_orchestrator.repositories.studies import Record, StudyRepository
 from pbig_orchestrator.sessions.proposer import step_of
-from pbig_orchestrator.sessions.repository import Repository
-from pbig_orchestrator.sessions.state import Session
-from pbig_orchestrator.studies.records import Record, Records
-from pbig_orchestrator.studies.summary import quality_of
 
 _DUE = "searches:due"
 _LEASE_SECONDS, _PATIENCE_SECONDS = 5, 0.5
@@ -42,7 +45,8 @@ _REST = 10
 
 
 class _Query(BaseModel):
-    latents: list[events.Latent]
+    question: Question = CLOSEST
+    latents: list[StoredLatent]
 
 
 class SharedState(Record):
@@ -54,7 +58,7 @@ class SharedState(Record):
     stale: bool = False  # Some weight has changed since.
     refit_after: float = 0
     turn: int = 0
-    estimate: events.Latent | None = None
+    estimate: StoredLatent | None = None
     progress: Progress | None = None
     pool: list[_Query] = []  # Newest first.
     fresh: int = 0  # How many of those the last update added.
@@ -80,7 +84,9 @@ def removing(search: str) -> list[op.Write]:
 
 
 class SharedSearches:
-    def __init__(self, records: Records, repository: Repository, reward: RewardClient) -> None:
+    def __init__(
+        self, records: StudyRepository, repository: SessionRepository, reward: RewardClient
+    ) -> None:
         self._records, self._store = records, records.store
         self._repository, self._reward = repository, reward
         self._updating: dict[str, asyncio.Task[None]] = {}
@@ -115,8 +121,9 @@ class SharedSearches:
         rng = Stream.SELECT.rng(session.created.seed, len(session.queries))
         _, query = min(unseen, key=lambda item: (max(item[0], state.fresh - 1), rng.random()))
         return events.Shown(
-            query_id=rules.new_query_id(),
+            query_id=events.new_query_id(),
             estimate=state.estimate,
+            question=query.question,
             latents=[query.latents[i] for i in rng.permutation(len(query.latents))],
             progress=state.progress,
         )
@@ -171,7 +178,7 @@ class SharedSearches:
     async def _first_step(self, search: str) -> Step:
         study = await self._records.study(search.partition("-")[0])
         cell = study.shared_searches()[search]
-        return step_of(Session(search, study.created(cell, "", None)))
+        return step_of(begin_session(search, study.created(cell, "", None)))
 
 
 class _ErasedError(Exception):
@@ -179,7 +186,9 @@ class _ErasedError(Exception):
 
 
 class _Update:
-    def __init__(self, repository: Repository, reward: RewardClient, store: op.Store) -> None:
+    def __init__(
+        self, repository: SessionRepository, reward: RewardClient, store: op.Store
+    ) -> None:
         self._repository, self._reward, self._store = repository, reward, store
 
     async def refit(self, state: SharedState, step: Step) -> SharedState:
@@ -205,8 +214,9 @@ class _Update:
                 replace(step, history=chunk, estimate=state.estimate, turn=state.turn),
                 bytes.fromhex(state.key_in_cache),
             )
-            latents = select_query(proposal, step.choices, Stream.SELECT.rng(0, state.turn))
-            state.pool = [_Query(latents=list(latents)), *state.pool[: _POOL - 1]]
+            query = proposal.select(0, state.turn)
+            newest = _Query(question=query.question, latents=list(query.latents))
+            state.pool = [newest, *state.pool[: _POOL - 1]]
             state.key_in_cache, state.estimate = key.hex(), proposal.estimate
             state.progress = proposal.progress
         return state
@@ -215,10 +225,10 @@ class _Update:
         self, state: SharedState, entries: list[dict[str, Any]]
     ) -> list[Observation]:
         """Also notes in `state` the weights that they carry."""
-        found: dict[str, tuple[Session, float]] = {}
+        found: dict[str, tuple[ParticipantSession, float]] = {}
         for id in dict.fromkeys(entry["session"] for entry in entries):
             with suppress(NotFoundError, UnreadableError):
-                session = await self._repository.load(id)
+                session = await self._repository.load_participant(id)
                 found[id] = session, (weight := quality_of(session).weight)
                 state.stale |= state.weights.setdefault(id, weight) != weight
             if id in state.weights and id not in found:

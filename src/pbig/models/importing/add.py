@@ -8,6 +8,7 @@ from pathlib import Path
 from pbig.errors import InvalidInputError
 from pbig.models.card import model_card
 from pbig.models.folder import EMBEDDING, FILES, SHEET, ModelFolder, read_folder
+from pbig.models.folder_model import FolderModel
 from pbig.models.images import encode_png
 from pbig.models.importing import nvidia, trusted
 from pbig.models.importing.checks import check_model, sample_sheet
@@ -16,7 +17,6 @@ from pbig.models.importing.layouts import import_states
 from pbig.models.importing.onnx import import_onnx
 from pbig.models.importing.options import Imported, Options
 from pbig.models.importing.sources import locate
-from pbig.models.model import Model
 from pbig.models.state_dicts import PickledCodeError, state_dicts, state_dicts_in
 from pbig.models.weights import write_folder
 
@@ -38,7 +38,9 @@ def import_model(
         manifest, origin = imported.manifest.model_copy(update=about), imported.origin
         card = model_card(manifest, f"{origin}, read from `{path.name}`.")
         write_folder(built, manifest, imported.networks, card, imported.files)
-    model = Model(read_folder(path if path.is_dir() else built))  # So that errors name their file.
+    model = FolderModel(
+        read_folder(path if path.is_dir() else built)
+    )  # So that errors name their file.
     check_model(model)
     (built / SHEET).write_bytes(encode_png(sample_sheet(model)))
     return replace(model.folder, path=built), origin

@@ -5,8 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from pbig.errors import InvalidInputError
-from pbig.models.manifest import Attribute, Manifest, OutputRange, Prior
+from pbig.models.manifest import Manifest, OutputRange, Prior
 from pbig.models.weights import Networks
+from pbig.search.space import Attribute
 
 MAX_LABELS = 1000
 

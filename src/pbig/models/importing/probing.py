@@ -1,34 +1,18 @@
 """Runs a network that we didn't write, to see what it draws."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from pbig.errors import InvalidInputError, PbigError
+from pbig.errors import InvalidInputError
 from pbig.models.importing.options import Options
-from pbig.models.manifest import Attribute, OutputRange
+from pbig.models.manifest import OutputRange
 from pbig.models.networks.foreign import pictures_in
-from pbig.search.space import SearchSpace
-
-_BOUNDS: dict[OutputRange, tuple[float, float]] = {
-    "0,1": (0, 1),
-    "-1,1": (-1, 1),
-    "0,255": (0, 255),
-}
-
-
-@contextmanager
-def running() -> Iterator[None]:
-    try:
-        yield
-    except PbigError:
-        raise
-    except Exception as error:
-        raise InvalidInputError(f"the network fails when it is run: {error!r:.500}") from error
+from pbig.models.outputs import read_range, require_finite, running
+from pbig.search.space import Attribute, SearchSpace
 
 
 @torch.no_grad()
@@ -51,26 +35,8 @@ def probe(
     latents = space.sample(16, np.random.default_rng(0))
     with running():
         output = draw(torch.tensor(latents[:, :noise_dim]), torch.from_numpy(space.labels(latents)))
-    images = pictures_in(output)
-    if not images.isfinite().all():
-        raise InvalidInputError("its pictures have values that are NaN or infinite")
+    require_finite(images := pictures_in(output))
     fields = space.model_dump(include={"prior", "noise_dim", "attributes"})
-    return _range(images, options.range), fields | {"image_size": max(images.shape[2:])}
-
-
-def _range(images: Tensor, given: OutputRange | None) -> OutputRange:
-    """A network with no last activation overshoots a little, so the extremes don't count."""
-    low, high = map(float, np.quantile(images.numpy(), [0.01, 0.99]))
-    fitting = [
-        name
-        for name, (least, most) in _BOUNDS.items()
-        if low >= least - 0.1 * (most - least) and high <= most + 0.1 * (most - least)
-    ]
-    seen = f"its pictures run from {low:.2f} to {high:.2f}"
-    if given:
-        if given not in (*fitting, "logits"):
-            raise InvalidInputError(f"{seen}, which isn't --range {given}")
-        return given
-    if fitting and high - low > 0.4 * np.ptp(_BOUNDS[fitting[0]]):
-        return fitting[0]
-    raise InvalidInputError(f"{seen}. Say how to read that: --range=-1,1, 0,1, 0,255 or logits")
+    return read_range(images, options.range, "--range"), fields | {
+        "image_size": max(images.shape[2:])
+    }

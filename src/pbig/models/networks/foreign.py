@@ -17,9 +17,10 @@ def pictures_in(output: Any) -> Tensor:
     batches = [b if b.shape[1] in (1, 3) else b.permute(0, 3, 1, 2) for b in batches]
     if pictures := [b for b in batches if b.shape[1] in (1, 3) and min(b.shape[2:]) >= 8]:
         return max(pictures, key=Tensor.numel).float()
-    shapes = ", ".join(str(list(part.shape)) for part in parts) or "no tensor"
+    shapes = ", ".join(f"the shape {list(part.shape)}" for part in parts) or "no tensor"
     raise InvalidInputError(
-        f"this is no generator: it gives {shapes}, and not grey or RGB pictures"
+        f"this is no generator: it gives {shapes}, and not a batch of grey or RGB pictures "
+        "that are at least 8 pixels wide"
     )
 
 

@@ -32,7 +32,7 @@ export async function studyPage(context, id) {
   return [
     row(element("h1", {}, study.name), badge(study.status), ...controls(context, study)),
     armsPanel(context, study, progress.arms),
-    study.mode === "line-up" && identificationPanel(study, progress.identification),
+    study.spec.source && identificationPanel(study, progress.identification),
     progress.searches.length > 0 && searchesPanel(progress.searches),
     plots.length > 0 && element("div", { className: "columns" }, ...plots),
     people,
@@ -85,8 +85,7 @@ function searchesPanel(searches) {
 
 function exportPanel(context, study) {
   const menu = (ariaLabel, names) => element("select", { ariaLabel }, ...names.map((name) => element("option", {}, name)));
-  const extra = study.mode === "line-up" ? [] : ["pictures", ...(study.spec.training_consent ? ["pairs"] : [])];
-  const tables = menu("Table", ["answers", "participants", "latents", ...extra, "study", "payments"]);
+  const tables = menu("Table", study.tables);
   const formats = menu("Format", ["csv", "jsonl", "parquet"]);
   tables.onchange = () => (formats.disabled = ["pictures", "pairs", "study"].includes(tables.value));
   const download = async () => {

@@ -12,17 +12,9 @@ import { showEnding } from "./ending.js";
 import { reportPresence } from "./presence.js";
 import { missedTarget, showViewing, takeDown } from "./viewing.js";
 
-const CHOOSING = "Choose the picture that is closest. If they are about equally close, or none is close, say so.";
-const TASKS = {
-  free: `Think of a picture, and keep it in mind. You will see a few pictures at a time. ${CHOOSING}`,
-  viewed: `You will see a target, and a few pictures at a time. ${CHOOSING}`,
-  "semi-viewed": `You will see a target for a short time, and only once. Then you will see a few pictures at a time. ${CHOOSING}`,
-  "line-up": "You will see a likeness that somebody made of a picture, and several pictures. Choose the one that it was made of.",
-};
-
 const MISSED = "The connection failed while it was being sent, and it can’t be shown again. That isn’t your fault, and the researcher is told. Please go on as well as you can.";
 
-export const instructions = (invitation) => [invitation.instructions || (TASKS[invitation.mode] ?? TASKS.viewed)];
+export const instructions = (invitation) => [invitation.instructions || invitation.task];
 
 /** Shows some text, and resolves when its button is pressed. */
 export function brief(title, texts, action, inSession = false) {
@@ -71,19 +63,18 @@ async function end(session) {
 
 function search(session) {
   const { query, answers, study, revision, estimate, target } = session.view;
-  const judging = study.mode === "line-up";
+  const judging = query.question.kind === "identify";
   showSearch(session);
-  const count = `${judging ? "Line-up" : "Question"} ${answers + 1} of ${study.budget}`;
+  const count = `${study.wording.round} ${answers + 1} of ${study.budget}`;
   $("#round span").textContent = study.stage === "practice" ? `Practice: ${count.toLowerCase()}` : count;
   Object.assign($("#round progress"), { max: study.budget, value: answers });
 
-  const remembered = study.mode === "semi-viewed" && !target && `${$("#question").textContent.slice(0, -1)} to the picture you saw?`;
-  $("#question").textContent = query.instruction || (judging && "Which one is this a likeness of?") || remembered || $("#question").textContent;
+  $("#question").textContent = query.instruction || study.wording.question || $("#question").textContent;
   $("#question").classList.toggle("instruction", Boolean(query.instruction));
   if (query.instruction) $("#spoken").textContent = query.instruction;
   $("#search").classList.toggle("line-up", judging);
   $("#search").classList.toggle("with-target", Boolean(target));
-  $("#estimate b").textContent = judging ? "The likeness" : "Estimate";
+  $("#estimate b").textContent = study.wording.estimate;
   $("#equal span").textContent = "About equal";
   $("#equal").hidden = judging;
   $("#search aside").hidden = !estimate && !target;
@@ -117,8 +108,7 @@ async function ready(session) {
 
 function rate(session) {
   const { estimate, target, study } = session.view;
-  const compared = target ? "the target" : study.mode === "free" ? "the picture in your mind" : "the picture you saw";
-  $("#rating h1").textContent = `How close is your result to ${compared}?`;
+  $("#rating h1").textContent = `How close is your result to ${study.wording.target}?`;
   setPicture($("#rated"), estimate);
   setPicture($("#rated-target"), target);
   $("#rated-target").hidden = !target;

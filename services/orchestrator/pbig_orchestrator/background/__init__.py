@@ -1,0 +1,1 @@
+"""Work that every replica does on timers. A repeat of any of it is harmless."""

@@ -1,0 +1,123 @@
+"""Rows as CSV, JSON Lines or Parquet, and files as a zip, a part at a time."""
+
+import asyncio
+import csv
+import io
+import json
+import zipfile
+from collections.abc import AsyncIterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from pbig.studies.flow import ColumnType
+from pbig.studies.tables import Row
+
+Format = Literal["csv", "jsonl", "parquet"]
+
+MEDIA_TYPES = {
+    "csv": "text/csv; charset=utf-8",
+    "jsonl": "application/jsonl",
+    "parquet": "application/vnd.apache.parquet",
+    "json": "application/json",
+    "zip": "application/zip",
+}
+_FORMULA = ("=", "+", "-", "@", "\t", "\r", "\n")
+_GROUP_BYTES = 8 << 20
+
+
+@dataclass(frozen=True)
+class Table:
+    columns: Mapping[str, ColumnType]
+    batches: AsyncIterator[list[Row]]
+    metadata: Mapping[str, str] = field(default_factory=dict)  # Only Parquet has a place for it.
+
+
+def encode(table: Table, format: Format) -> AsyncIterator[bytes]:
+    return {"csv": _csv, "jsonl": _json_lines, "parquet": _parquet}[format](table)
+
+
+async def zipped(files: AsyncIterator[tuple[str, bytes]]) -> AsyncIterator[bytes]:
+    sink = _Sink()
+    with zipfile.ZipFile(sink, "w") as archive:
+        async for name, content in files:
+            archive.writestr(name, content)
+            yield sink.take()
+    yield sink.take()
+
+
+def _cell(value: Any) -> Any:
+    """Text that a spreadsheet would run as a formula gets an apostrophe."""
+    if isinstance(value, str):
+        return f"'{value}" if value.startswith(_FORMULA) else value
+    if isinstance(value, bool):
+        return "true" if value else "false"
+    return value if value is None or isinstance(value, int | float) else _plain(value)
+
+
+def _plain(value: Any) -> Any:
+    return value.tolist() if hasattr(value, "tolist") else value.isoformat(timespec="milliseconds")
+
+
+async def _csv(table: Table) -> AsyncIterator[bytes]:
+    yield f"{','.join(table.columns)}\r\n".encode()
+    async for rows in table.batches:
+        text = io.StringIO()
+        csv.writer(text).writerows(map(_cell, row) for row in rows)
+        yield text.getvalue().encode()
+
+
+async def _json_lines(table: Table) -> AsyncIterator[bytes]:
+    line = json.JSONEncoder(default=_plain, separators=(",", ":")).encode
+    async for rows in table.batches:
+        yield "".join(
+            f"{line(dict(zip(table.columns, row, strict=True)))}\n" for row in rows
+        ).encode()
+
+
+async def _parquet(table: Table) -> AsyncIterator[bytes]:
+    import pyarrow as pa  # It takes memory that most replicas never need.
+    from pyarrow.parquet import ParquetWriter
+
+    types = {
+        "text": pa.string(),
+        "integer": pa.int64(),
+        "number": pa.float64(),
+        "boolean": pa.bool_(),
+        "time": pa.timestamp("ms", "UTC"),
+        "latent": pa.list_(pa.float32()),
+        "image": pa.struct([("bytes", pa.binary()), ("path", pa.string())]),
+    }
+    # With this, Hugging Face `datasets` decodes the pictures.
+    images = {name: {"_type": "Image"} for name, type in table.columns.items() if type == "image"}
+    metadata = {**table.metadata, "huggingface": json.dumps({"info": {"features": images}})}
+    schema = pa.schema([(name, types[type]) for name, type in table.columns.items()], metadata)
+    sink, group, size = _Sink(), [], 0
+    with ParquetWriter(sink, schema) as writer:
+        async for rows in table.batches:
+            if rows:
+                group.append(pa.record_batch(list(zip(*rows, strict=True)), schema))
+                size += group[-1].nbytes
+            if size > _GROUP_BYTES:
+                await asyncio.to_thread(writer.write_table, pa.Table.from_batches(group))
+                group, size = [], 0
+                yield sink.take()
+        writer.write_table(pa.Table.from_batches(group, schema))
+    yield sink.take()
+
+
+class _Sink(io.RawIOBase):
+    """A file that hands on what was written to it."""
+
+    def __init__(self) -> None:
+        self._parts: list[bytes] = []
+
+    def writable(self) -> bool:
+        return True
+
+    def write(self, data: Any) -> int:
+        self._parts.append(bytes(data))
+        return len(self._parts[-1])
+
+    def take(self) -> bytes:
+        data, self._parts = b"".join(self._parts), []
+        return data

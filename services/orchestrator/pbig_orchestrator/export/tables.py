@@ -1,0 +1,30 @@
+"""Streams a study's tables. Each batch of rows is one participant's."""
+
+from collections.abc import AsyncIterator, Iterable
+
+from pbig.studies.study import Study
+from pbig.studies.tables import Row, answer_rows, latent_rows, participant_row
+from pbig_orchestrator.studies.roster import Roster
+from pbig_orchestrator.studies.shared import SharedSearches
+
+
+async def answers(study: Study, roster: Roster) -> AsyncIterator[list[Row]]:
+    beyond = await roster.beyond_quota(study.id)
+    async for participant, session in roster.sessions(study.id):
+        yield list(answer_rows(participant, session, participant.id in beyond))
+
+
+async def people(study: Study, roster: Roster, columns: Iterable[str]) -> AsyncIterator[list[Row]]:
+    beyond = await roster.beyond_quota(study.id)
+    async for participant in roster.summarised(study.id):
+        yield [participant_row(study, participant, participant.id in beyond, columns)]
+
+
+async def latents(
+    study: Study, roster: Roster, searches: SharedSearches
+) -> AsyncIterator[list[Row]]:
+    async for _, session in roster.sessions(study.id):
+        yield latent_rows(session)
+    for search in study.shared_searches():
+        if (estimate := (await searches.state(search)).estimate) is not None:
+            yield [(search, None, "result", None, estimate)]

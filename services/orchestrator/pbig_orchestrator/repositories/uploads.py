@@ -1,0 +1,28 @@
+"""Targets that researchers upload, kept among the artifacts as PNGs with no metadata."""
+
+import asyncio
+import hashlib
+
+from pbig.artifacts import layout
+from pbig.artifacts.store import Artifacts
+from pbig.errors import NotFoundError
+from pbig.models.images import Pixels, encode_png
+
+
+class Uploads:
+    def __init__(self, artifacts: Artifacts) -> None:
+        self._artifacts = artifacts
+
+    async def add(self, pixels: Pixels) -> str:
+        id = hashlib.sha256(file := encode_png(pixels)).hexdigest()[:32]
+        await asyncio.to_thread(self._artifacts.write, layout.target(id), file)
+        return id
+
+    async def read(self, id: str) -> bytes:
+        try:
+            return await asyncio.to_thread(self._artifacts.read, layout.target(id))
+        except (FileNotFoundError, NotFoundError):
+            raise NotFoundError(f"no picture was uploaded as {id[:64]!r}") from None
+
+    async def remove(self, id: str) -> None:
+        await asyncio.to_thread(self._artifacts.remove, layout.target(id))

@@ -1,0 +1,55 @@
+"""A model whose networks run in the generator service."""
+
+import asyncio
+import io
+from collections.abc import Coroutine
+from typing import Any, TypeVar
+
+import numpy as np
+from PIL import Image
+
+from pbig.models.images import Pixels
+from pbig.models.model import Model
+from pbig.rpc import codec
+from pbig.rpc.channel import DEADLINE_SECONDS
+from pbig.rpc.clients import GeneratorClient
+from pbig.search.space import Latents, SearchSpace
+from pbig.search.strategy import Critic
+from pbig.v1 import generator_pb2
+
+_SECONDS = DEADLINE_SECONDS / 3  # A step's own caller must still be there to hear of a failure.
+
+_T = TypeVar("_T")
+
+
+class RemoteModel(Model):
+    """Its methods block, since searches call them from their threads, and not from `loop`."""
+
+    def __init__(
+        self,
+        generator: GeneratorClient,
+        loop: asyncio.AbstractEventLoop,
+        version: str,
+        space: SearchSpace,
+        has_discriminator: bool,
+    ) -> None:
+        super().__init__(version, version, space)
+        self._generator, self._loop, self._has_discriminator = generator, loop, has_discriminator
+
+    def generate(self, latents: Latents) -> Pixels:
+        files = self._wait(self._generator.generate(self.version, latents))
+        return np.stack([np.asarray(Image.open(io.BytesIO(file))) for file in files])
+
+    @property
+    def critic(self) -> Critic | None:
+        return self._gradient if self._has_discriminator else None
+
+    def _gradient(self, latents: Latents) -> Latents:
+        request = generator_pb2.DiscriminateRequest(
+            model_version=self.version, latents=codec.encode_tensor(latents), with_gradient=True
+        )
+        call = self._generator.replicas.call("Discriminate", request, seconds=_SECONDS)
+        return codec.decode_tensor(self._wait(call).gradient)
+
+    def _wait(self, call: Coroutine[Any, Any, _T]) -> _T:
+        return asyncio.run_coroutine_threadsafe(call, self._loop).result(DEADLINE_SECONDS)

@@ -1,0 +1,1 @@
+"""The files that all processes share, in a folder or on object storage."""

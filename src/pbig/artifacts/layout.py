@@ -1,0 +1,60 @@
+"""The key of each kind of artifact. No other module builds one.
+
+    models/VERSION/                 a model folder
+    warm-starts/ID.safetensors
+    embeddings/ID.safetensors
+    targets/ID.png                  a picture that a researcher uploaded
+    datasets/ID/                    decoded pictures for a worker to train on
+    sessions/ab/ID.jsonl.gz         a finished session's log
+    sessions/ab/ID/N.jsonl.gz       an idle session's, when it had N entries
+
+All but sessions are named by a hash of their content, and never change.
+"""
+
+import re
+from typing import NamedTuple
+
+from pbig.errors import NotFoundError
+
+MODELS, DATASETS, SESSIONS = "models", "datasets", "sessions"
+MODEL_MANIFEST, DATASET_HEADER, LOG_SUFFIX = "model.json", "dataset.json", ".jsonl.gz"
+_HASH = re.compile("[0-9a-f]{32}")
+
+
+class Folder(NamedTuple):
+    """An artifact of several files. It is whole once it has the file `last`."""
+
+    key: str
+    last: str
+
+
+def model(version: str) -> Folder:
+    return Folder(f"{MODELS}/{_hash(version, 'model version')}", MODEL_MANIFEST)
+
+
+def dataset(id: str) -> Folder:
+    return Folder(f"{DATASETS}/{_hash(id, 'data set')}", DATASET_HEADER)
+
+
+def learned(kind: str, id: str) -> str:
+    return f"{kind}s/{_hash(id, kind.replace('-', ' '))}.safetensors"
+
+
+def target(id: str) -> str:
+    return f"targets/{_hash(id, 'picture')}.png"
+
+
+def session_folder(id: str) -> str:
+    return f"{SESSIONS}/{id[:2]}/{id}"
+
+
+def session_log(id: str, length: int | None) -> str:
+    """`length` is None for a finished session."""
+    return f"{session_folder(id)}{'' if length is None else f'/{length}'}{LOG_SUFFIX}"
+
+
+def _hash(id: str, what: str) -> str:
+    """An id can come from a request, and must never be read as a path."""
+    if not _HASH.fullmatch(id):
+        raise NotFoundError(f"unknown {what} {id[:64]!r}")
+    return id

@@ -1,0 +1,123 @@
+"""A model folder, loaded: latents in, images and discriminator scores out."""
+
+import re
+from os import PathLike
+from pathlib import Path
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from pbig.errors import InvalidInputError
+from pbig.models.catalog import Catalog
+from pbig.models.condition_input import Given
+from pbig.models.conditions import SentenceEncoder, source
+from pbig.models.folder import TEXT_ENCODER, TOKENIZER, ModelFolder, read_folder
+from pbig.models.images import Pixels
+from pbig.models.manifest import NAME_PATTERN
+from pbig.models.model import Model
+from pbig.models.runner import Runner, to_images
+from pbig.models.weights import read_networks
+from pbig.runtime.compute import CPU
+from pbig.runtime.settings import Settings, load_settings
+from pbig.search.space import Latents
+from pbig.search.strategy import Critic
+
+# In deviations. A condition unlike any in training is drawn as the nearest that the model knows.
+_LARGEST_CODE = 5
+
+
+class FolderModel(Model):
+    def __init__(self, folder: ModelFolder, device: torch.device = CPU) -> None:
+        super().__init__(folder.manifest.name, folder.version, folder.space)
+        self.folder, self.manifest, self.device = folder, folder.manifest, device
+        self.conditioning = folder.manifest.conditioning
+        self.has_discriminator = folder.has_discriminator
+        networks, kind = read_networks(folder, device), folder.manifest.architecture.kind
+        self._generator, self._discriminator = networks.generator, networks.discriminator
+        self._conditioner, self._sentences = networks.conditioner, None
+        if (folder.path / TEXT_ENCODER).exists():
+            self._sentences = SentenceEncoder(
+                {n: folder.path / n for n in (TEXT_ENCODER, TOKENIZER)}
+            )
+        # Code that we didn't write may do what a CUDA graph can't record.
+        self._runner = Runner(
+            self._generator, device, False if kind in ("onnx", "custom") else None
+        )
+        self.differentiable = kind != "onnx"
+        states = [network.state_dict() for network in networks.by_file().values()]
+        self.nbytes = sum(tensor.nbytes for state in states for tensor in state.values())
+        self.nbytes += sum(file.stat().st_size for file in folder.path.glob("*.onnx"))
+
+    @torch.inference_mode()
+    def encode(self, given: Given) -> Latents:
+        conditioning = self.conditioning
+        assert conditioning
+        assert self._conditioner
+        if isinstance(given, str):
+            assert self._sentences
+            inputs = self._sentences(given)[None]
+        elif given.ndim == 1:
+            inputs = torch.tensor(given, dtype=torch.float32)[None]
+        else:
+            inputs = source(to_images(given[None]), conditioning.kind)
+        code: Latents = self._conditioner(inputs.to(self.device))[0].numpy(force=True)
+        return code.clip(-_LARGEST_CODE, _LARGEST_CODE)
+
+    def generate(self, latents: Latents) -> Pixels:
+        return self._runner(*self._split(latents))
+
+    def discriminate(
+        self, latents: Latents, with_gradient: bool = False
+    ) -> tuple[NDArray[np.float32], Latents]:
+        """D(G(latent)) [n], and its gradient [n, dim], which is zero unless it is asked for."""
+        if self._discriminator is None:
+            raise InvalidInputError(f"model {self.name!r} has no discriminator")
+        noise, labels = (part.to(self.device) for part in self._split(latents))
+        code = noise[:, self.space.width - self.space.code_dim :].clone()
+        images = self._generator(noise.requires_grad_(with_gradient), labels)
+        scores = self._discriminator(images, labels, code)
+        gradient = np.zeros_like(latents)
+        if with_gradient:
+            (slopes,) = torch.autograd.grad(scores.sum(), noise)
+            gradient[:, : self.space.noise_dim] = slopes.numpy(force=True)
+        return scores.numpy(force=True), gradient
+
+    @property
+    def critic(self) -> Critic | None:
+        if self._discriminator is None:
+            return None
+        return lambda latents: self.discriminate(latents, with_gradient=True)[1]
+
+    def draw(self, noise: Tensor, labels: Tensor) -> Tensor:
+        """Images [n, channels, size, size] in [-1, 1], which gradients can pass through."""
+        images: Tensor = self._generator(noise.to(self.device), labels.to(self.device))
+        return images
+
+    def _split(self, latents: Latents) -> tuple[Tensor, Tensor]:
+        noise = torch.tensor(latents[:, : self.space.noise_dim])
+        return noise, torch.from_numpy(self.space.labels(latents))
+
+
+def load_model(source: str | PathLike[str], device: torch.device, trust: bool) -> FolderModel:
+    """A model with its current warm start and embedding, or a folder with those that it holds."""
+    path = Path(source).expanduser()
+    if isinstance(source, str) and re.fullmatch(NAME_PATTERN, source):
+        catalog = Catalog(load_settings(Settings))
+        if source in catalog.releases() or not path.is_dir():
+            model = FolderModel(catalog.named(source), device)
+            model.name, model.learned = source, catalog.learned(model.version)
+            return model
+    if path.is_file():
+        raise InvalidInputError(
+            f"{path} is a file, and no model folder: import it with `pbig models add NAME FILE`, "
+            "or load it yourself and use Model.from_callable"
+        )
+    if (folder := read_folder(path)).manifest.architecture.kind == "custom" and not trust:
+        raise InvalidInputError(
+            f"{path} names Python code: if you trust its maker, pass trust=True"
+        )
+    model = FolderModel(folder, device)
+    model.learned = {artifact.kind: artifact for artifact in folder.learned()}
+    return model

@@ -1,0 +1,37 @@
+"""Moves the lists of published warm starts and embeddings, which 0.2.0 kept in the store."""
+
+import asyncio
+from functools import partial
+
+from pydantic import BaseModel
+
+from pbig.artifacts import layout
+from pbig.artifacts.store import open_artifacts
+from pbig.models.releases import Origin, Published, Release, Releases
+from pbig.runtime.settings import Settings
+from pbig.search.learned import ARTIFACT_KINDS
+from pbig.store import interface as op
+
+
+class _Record(BaseModel):
+    entries: list[Published]
+
+
+async def migrate_releases(store: op.Store, settings: Settings) -> None:
+    """Each record is deleted once its release is written. A repeat changes nothing."""
+    for version in await asyncio.to_thread(open_artifacts(settings).names, layout.MODELS):
+        for kind in ARTIFACT_KINDS:
+            if stored := await store.get(key := f"{kind}s:{version}"):
+                merge = partial(_merged, _Record.model_validate_json(stored).entries)
+                await asyncio.to_thread(Releases(settings).of_learned(kind, version).update, merge)
+                await store.commit([op.DeleteRecord(key)])
+
+
+def _merged(recorded: list[Published], release: Release) -> Release:
+    """The record's entries go after what shipped with the model, and before newer jobs' results."""
+    ids = {entry.id for entry in recorded}
+    others = [entry for entry in release.history if entry.id not in ids]
+    entries = [*(e for e in others if not e.job), *recorded, *(e for e in others if e.job)]
+    kept = [entry.id for entry in entries if not entry.rolled_back]
+    origins = {entry.id: Origin(job=entry.job, at=entry.at) for entry in entries}
+    return Release(version=next(reversed(kept), None), earlier=kept[:-1], origins=origins)

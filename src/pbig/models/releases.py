@@ -1,0 +1,131 @@
+"""Which version is current: of a model's name, and of a model version's warm start or embedding.
+
+    PBIG_HOME/models/NAME.json
+    PBIG_HOME/models/warm-starts/VERSION.json
+    PBIG_HOME/models/embeddings/VERSION.json
+
+Each file is a `Release`. A session pins the versions that it starts with, so no change reaches it.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+from typing import Literal, Self
+
+from pydantic import BaseModel, Field, ValidationError, model_validator
+
+from pbig.errors import FaultError, InvalidInputError, NotFoundError, explain
+from pbig.runtime.files import locked, write_atomically
+from pbig.runtime.settings import Settings
+from pbig.search.learned import ArtifactKind
+
+
+class Origin(BaseModel):
+    job: str | None = Field(None, description="Null for the one that ships with the model")
+    at: datetime | None = None
+
+
+class Published(Origin):
+    """A version that is or was current."""
+
+    id: str
+    rolled_back: bool = False
+
+
+class Release(BaseModel):
+    format: Literal[1] = 1
+    version: str | None = None  # The current one. None while nothing is on offer.
+    staged: str | None = None
+    earlier: list[str] = []  # What a revert goes back to, oldest first.
+    origins: dict[str, Origin] = {}  # Every version that was ever current, oldest first.
+
+    @model_validator(mode="after")
+    def _know_each_origin(self) -> Self:
+        unknown = [v for v in (*self.earlier, self.version) if v and v not in self.origins]
+        self.origins = dict.fromkeys(unknown, Origin()) | self.origins
+        return self
+
+    @property
+    def history(self) -> list[Published]:
+        return [
+            Published(id=id, rolled_back=id not in (*self.earlier, self.version), **dict(origin))
+            for id, origin in self.origins.items()
+        ]
+
+    def has_published(self, job: str) -> bool:
+        return any(origin.job == job for origin in self.origins.values())
+
+    def offering(self, version: str | None, origin: Origin | None = None) -> "Release":
+        """The release with this as its current version. None retires it."""
+        origins = dict(self.origins)
+        if version:
+            known = origins.pop(version, Origin())
+            origins[version] = origin or known
+        replaced = [self.version] if self.version and self.version != version else []
+        staged = None if self.staged == version else self.staged
+        return Release(
+            version=version, staged=staged, earlier=self.earlier + replaced, origins=origins
+        )
+
+    def staging(self, version: str) -> "Release":
+        return self.model_copy(update={"staged": version})
+
+    def reverted(self) -> "Release":
+        """Offers the version before, or none. The one that is withdrawn becomes the staged one."""
+        earlier, version = self.earlier[:-1], next(reversed(self.earlier), None)
+        staged = self.staged or self.version
+        return Release(version=version, staged=staged, earlier=earlier, origins=self.origins)
+
+    def rolling_back(self, version: str, noun: str) -> "Release":
+        """Withdraws the current version wholly. It must be named, so that a repeat is harmless."""
+        self._require_known(version, noun)
+        if version == self.version:
+            earlier = [other for other in self.earlier if other != version]
+            return self.model_copy(update={"earlier": earlier}).reverted()
+        if version in self.earlier:
+            raise InvalidInputError(f"roll back the current {noun} first: {self.version}")
+        return self
+
+    def reinstating(self, version: str, noun: str) -> "Release":
+        self._require_known(version, noun)
+        return self.offering(version)
+
+    def _require_known(self, version: str, noun: str) -> None:
+        if version not in self.origins:
+            raise NotFoundError(f"unknown {noun} {version!r}")
+
+
+@dataclass(frozen=True)
+class ReleaseFile:
+    path: Path
+    default: str | None = None  # The current version while there is no file.
+
+    def read(self) -> Release:
+        try:
+            return Release.model_validate_json(self.path.read_bytes())
+        except FileNotFoundError:
+            return Release(version=self.default)
+        except ValidationError as error:
+            raise FaultError(f"{self.path} is damaged: {explain(error.errors()[:1])}") from error
+
+    def update(self, change: Callable[[Release], Release]) -> Release:
+        """Of two changes at once, the second sees the first."""
+        with locked(self.path.with_name(".lock")):
+            release = change(self.read())
+            write_atomically(self.path, release.model_dump_json().encode())
+        return release
+
+
+class Releases:
+    def __init__(self, settings: Settings) -> None:
+        self._folder = settings.releases_folder
+
+    def names(self) -> list[str]:
+        return sorted(path.stem for path in self._folder.glob("[!.]*.json"))
+
+    def of_name(self, name: str, default: str | None = None) -> ReleaseFile:
+        return ReleaseFile(self._folder / f"{name}.json", default)
+
+    def of_learned(self, kind: ArtifactKind, model_version: str) -> ReleaseFile:
+        return ReleaseFile(self._folder / f"{kind}s" / f"{model_version}.json")

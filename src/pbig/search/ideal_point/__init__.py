@@ -1,1 +1,0 @@
-"""The `ideal-point` strategy. docs/ideal-point.md explains it."""

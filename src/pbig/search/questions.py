@@ -1,0 +1,132 @@
+"""What a person is asked about some pictures, and what they can answer, as tagged types.
+
+A type's `kind` is its tag everywhere: in a session's log, in the view, in the export, and as the
+name of its field in `protos/pbig/v1/reward.proto`.
+"""
+
+from dataclasses import dataclass
+from typing import Annotated, ClassVar, Literal, Self, SupportsIndex
+
+from pydantic import Field
+
+from pbig.errors import InvalidInputError
+from pbig.schema import Spec, as_integer
+from pbig.search.space import Latents
+
+CHOICES = range(2, 10)  # How many pictures a query can have.
+
+# An answer as people and programs give it: a picture's index, or a verdict's kind.
+Choice = int | Literal["equal", "neither"]
+
+
+@dataclass(frozen=True)
+class Chosen:
+    """The answer that picks one picture."""
+
+    kind: ClassVar = "chosen"
+    index: int
+
+    @property
+    def choice(self) -> Choice:
+        return self.index
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """An answer about all of the pictures, which picks none."""
+
+    kind: ClassVar[Literal["equal", "neither"]]
+
+    @property
+    def choice(self) -> Choice:
+        return self.kind
+
+
+class Equal(Verdict):
+    """The pictures are about equally close."""
+
+    kind = "equal"
+
+
+class Neither(Verdict):
+    """None of the pictures is close."""
+
+    kind = "neither"
+
+
+Answer = Chosen | Verdict
+
+
+class _Question(Spec):
+    verdicts: ClassVar[tuple[Verdict, ...]] = (Equal(), Neither())
+    # Whether a chosen picture, as a whole, beats the others. Only such answers train reward models.
+    ranks_pictures: ClassVar[bool] = True
+
+    def answer(self, choice: SupportsIndex | str, pictures: int) -> Answer:
+        """The answer that a choice stands for. Refuses one that this question doesn't take."""
+        if isinstance(choice, str):
+            for verdict in self.verdicts:
+                if choice == verdict.kind:
+                    return verdict
+        elif (index := as_integer(choice)) is not None:
+            if not 0 <= index < pictures:
+                raise InvalidInputError(
+                    f"choice {index} is out of range: the images are 0 to {pictures - 1}"
+                )
+            return Chosen(index)
+        allowed = [f"an integer from 0 to {pictures - 1}", *(repr(v.kind) for v in self.verdicts)]
+        raise InvalidInputError(f"a choice must be {' or '.join(allowed)}, not {choice!r:.80}")
+
+
+class Closest(_Question):
+    """Asks which picture is closest to the one that the person has in mind."""
+
+    kind: Literal["closest"] = "closest"
+
+
+class Adjustment(_Question):
+    """Asks the person to steer by hand. The picture that they made is chosen over the others."""
+
+    kind: Literal["adjustment"] = "adjustment"
+    verdicts = ()
+
+
+class Identify(_Question):
+    """Asks which picture a likeness was made of. No search learns from the answer."""
+
+    kind: Literal["identify"] = "identify"
+    ranks_pictures = False
+
+
+Question = Annotated[Closest | Adjustment | Identify, Field(discriminator="kind")]
+CLOSEST = Closest()
+
+
+@dataclass(frozen=True, eq=False)
+class Observation:
+    """A query with its answer: what a strategy learns from."""
+
+    question: Question
+    latents: Latents  # [pictures, dim]
+    answer: Answer
+    weight: float = 1.0  # How far to trust the answer, from 0 to 1.
+    best: Latents | None = None  # [dim]: the picture that was marked as best at the time
+
+    @classmethod
+    def of(
+        cls,
+        latents: Latents,
+        choice: SupportsIndex | str,
+        weight: float = 1.0,
+        best: Latents | None = None,
+        question: Question = CLOSEST,
+    ) -> Self:
+        return cls(question, latents, question.answer(choice, len(latents)), weight, best)
+
+    @property
+    def choice(self) -> Choice:
+        return self.answer.choice
+
+    @property
+    def winner(self) -> Latents | None:
+        return self.latents[self.answer.index] if isinstance(self.answer, Chosen) else None

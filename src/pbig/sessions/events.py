@@ -1,0 +1,204 @@
+"""The entries of a session's log, stored as JSON. `Created.format` versions the whole log."""
+
+import operator
+import secrets
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from functools import reduce
+from typing import Annotated, Any, Literal
+
+import numpy as np
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    TypeAdapter,
+)
+
+from pbig.errors import InvalidInputError
+from pbig.search.questions import CLOSEST, Choice, Question
+from pbig.search.space import Latents, SearchSpace, StoredLatent, rounded
+from pbig.search.strategy import Progress
+
+
+@dataclass(frozen=True)
+class Reference:
+    """A picture that the log only names, because it has no latent or must stay erasable."""
+
+    id: str
+
+
+Source = Latents | Reference
+
+
+class Event(BaseModel):
+    """An entry of the log. Read as this base class, any entry gives its type and its time."""
+
+    model_config = ConfigDict(frozen=True, populate_by_name=True)
+
+    at: datetime = Field(default_factory=lambda: datetime.now(UTC))
+    type: str
+
+    @property
+    def pictures(self) -> Sequence[Source | None]:
+        """What the event shows. A `Picture` names one of these by its slot."""
+        return []
+
+
+class Owner(BaseModel):
+    """The user of a team's app whom a session was started for."""
+
+    app: str
+    user_id: str
+
+
+class Created(Event):
+    """Pins all that the session searches with."""
+
+    type: Literal["created"] = "created"
+    format: Literal[1] = 1
+    token_hash: str
+    model: str
+    model_version: str
+    has_discriminator: bool
+    space: SearchSpace
+    strategy: str
+    settings: dict[str, Any]
+    warm_start: str | None
+    choices: int
+    seed: int
+    target: StoredLatent | None = None
+    embedding: str | None = None
+    start: StoredLatent | None = None
+    owner: Owner | None = None
+    return_url: str | None = None
+
+    @property
+    def pictures(self) -> Sequence[Source | None]:
+        return [self.target]
+
+
+class Asked(Event):
+    """Opens a query. Its pictures are the estimate, and then the choices."""
+
+    query_id: str
+    question: Question = CLOSEST
+    progress: Progress | None = None
+    latents: list[StoredLatent] = []
+
+
+class Shown(Asked):
+    """The estimate after everything before it in the log, and the search's next query."""
+
+    type: Literal["shown"] = "shown"
+    estimate: StoredLatent
+
+    @property
+    def pictures(self) -> list[Latents]:
+        return [self.estimate, *self.latents]
+
+
+class Answered(Event):
+    """The person answered the open query."""
+
+    type: Literal["answered"] = "answered"
+    query_id: str
+    choice: Choice  # The query's question says what it stands for.
+    milliseconds: int | None = None  # How long the person took, by their own device.
+
+
+class Corrected(Event):
+    """The fixed attributes were replaced."""
+
+    type: Literal["corrected"] = "corrected"
+    condition: dict[str, str]
+
+
+class Restarted(Event):
+    """Before any answer, the person gave a picture to start from."""
+
+    type: Literal["restarted"] = "restarted"
+    start: StoredLatent
+
+
+class Undone(Event):
+    """Takes back the last answer or correction. The query before it reopens as `query_id`."""
+
+    type: Literal["undone"] = "undone"
+    query_id: str
+    answers: int | None = None  # Goes on back until only so many answers are left.
+
+
+class Offered(Event):
+    """Alternatives to the estimate, and sliders, for the person to steer by."""
+
+    type: Literal["offered"] = "offered"
+    latents: list[StoredLatent]  # The estimate, then its alternatives
+    sliders: list[StoredLatent]
+
+    @property
+    def pictures(self) -> list[Latents]:
+        return self.latents
+
+    def slid(self, slot: int, positions: Sequence[float], space: SearchSpace) -> Latents:
+        """One of the pictures, moved along the sliders."""
+        if len(positions) > len(self.sliders) or slot >= len(self.latents):
+            raise InvalidInputError(
+                f"there are {len(self.latents)} pictures and {len(self.sliders)} sliders"
+            )
+        if not any(positions):
+            return self.latents[slot]
+        moved = self.latents[slot] + np.dot(positions, self.sliders[: len(positions)])
+        shortest = np.linalg.norm(self.latents[slot][: space.noise_dim]) / space.radius
+        latent: Latents = rounded(
+            space.project(moved[None].astype(np.float32), min(float(shortest), 1))
+        )[0]
+        return latent
+
+
+class Adjusted(Event):
+    """The person steered to a picture by hand. It counts as an answer, and becomes the best."""
+
+    type: Literal["adjusted"] = "adjusted"
+    latents: list[StoredLatent]  # That picture, then those that it was preferred to
+
+    @property
+    def pictures(self) -> list[Latents]:
+        return self.latents
+
+
+class BestMarked(Event):
+    type: Literal["best_marked"] = "best_marked"
+    event: int
+    slot: int
+
+
+class Finished(Event):
+    type: Literal["finished"] = "finished"
+    event: int
+    slot: int
+
+
+class EventCodec:
+    """Reads the log entries of sessions that can have these kinds of event."""
+
+    def __init__(self, *kinds: type[Event]) -> None:
+        tagged: Any = Annotated[reduce(operator.or_, kinds), Field(discriminator="type")]
+        self._adapter: TypeAdapter[Event] = TypeAdapter(tagged)
+
+    def decode(self, entry: bytes) -> Event:
+        return self._adapter.validate_json(entry)
+
+
+# What the person does, in a session of any kind.
+ACTIONS = (Answered, Corrected, Restarted, Undone, Offered, Adjusted, BestMarked, Finished)
+
+
+def encode_event(event: Event) -> bytes:
+    return event.model_dump_json(by_alias=True).encode()
+
+
+def new_query_id() -> str:
+    """The id starts with a letter, or a spreadsheet would take some for numbers."""
+    return f"q{secrets.token_hex(6)}"

@@ -1,0 +1,194 @@
+"""What a session's log adds up to. No I/O, and no refit."""
+
+import copy
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from itertools import islice
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Self
+
+import numpy as np
+
+from pbig.errors import NotFoundError
+from pbig.search.questions import Adjustment, Choice, Chosen, Observation
+from pbig.search.space import Latents, SearchSpace
+from pbig.sessions import events
+
+if TYPE_CHECKING:
+    from pbig.sessions.flow import Flow
+
+# What a request can want. "own" stands for all that only a session's owner may do.
+Action = Literal["take part", "undo", "estimate", "sliders", "stop", "upload", "own"]
+
+
+class Picture(NamedTuple):
+    """A picture, named by its event's place in the log and its place in that event."""
+
+    event: int
+    slot: int
+
+
+TARGET = Picture(0, 0)
+
+
+@dataclass(frozen=True)
+class Frame:
+    """One screen that the person saw, and that undo can return to."""
+
+    event: int
+    shown: events.Asked
+    space: SearchSpace
+    start: Latents | None
+    answers: int
+
+    @property
+    def estimate(self) -> Picture:
+        return Picture(self.event, 0)
+
+    @property
+    def query(self) -> list[Picture]:
+        return [Picture(self.event, slot) for slot in range(1, len(self.shown.pictures))]
+
+
+class GivenAnswer(NamedTuple):
+    """An answer, including one that was later undone. One that counts is also in the history."""
+
+    event: events.Answered | events.Adjusted
+    query_id: str
+    frame: Frame
+    observation: Observation
+    asked_at: datetime
+
+
+class Session:
+    codec = events.EventCodec(events.Created, events.Shown, *events.ACTIONS)
+
+    def __init__(self, id: str, created: events.Created, flow: "Flow[Any, Any]") -> None:
+        self.id, self.created, self.flow = id, created, flow
+        self.log: list[events.Event] = [created]
+        self.space, self.start = created.space, created.start
+        self.frames: list[Frame] = []
+        self.answers: list[GivenAnswer] = []
+        # The answers that count: those that weren't undone.
+        self.history: list[Observation] = []
+        # Every query that was ever opened, with its answer if it got one.
+        self.queries: dict[str, Choice | None] = {}
+        self.open_query: str | None = None
+        self.best: Picture | None = None
+        self.result: Picture | None = None
+        # Where in the log the refinements of the current estimate are, if there are any.
+        self.offer: int | None = None
+        self._asked_at = created.at
+
+    def copy(self) -> Self:
+        twin = copy.copy(self)
+        twin.log, twin.frames, twin.history = self.log[:], self.frames[:], self.history[:]
+        twin.queries, twin.answers = self.queries.copy(), self.answers[:]
+        return twin
+
+    def as_of(self, revision: int) -> Self:
+        """The session as it was when its log had so many entries."""
+        return type(self)(self.id, self.created, self.flow).extend(self.log[1:revision])
+
+    @property
+    def revision(self) -> int:
+        return len(self.log)
+
+    @property
+    def finished(self) -> bool:
+        return self.result is not None
+
+    @property
+    def status(self) -> Literal["active", "finished"]:
+        return "finished" if self.finished else "active"
+
+    @property
+    def awaits_query(self) -> bool:
+        """True between an answer or correction and the append of the next query."""
+        return self.open_query is None and not self.finished
+
+    @property
+    def takes_answers(self) -> bool:
+        return self.flow.takes_answers(self)
+
+    @property
+    def can_undo(self) -> bool:
+        return len(self.frames) > 1 and self.takes_answers and self.allows("undo")
+
+    def allows(self, action: Action) -> bool:
+        return self.flow.allows(self, action)
+
+    @property
+    def frame(self) -> Frame:
+        return self.frames[-1]
+
+    @property
+    def offered(self) -> events.Offered | None:
+        event = None if self.offer is None or self.open_query is None else self.log[self.offer]
+        return event if isinstance(event, events.Offered) else None
+
+    def latent(self, picture: Picture) -> Latents:
+        source = self.source(picture)
+        assert isinstance(source, np.ndarray)
+        return source
+
+    def source(self, picture: Picture, sliders: Sequence[float] = ()) -> events.Source:
+        """Only a refinement's picture has sliders."""
+        event = self.log[picture.event] if picture.event < self.revision else None
+        if isinstance(event, events.Offered):
+            return event.slid(picture.slot, sliders, self.created.space.given({}))
+        source = next(islice(event.pictures, picture.slot, None), None) if event else None
+        if source is None:  # It can be so after a restore from a backup.
+            raise NotFoundError("this session has no such picture")
+        return source
+
+    def extend(self, added: Iterable[events.Event]) -> Self:
+        for event in added:
+            self._apply(event)
+            self.log.append(event)
+        return self
+
+    def _apply(self, event: events.Event) -> None:
+        match event:
+            case events.Asked():
+                frame = Frame(self.revision, event, self.space, self.start, len(self.history))
+                self.frames.append(frame)
+                self._open(event)
+            case events.Answered():
+                self._count(event, self._observation(event.choice))
+                self.queries[event.query_id] = event.choice
+            case events.Restarted():
+                self.start, self.open_query = event.start, None
+            case events.Corrected():
+                self.space, self.open_query = self.space.given(event.condition), None
+            case events.Undone():
+                self.frames.pop()
+                while event.answers is not None and self.frame.answers > event.answers:
+                    self.frames.pop()
+                del self.history[self.frame.answers :]
+                self.space, self.start = self.frame.space, self.frame.start
+                self._open(event)
+            case events.Offered():
+                self.offer = self.revision
+            case events.Adjusted():
+                self._count(event, Observation(Adjustment(), np.stack(event.latents), Chosen(0)))
+                self.best = Picture(self.revision, 0) if self.allows("own") else None
+            case events.BestMarked():
+                self.best = Picture(event.event, event.slot)
+            case events.Finished():
+                self.result, self.open_query = Picture(event.event, event.slot), None
+
+    def _open(self, event: events.Asked | events.Undone) -> None:
+        self.queries[event.query_id], self.open_query = None, event.query_id
+        self.offer, self._asked_at = None, event.at
+
+    def _observation(self, choice: Choice) -> Observation:
+        shown, best = self.frame.shown, self.best and self.latent(self.best)
+        answer = shown.question.answer(choice, self.created.choices)
+        return Observation(shown.question, np.array(shown.latents), answer, 1, best)
+
+    def _count(self, event: events.Answered | events.Adjusted, observation: Observation) -> None:
+        query_id = self.open_query or ""
+        self.answers.append(GivenAnswer(event, query_id, self.frame, observation, self._asked_at))
+        self.history.append(observation)
+        self.open_query = None

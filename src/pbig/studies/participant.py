@@ -1,0 +1,32 @@
+"""What is kept about a participant beside their session."""
+
+from datetime import datetime
+from typing import Literal
+
+from pydantic import BaseModel, Field
+
+from pbig.studies.summary import Summary
+
+ParticipantStatus = Literal["active", "completed", "rejected", "abandoned", "withdrawn"]
+
+
+class Participant(BaseModel):
+    id: str  # A pseudonym, and also their session's id.
+    study: str
+    token_hash: str
+    platform_id: str | None
+    status: ParticipantStatus = "active"  # A withdrawal after the end leaves it as it was.
+    withdrawn: bool = Field(default_factory=lambda given: given["status"] == "withdrawn")
+    ended_at: datetime | None = None
+    place: int | None  # None in a preview.
+    arm: str
+    target: int | None
+    consented_at: datetime
+    consent_version: str
+    training: bool
+    summary: Summary | None = None  # Kept while their session can't change.
+
+    @property
+    def held_place(self) -> int | None:
+        holds = self.status in ("active", "completed") and not self.withdrawn
+        return self.place if holds else None

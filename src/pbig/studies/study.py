@@ -1,0 +1,158 @@
+"""A study as it is stored, and the session that each of its places gets."""
+
+import hashlib
+import time
+from datetime import datetime
+from itertools import islice
+from typing import Any, Literal, Self, get_args
+
+from pydantic import BaseModel, Field, model_validator
+
+from pbig.search.seeds import Stream
+from pbig.search.space import Latents, SearchSpace, rounded
+from pbig.studies.events import Assignment, Enrolled, Upload
+from pbig.studies.places import Cell, Places
+from pbig.studies.spec import Outcome, StudySpec
+
+# How long a target of a fixed set is passed over after a withdrawal, and among how many places.
+_EXPOSED_SECONDS, _LOOKAHEAD = 3600, 256
+_CODE_LETTERS = "ABCDEFGHJKLMNPQRSTUVWXYZ"
+
+
+def code_from(random: bytes) -> str:
+    return "".join(_CODE_LETTERS[byte % len(_CODE_LETTERS)] for byte in random[:8])
+
+
+class FrozenArm(BaseModel):
+    space: SearchSpace
+    settings: dict[str, Any]
+    warm_start: str | None
+    embedding: str | None
+
+
+class Subject(BaseModel):
+    """A result for line-ups to show: a participant's, or a shared search's."""
+
+    id: str
+    arm: str
+
+
+class Frozen(BaseModel):
+    """Everything that could otherwise change while a study runs."""
+
+    pbig_version: str
+    model_version: str
+    has_discriminator: bool
+    image_size: int
+    space: SearchSpace = Field(description="Where targets are drawn from")
+    arms: list[FrozenArm]
+    subjects: dict[int, list[Subject]] = Field({}, description="Of a line-up, by their target")
+
+
+class Study(BaseModel):
+    format: Literal[1] = 1
+    id: str
+    spec: StudySpec
+    seed: int
+    codes: dict[Outcome, str]
+    created_at: datetime
+    opened_at: datetime | None
+    frozen: Frozen
+    # Whether each pseudonym was made from the canonical spelling of its id, not the one that came.
+    canonical_ids: bool = False
+
+    @model_validator(mode="after")
+    def _have_every_code(self) -> Self:
+        """A study that was stored without one gets the same one at each reading."""
+        for outcome in get_args(Outcome):
+            digest = hashlib.sha256(f"{self.seed}:{self.created_at}:{outcome}".encode()).digest()
+            self.codes.setdefault(outcome, code_from(digest))
+        return self
+
+    def cell(self, place: int) -> Cell:
+        """Each run of places has one of every arm, in a secret order, and they share a target."""
+        block, index = divmod(place, len(self.spec.arms))
+        arm = int(Stream.PLACES.rng(self.seed, block).permutation(len(self.spec.arms))[index])
+        return Cell(arm, block % self.spec.target_count if self.spec.target_count else None)
+
+    def target(self, number: int) -> Latents | Upload:
+        if self.spec.pictures:
+            return Upload(self.spec.pictures[number])
+        latent: Latents = rounded(
+            self.frozen.space.sample(1, Stream.TARGET.rng(self.seed, number))
+        )[0]
+        return latent
+
+    def shared_searches(self) -> dict[str, Cell]:
+        return self.spec.flow.shared_searches(self)
+
+    def shared_search_of(self, place: int | None) -> str | None:
+        """The search that a place feeds, unless its holder searches alone. A preview has none."""
+        return None if place is None else self.spec.flow.shared_search(self, self.cell(place))
+
+    def assign(self, places: Places) -> tuple[int, Cell]:
+        """A free place. Whoever withdrew may be back under a new id, so their target is avoided.
+
+        Where each target is sought once in each arm, a new one stands in for it. A fixed set of
+        targets stays as it is, and the places with another go first.
+        """
+        if self.spec.targets or self.spec.pictures:
+            avoided = {t for t, at in places.exposed.items() if at > time.time() - _EXPOSED_SECONDS}
+            others = (
+                p for p in islice(places.free(), _LOOKAHEAD) if self.cell(p).target not in avoided
+            )
+            place = next(others, next(places.free()))
+            return place, self.cell(place)
+        arm, target = self.cell(place := next(places.free()))
+        while target is not None and target in places.exposed:
+            target += self.spec.target_count
+        return place, Cell(arm, target)
+
+    def created(self, cell: Cell, token_hash: str, place: int | None) -> Enrolled:
+        spec, arm, frozen = self.spec, self.spec.arms[cell.arm], self.frozen.arms[cell.arm]
+        seed = int.from_bytes(hashlib.sha256(f"{self.seed}:{cell}:{place}".encode()).digest()[:6])
+        target = None if cell.target is None else self.target(cell.target)
+        upload, latent = (target.id, None) if isinstance(target, Upload) else (None, target)
+        space = frozen.space
+        if arm.told_attributes and latent is not None:
+            space = space.like(latent)
+        assignment = Assignment(
+            study=self.id,
+            consent_version=spec.version_of_consent,
+            arm=arm.name,
+            aids=spec.aids_in(arm),
+            attention_checks=spec.check_counts[0],
+            repeats=spec.check_counts[1],
+            reject_after=spec.checks.reject_after,
+            practice_target=space.sample(1, Stream.PRACTICE.rng(seed))[0],
+            upload=upload,
+            place=place,
+            shared_search=self.shared_search_of(place),
+            **spec.model_dump(include=_AS_GIVEN),
+        )
+        return Enrolled(
+            token_hash=token_hash,
+            model=spec.model,
+            model_version=self.frozen.model_version,
+            has_discriminator=self.frozen.has_discriminator,
+            space=space,
+            strategy=arm.strategy,
+            settings=frozen.settings,
+            warm_start=frozen.warm_start,
+            embedding=frozen.embedding,
+            choices=spec.choices_in(arm),
+            seed=seed,
+            target=latent,
+            assignment=assignment,
+        )
+
+
+_AS_GIVEN = {
+    "mode",
+    "answers",
+    "practice",
+    "viewing_seconds",
+    "delay_seconds",
+    "rating",
+    "abandon_minutes",
+}

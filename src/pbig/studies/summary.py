@@ -1,0 +1,84 @@
+"""What a participant's session comes to, for the console and the export."""
+
+import numpy as np
+from pydantic import BaseModel, Field
+
+from pbig.sessions import events
+from pbig.sessions.state import GivenAnswer
+from pbig.studies.quality import Quality, Reply, assess
+from pbig.studies.session import ParticipantSession, check_in
+
+_POINTS = 20
+
+
+class Summary(BaseModel):
+    answers: int
+    minutes: float
+    likeness: int | None
+    viewed_seconds: float | None = None
+    quality: Quality
+    distances: dict[int, float] = Field(description="Of latents, by the number of answers")
+    seconds: dict[int, float] = Field(description="The median for an answer, likewise")
+    line_ups: dict[str, tuple[int, int]] = Field(
+        {}, description="Hits and tries, by the result's arm"
+    )
+
+
+def server_seconds(answer: GivenAnswer) -> float:
+    """From storing the query to storing its answer, so it includes the network."""
+    return (answer.event.at - answer.asked_at).total_seconds()
+
+
+def seconds_of(answer: GivenAnswer) -> float:
+    own = answer.event.milliseconds if isinstance(answer.event, events.Answered) else None
+    return server_seconds(answer) if own is None else own / 1000
+
+
+def quality_of(session: ParticipantSession) -> Quality:
+    """A check counts by the first answer at its place, so no undoing makes it count again."""
+    replies, checked = [], set()
+    for answer in session.answers[session.practice_answers :]:
+        check, event = check_in(answer.frame), answer.event
+        again = check and answer.frame.answers in checked
+        if isinstance(event, events.Adjusted) or again:
+            continue
+        reply = Reply(event.choice, seconds_of(answer))
+        if check:
+            checked.add(answer.frame.answers)
+            reply = Reply(event.choice, reply.seconds, check.kind, check.is_passed_by(event.choice))
+        replies.append(reply)
+    return assess(replies, session.created.choices)
+
+
+def summarise(session: ParticipantSession) -> Summary:
+    answers, stride = session.counted, -(-session.assignment.answers // _POINTS)
+    last = session.answers[-1].event if session.answers else session.created
+    return Summary(
+        answers=len(answers),
+        minutes=round((last.at - session.created.at).total_seconds() / 60, 2),
+        likeness=session.likeness,
+        quality=quality_of(session),
+        distances=_distances(session, stride),
+        seconds={
+            end: round(float(np.median([seconds_of(a) for a in answers[end - stride : end]])), 2)
+            for end in range(stride, len(answers) + 1, stride)
+        },
+        **session.flow.measures(session),
+    )
+
+
+def _distances(session: ParticipantSession, stride: int) -> dict[int, float]:
+    """Between the directions of the estimate's noise and a generated target's: √(1 - cos).
+
+    Lengths are left out, or a strategy with short estimates would seem to start ahead.
+    """
+    target, noise = session.created.target, slice(session.space.noise_dim)
+    if target is None or session.stage == "practice":
+        return {}
+    distances = {}
+    for frame in session.frames:
+        if frame.answers % stride == 0:
+            a, b = session.latent(frame.estimate)[noise], target[noise]
+            cosine = float(a @ b) / max(float(np.linalg.norm(a) * np.linalg.norm(b)), 1e-12)
+            distances[frame.answers] = round(max(1 - cosine, 0) ** 0.5, 3)
+    return distances
