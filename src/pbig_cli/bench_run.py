@@ -25,13 +25,12 @@ from pbig.models.catalog import Catalog
 from pbig.models.folder_model import FolderModel
 from pbig.models.migration import migrate_releases
 from pbig.models.settings import PretrainedSettings
+from pbig.models.weights import require_fit
 from pbig.runtime.compute import best_device
 from pbig.runtime.progress import progress_bar
 from pbig.runtime.settings import load_settings
-from pbig.search.embedding import decode_embedding
 from pbig.search.learned import ArtifactKind, LearnedArtifact, pinning
 from pbig.search.strategies.paper.settings import PbigSettings
-from pbig.search.strategies.paper.warm_start import decode_warm_start
 from pbig.search.strategy import StrategySpec
 from pbig.store.connect import StoreSettings, open_store
 from pbig.training.dataset import Rows, prepare_dataset
@@ -131,7 +130,7 @@ class BenchRun:
             artifact = LearnedArtifact(kind, self._version, path.read_bytes())
         else:
             artifact = self._catalog.read(kind, self._version, choice)
-        (decode_embedding if kind == "embedding" else decode_warm_start)(artifact)
+        require_fit(artifact)
         return self._catalog.write(artifact)
 
     def _learn_warm_start(self, settings: PbigSettings) -> str:

@@ -87,6 +87,7 @@ def test_controls_fit_the_screen_and_never_move(open_page, device):
     first = boxes()
     page.keyboard.press("b")
     expect(page.locator("#best img")).to_be_visible()
+    pause_is_over(page)  # Playwright would scroll the page with each tap that it has to repeat.
     for count in range(1, 11):
         (button(page, LEFT).tap if device is PHONE else button(page, LEFT).click)()
         expect_answers(page, count)

@@ -10,7 +10,6 @@ from pbig.errors import UnavailableError
 from pbig.jobs.records import MamlJob, TrainingJob
 from pbig.jobs.store import JobStore
 from pbig.models.catalog import Catalog
-from pbig.models.releases import ReleaseFile
 from pbig.runtime.settings import Settings
 from pbig.store.sqlite import SqliteStore
 from pbig_worker import runner, tasks
@@ -70,7 +69,7 @@ async def test_a_death_before_the_model_is_named_is_no_success(job, monkeypatch)
         raise Death
 
     with monkeypatch.context() as patch, pytest.raises(Death):  # noqa: PT012
-        patch.setattr(ReleaseFile, "update", die)
+        patch.setattr(tasks, "publish", die)
         await job.run()
     held = await job.jobs.cancel(job.id)  # It is too late for that.
     assert (held.status, job.checkpoint.exists()) == ("running", True)

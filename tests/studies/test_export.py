@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 from pyarrow import parquet
 
-from pbig_orchestrator.export import pictures, tables
+from pbig.studies.tables import ANSWERS, LATENTS, PARTICIPANTS, PAYMENTS
+from pbig_orchestrator.export import pictures
 from tests.support.client import assert_problem, decode_png
 from tests.support.processes import CHECKOUT, run_pbig
 from tests.support.studies import Study
@@ -88,16 +89,16 @@ def test_hugging_face_loads_the_pairs_of_those_who_consented(study, orchestrator
 
 def test_an_empty_study_still_has_columns(http):
     table = parquet.read_table(io.BytesIO(Study(http).get("/export", format="parquet").content))
-    assert (table.num_rows, table.column_names) == (0, list(tables.ANSWERS))
+    assert (table.num_rows, table.column_names) == (0, list(ANSWERS))
 
 
 def test_every_column_is_documented():
     named = set(re.findall(r"`(\w+)`", (CHECKOUT / "docs/study-data.md").read_text("utf-8")))
     for columns in (
-        tables.ANSWERS,
-        tables.PARTICIPANTS,
-        tables.PAYMENTS,
-        tables.LATENTS,
+        ANSWERS,
+        PARTICIPANTS,
+        PAYMENTS,
+        LATENTS,
         pictures.PAIRS,
     ):
         assert set(columns) <= named

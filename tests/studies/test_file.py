@@ -41,7 +41,10 @@ def test_arms_can_share_a_part(tmp_path):
     [
         ("anwsers: 3", "line 6: anwsers: Extra inputs"),
         ("answers: 3", "line 6: answers: line 4 has it too"),
-        ("arms:\n  - name: a\n    strategy: best", "line 8: arms.0.strategy: Input should be"),
+        (
+            "arms:\n  - name: a\n    strategy: best",
+            "line 8: arms.0.strategy: unknown strategy 'best'",
+        ),
         ("arms:\n  - name: a\n  - choices: 3", "line 8: arms.1.name: Field required"),
         ("arms:\n  - name: a\n  - name: a", "line 8: arms.1.name: two arms"),
         ("arms:\n- name: a\n  settings:\n    drift: 9", "line 9: arms.0.settings.drift: "),

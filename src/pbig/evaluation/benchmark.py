@@ -34,7 +34,8 @@ class Benchmark:
 
     def pending(self) -> list[TrialSpec]:
         specs = (spec for arm in self.plan.arms for spec in self.plan.trials(arm))
-        return [spec for spec in dict.fromkeys(specs) if not self._trial_path(spec).exists()]
+        by_path = {self._trial_path(spec): spec for spec in specs}  # Two arms can be the same.
+        return [spec for path, spec in by_path.items() if not path.exists()]
 
     def save(self, spec: TrialSpec, result: TrialResult) -> None:
         write_atomically(self._trial_path(spec), result.model_dump_json().encode())

@@ -15,7 +15,14 @@ from pbig.models.images import Pixels
 from pbig.models.manifest import OutputRange, Prior
 from pbig.models.model import Model
 from pbig.models.networks.foreign import conventional, pictures_in
-from pbig.models.outputs import RANGES, read_range, require_finite, require_repeatable, running
+from pbig.models.outputs import (
+    RANGES,
+    read_range,
+    require_finite,
+    require_repeatable,
+    require_varied,
+    running,
+)
 from pbig.models.runner import Runner
 from pbig.runtime.compute import CPU
 from pbig.schema import read_integer
@@ -51,7 +58,7 @@ class CallableModel(Model):
 
         noise = torch.from_numpy(space.sample(_PROBES, np.random.default_rng(0)))
         with _blaming_the_generator():
-            raw = self._call(noise)
+            require_varied(raw := self._call(noise))
             self._shape = raw.shape[1:]
             is_bytes = bool(raw.max() > 2) and torch.equal(raw, raw.round().clamp(0, 255))
             known = _RANGES.get(given) or ("0,255" if is_bytes else None)
@@ -80,7 +87,8 @@ class CallableModel(Model):
     def _call(self, noise: Tensor) -> Tensor:
         """The generator's pictures [n, channels, height, width], in its own range."""
         with running(), _evaluating(self._generator):
-            output = _as_tensors(self._generator(noise.to(self._input_type(), copy=True)))
+            output = self._generator(noise.to(self._input_type(), copy=True))
+            output = _as_tensors(output, len(noise))
         if len(images := pictures_in(output).cpu()) != len(noise):
             raise InvalidInputError(
                 f"for {len(noise)} latents it gives the shape {list(images.shape)}, "
@@ -95,10 +103,17 @@ class CallableModel(Model):
         return next((w for w in weights if w.is_floating_point()), torch.empty(0, device=CPU))
 
 
-def _as_tensors(output: Any) -> Any:
-    if isinstance(output, list | tuple) and output and isinstance(output[0], Image.Image):
-        output = np.stack([image.convert("RGB") for image in output])
-    return torch.from_numpy(output.astype(np.float32)) if isinstance(output, np.ndarray) else output
+def _as_tensors(output: Any, count: int) -> Any:
+    """Arrays and PIL images as tensors, and a list of `count` single pictures as one batch."""
+    if isinstance(output, Image.Image):
+        output = np.asarray(output.convert("RGB"))
+    if isinstance(output, np.ndarray):
+        return torch.from_numpy(output.astype(np.float32))
+    if not isinstance(output, list | tuple):
+        return output
+    parts = [_as_tensors(part, count) for part in output]
+    singles = len(parts) == count and all(isinstance(p, Tensor) and p.ndim < 4 for p in parts)
+    return torch.stack(parts) if singles and isinstance(output, list) else parts
 
 
 @contextmanager

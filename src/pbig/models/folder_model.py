@@ -1,6 +1,7 @@
 """A model folder, loaded: latents in, images and discriminator scores out."""
 
 import re
+import warnings
 from os import PathLike
 from pathlib import Path
 
@@ -18,9 +19,10 @@ from pbig.models.images import Pixels
 from pbig.models.manifest import NAME_PATTERN
 from pbig.models.model import Model
 from pbig.models.runner import Runner, to_images
-from pbig.models.weights import read_networks
+from pbig.models.weights import read_networks, require_fit
 from pbig.runtime.compute import CPU
 from pbig.runtime.settings import Settings, load_settings
+from pbig.search.learned import noun
 from pbig.search.space import Latents
 from pbig.search.strategy import Critic
 
@@ -119,5 +121,11 @@ def load_model(source: str | PathLike[str], device: torch.device, trust: bool) -
             f"{path} names Python code: if you trust its maker, pass trust=True"
         )
     model = FolderModel(folder, device)
-    model.learned = {artifact.kind: artifact for artifact in folder.learned()}
+    for artifact in folder.learned():
+        try:
+            require_fit(artifact)
+        except InvalidInputError as error:
+            warnings.warn(f"Left out the {noun(artifact.kind)} in {path}: {error}.", stacklevel=3)
+        else:
+            model.learned[artifact.kind] = artifact
     return model

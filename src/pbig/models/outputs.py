@@ -33,6 +33,11 @@ def require_finite(images: Tensor) -> None:
         raise InvalidInputError("its pictures have values that are NaN or infinite")
 
 
+def require_varied(images: Tensor) -> None:
+    if torch.equal(images[1:], images[:-1]):
+        raise InvalidInputError("all of its pictures are the same")
+
+
 def require_repeatable(batch: Tensor, again: Tensor, alone: Tensor) -> None:
     """Takes a batch of pictures in [-1, 1], the same drawn again, and its first drawn alone."""
     if (batch - again).abs().max() > _TOLERANCE:
@@ -43,8 +48,7 @@ def require_repeatable(batch: Tensor, again: Tensor, alone: Tensor) -> None:
         raise InvalidInputError(
             "a picture depends on the others in its batch: is its batch norm in training mode?"
         )
-    if torch.equal(batch[1:], batch[:-1]):
-        raise InvalidInputError("all of its pictures are the same")
+    require_varied(batch)
 
 
 def read_range(images: Tensor, given: OutputRange | None, option: str) -> OutputRange:

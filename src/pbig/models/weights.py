@@ -23,6 +23,9 @@ from pbig.models.folder import (
 from pbig.models.manifest import Manifest
 from pbig.models.networks import custom, dcgan, modulated, onnx, stackgan, stylegan2
 from pbig.models.state_dicts import load_strictly
+from pbig.search.embedding import decode_embedding
+from pbig.search.learned import LearnedArtifact
+from pbig.search.strategies.paper.warm_start import decode_warm_start
 
 
 @dataclass
@@ -108,3 +111,8 @@ def _load(network: nn.Module, path: Path) -> None:
         raise InvalidInputError(f"can't load {path}: {error}") from error
     load_strictly(network, state, f"can't load {path}")
     network.eval().requires_grad_(False)
+
+
+def require_fit(artifact: LearnedArtifact) -> None:
+    """Refuses a file that isn't of its kind, or was learned for another model version."""
+    (decode_embedding if artifact.kind == "embedding" else decode_warm_start)(artifact)

@@ -102,11 +102,14 @@ class Search:
         space = condition
         if not isinstance(space, SearchSpace):
             space = model.conditioned(space or {})
-        if isinstance(artifact, str):
+        if artifact == "current":
             kind = spec.artifact_for(settings)
             artifact = model.learned.get(kind) if kind else None
-        if artifact and (artifact.kind, artifact.model_version) != (spec.artifact, model.version):
-            raise InvalidInputError(f"{artifact!r} is for another strategy or another model")
+        if artifact is not None and not (
+            isinstance(artifact, LearnedArtifact)
+            and (artifact.kind, artifact.model_version) == (spec.artifact, model.version)
+        ):
+            raise InvalidInputError("artifact must be None, or one for this strategy and model")
         if start is not None:
             start = rounded(space.read(start, "start")[0])
         self._inputs = StrategyInputs(spec.parse(settings), space, self.seed, artifact, start)

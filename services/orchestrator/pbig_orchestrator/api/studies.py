@@ -5,7 +5,7 @@ from datetime import datetime
 from typing import Literal
 
 from fastapi import APIRouter, Depends, Request, Response
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, SkipValidation
 
 from pbig.errors import InvalidInputError, NotFoundError
 from pbig.studies.places import StudyStatus
@@ -41,7 +41,7 @@ class Details(Brief):
     consent_version: str
     seed: int
     opened_at: datetime | None
-    spec: StudySpec
+    spec: SkipValidation[StudySpec]  # Its strategy may have been uninstalled since.
     frozen: Frozen
     tables: list[str] = Field(description="The exports that it has")
     warnings: list[str] = Field(description="About the study's fields")
