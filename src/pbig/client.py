@@ -53,7 +53,7 @@ class Summary(BaseModel):
 
 
 class Client:
-    """It repeats a call after a 503, a 429 or a lost connection, for up to `patience` seconds."""
+    """A client that retries after a 503, a 429 or a lost connection, for `patience` seconds."""
 
     def __init__(self, url: str, key: str | None = None, patience: float = 30) -> None:
         self._http, self._key, self._patience = (

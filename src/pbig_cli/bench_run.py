@@ -134,7 +134,7 @@ class BenchRun:
         return self._catalog.write(artifact)
 
     def _learn_warm_start(self, settings: PbigSettings) -> str:
-        """For the benchmark alone: no session gets it."""
+        """Learns a warm start for the benchmark alone: no session gets it."""
         recipe = MamlRecipe(person=self._person)
         network = settings.model_dump_json(include={"members", "hidden", "attribute_scale"})
         identity = hashlib.sha256((self._version + recipe.model_dump_json() + network).encode())

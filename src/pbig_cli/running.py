@@ -23,7 +23,10 @@ def announcing_generator(home: Path, target: str) -> Iterator[None]:
 
 
 def running_generator(home: Path) -> str | None:
-    """None also if the note was left by a `pbig up` that was killed."""
+    """The generator's address.
+
+    None if there is no note, or if the note was left by a `pbig up` that was killed.
+    """
     with suppress(FileNotFoundError):
         pid, target = (home / _NOTE).read_text("utf-8").split()
         return target if psutil.pid_exists(int(pid)) else None

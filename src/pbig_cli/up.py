@@ -83,7 +83,10 @@ def up(
 
 
 async def _check_store(settings: OrchestratorSettings) -> None:
-    """One that is only full passes, since the orchestrator can make room in it."""
+    """Refuses an unusable store.
+
+    One that is only full passes, since the orchestrator can make room in it.
+    """
     async with open_store(settings):
         pass
 

@@ -60,7 +60,10 @@ class Engine:
             )
 
     async def warm_up(self, folder: ModelFolder) -> None:
-        """On a GPU, that records a graph for each size of batch."""
+        """Draws once, so that nobody waits for a first picture.
+
+        On a GPU, that records a graph for each size of batch.
+        """
         latents = folder.space.sample(self._max_batch, np.random.default_rng(0))
         sizes = range(self._max_batch.bit_length() if self._device.type == "cuda" else 1)
         for size in sizes:

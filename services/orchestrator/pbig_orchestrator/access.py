@@ -58,7 +58,10 @@ class Access:
         return token, datetime.now(UTC) + lifetime
 
     def check_return_url(self, url: HttpUrl) -> str:
-        """It must be an allowed URL, or lie below one. Parsing has resolved any `..` in it."""
+        """A return URL must be an allowed URL, or lie below one.
+
+        Parsing has resolved any `..` in it.
+        """
         place = str(url).partition("#")[0].partition("?")[0]
         if not any(f"{place}/".startswith(f"{ok.rstrip('/')}/") for ok in self._return_urls):
             raise InvalidInputError("return_url isn't under any of PBIG_RETURN_URLS")

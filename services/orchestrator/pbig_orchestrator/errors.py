@@ -20,7 +20,7 @@ class TooManyError(BusyError):
 
 
 class UnreadableError(FaultError):
-    """What is stored of a session is damaged, or its file is missing."""
+    """A stored session is damaged, or its file is missing."""
 
     def __init__(self, id: str, cause: str) -> None:
         super().__init__(f"session {id} can't be read: {cause}")

@@ -17,7 +17,10 @@ _STEPS = 50
 
 
 class Limits:
-    """Those by address are wide enough for a lecture hall. The narrow ones are by person."""
+    """Counts requests.
+
+    The limits by address are wide enough for a lecture hall. The narrow ones are by person.
+    """
 
     def __init__(self, settings: OrchestratorSettings, store: Store, signer: Signer) -> None:
         self._settings, self._store, self._signer = settings, store, signer
@@ -41,7 +44,7 @@ class Limits:
         await self._count(f"calls:{session}", limit, "requests for this session")
 
     async def image(self, session: str) -> None:
-        """Apart from the calls, so that whoever is given an image's URL can't use those up."""
+        """Counts images apart from the calls, so that a shared image URL can't use those up."""
         limit = self._settings.images_per_minute
         await self._count(f"images:{session}", limit, "requests for this session's images")
 
@@ -61,7 +64,7 @@ class Limits:
 
 
 def network(address: str) -> str:
-    """One IPv6 customer has a whole /64."""
+    """The network that an address is counted under. One IPv6 customer has a whole /64."""
     with suppress(ValueError):
         if not (parsed := ipaddress.IPv6Address(address)).ipv4_mapped:
             return str(ipaddress.ip_network((parsed, 64), strict=False))

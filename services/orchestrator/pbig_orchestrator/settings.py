@@ -101,7 +101,7 @@ class OrchestratorSettings(ServerSettings, BrokerSettings, TlsSettings):
 
     @property
     def base_url(self) -> str:
-        """What the URLs that we hand out begin with. Empty if there is no public one."""
+        """The start of each URL that we hand out. It is empty if there is no public one."""
         return str(self.public_url or "").rstrip("/")
 
     @property

@@ -34,7 +34,10 @@ class Signer:
         return cls(await get_or_put(store, Put(_SIGNING_KEY, secrets.token_bytes(32))))
 
     async def require_current(self, store: Store) -> None:
-        """With another key than the store's, a participant would get a second pseudonym."""
+        """Refuses to go on after a restore.
+
+        With another key than the store's, a participant would get a second pseudonym.
+        """
         if await store.get(_SIGNING_KEY) != self._key:
             raise PbigError("the store was emptied or restored while pbig ran")
 

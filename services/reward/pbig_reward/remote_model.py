@@ -23,7 +23,10 @@ _T = TypeVar("_T")
 
 
 class RemoteModel(Model):
-    """Its methods block, since searches call them from their threads, and not from `loop`."""
+    """A model that calls the generator.
+
+    Its methods block, so call them from a thread other than `loop`'s.
+    """
 
     def __init__(
         self,

@@ -31,7 +31,7 @@ from pbig_worker.settings import WorkerSettings
 
 @dataclass(frozen=True)
 class Outcome:
-    """What a job came to. Its artifacts are stored, but none is current yet."""
+    """A job's result. Its artifacts are stored, but none is current yet."""
 
     message: str
     result: dict[str, Any]

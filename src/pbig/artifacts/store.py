@@ -55,7 +55,7 @@ class Artifacts:
             self._system.rm(self._path(key), recursive=True)
 
     def names(self, key: str) -> list[str]:
-        """What a folder holds. A name that begins with a dot is a write under way."""
+        """The names in a folder. A name that begins with a dot is a write under way."""
         try:
             return [_name(path) for path in self._system.ls(self._path(key), detail=False)]
         except (FileNotFoundError, NotADirectoryError):

@@ -44,7 +44,7 @@ def render_report(results: Results, trials: list[TrialResult], model: Model) -> 
 
 
 def draw_curves(results: Results, file_format: str) -> bytes:
-    """One panel for each arm beside the arm that it is compared with."""
+    """Plots one panel for each arm beside the arm that it is compared with."""
     by_name = {arm.name: arm for arm in results.arms}
     panels = [[by_name[arm.versus], arm] for arm in results.arms if arm.versus]
     panels = panels or [[arm] for arm in results.arms]

@@ -1,4 +1,7 @@
-"""A benchmark's results, as `results.json` holds them, and the figures that follow from them."""
+"""A benchmark's results, as `results.json` holds them, and the figures that follow from them.
+
+Intervals are percentile bootstraps over targets (Efron, 1979).
+"""
 
 from collections.abc import Sequence
 from typing import Literal, Self

@@ -1,4 +1,7 @@
-"""The paper's judge: VGG activations for content, and their Gram matrices for style."""
+"""The paper's judge: VGG activations for content, and their Gram matrices for style.
+
+These are the content and style representations of Gatys, Ecker and Bethge (2016).
+"""
 
 from pathlib import Path
 

@@ -18,7 +18,10 @@ class BrokerSettings(StoreSettings):
 
 
 def celery_app(settings: BrokerSettings) -> Celery | None:
-    """None without a broker. Workers then take jobs straight from the store."""
+    """The Celery application, or None without a broker.
+
+    Workers then take jobs straight from the store.
+    """
     secret = settings.broker_url or settings.redis_url
     if secret is None:
         return None

@@ -38,7 +38,7 @@ class JobStore:
         return (await self._read(id))[0]
 
     async def jobs(self, after: str = "", only_open: bool = False) -> AsyncIterator[Job]:
-        """Oldest first. A record that is damaged is logged and passed over."""
+        """The jobs, oldest first. A record that is damaged is logged and passed over."""
         async for id in op.members(self._store, _OPEN if only_open else _ALL, after):
             try:
                 yield await self.get(id)
@@ -69,7 +69,7 @@ class JobStore:
         )
 
     async def renew(self, held: Job, lease_seconds: float, progress: float, message: str) -> bool:
-        """False means that the job was cancelled, or given to another worker."""
+        """Extends the lease. False means that the job was cancelled, or given to another worker."""
         lease = op.Put(_lease(held.id), b"", lease_seconds)
         return await self.settle(held, {"progress": progress, "message": message}, [lease])
 
@@ -119,7 +119,10 @@ class JobStore:
         writes: Sequence[op.Write] = (),
         when: Sequence[op.Condition] = (),
     ) -> Job | None:
-        """None if `change` declines or `when` fails. A race on the record itself is retried."""
+        """Changes a job.
+
+        Gives None if `change` declines or `when` fails. A race on the record itself is retried.
+        """
         job, stored = await self._read(id)
         while isinstance(changes := change(job), dict):
             changed = job.model_copy(update=changes)

@@ -21,7 +21,7 @@ _OUTLINE_SIDE = 2 * SOURCE_SIDE
 
 
 def text_encoder_files(source: str) -> dict[str, Path]:
-    """From a folder or a hub repository, by their names in a model folder."""
+    """A text encoder's files from a folder or the hub, by their names in a model folder."""
     if not (folder := Path(source)).is_dir():
         advice = "Give --text-encoder a local copy"
         names = {TEXT_ENCODER: "onnx/model.onnx", TOKENIZER: TOKENIZER}

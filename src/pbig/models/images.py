@@ -62,7 +62,7 @@ def decode_picture(data: bytes, side: int, also: str | None = None) -> Pixels:
 
 
 def _reduced_square(picture: Image.Image, least: int) -> Image.Image:
-    """Its central square in RGBA, shrunk by a whole factor to no less than `least` pixels a side.
+    """A picture's central square in RGBA, shrunk by a whole factor, but not below `least`.
 
     It is done in strips, so that no second copy of a large picture is ever made.
     """

@@ -19,7 +19,7 @@ class _Frozen(BaseModel):
 
 
 class ModulatedArchitecture(_Frozen):
-    """What `pbig train` fits. Channels are listed from 4×4 upward."""
+    """The networks that `pbig train` fits. Channels are listed from 4×4 upward."""
 
     kind: Literal["modulated"] = "modulated"
     generator_channels: tuple[PositiveInt, ...]
@@ -82,7 +82,10 @@ Architecture = (
 
 
 class Conditioning(_Frozen):
-    """What a person can give beside labels. It becomes a *code*: the noise's last values."""
+    """The condition that a person can give beside labels.
+
+    It becomes a *code*: the noise's last values.
+    """
 
     kind: ConditionKind
     code_dim: PositiveInt
@@ -90,7 +93,7 @@ class Conditioning(_Frozen):
 
     @property
     def key(self) -> str:
-        """Its name in a session's condition."""
+        """The condition's name in a session's condition."""
         return "image" if self.kind == "edges" else self.kind
 
 

@@ -1,4 +1,7 @@
-"""Finds a latent whose picture is like a given one."""
+"""Finds a latent whose picture is like a given one.
+
+This is GAN inversion by gradient descent on the latent (Creswell and Bharath, 2016).
+"""
 
 import time
 

@@ -30,7 +30,9 @@ def to_images(pixels: np.ndarray) -> Tensor:
 
 
 class Runner:
-    """After running out of memory it halves its batches, and stays at that size.
+    """Runs a generator in batches.
+
+    After running out of memory it halves its batches, and stays at that size.
 
     With `buckets`, the default on CUDA, a batch is padded to a power of two, and only one thread
     may call at a time.

@@ -35,7 +35,7 @@ class Networks:
     conditioner: nn.Module | None = None
 
     def by_file(self) -> dict[str, nn.Module]:
-        """Those whose weights we keep."""
+        """The networks whose weights we keep, by the name of their file."""
         named = zip((GENERATOR, DISCRIMINATOR, CONDITIONER), vars(self).values(), strict=True)
         return {name: n for name, n in named if n is not None and not isinstance(n, onnx.Generator)}
 
@@ -67,7 +67,10 @@ def read_networks(folder: ModelFolder, device: torch.device) -> Networks:
 
 
 def build(manifest: Manifest, path: Path) -> Networks:
-    """With weights that are yet to be loaded. `path` has the files of ONNX and custom ones."""
+    """A manifest's networks, with weights that are yet to be loaded.
+
+    `path` has the files of ONNX and custom ones.
+    """
     noise, code, sizes = manifest.noise_dim, manifest.code_dim, manifest.label_sizes
     conditioning, built = manifest.conditioning, manifest.architecture
     match built.kind:

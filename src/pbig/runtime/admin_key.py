@@ -13,7 +13,7 @@ _FILE = "admin-key"
 
 
 def read_admin_key(home: Path) -> str | None:
-    """None if there is none, or it is another user's."""
+    """The home's admin key. None if there is none, or it is another user's."""
     with suppress(FileNotFoundError, PermissionError):
         return (home / _FILE).read_text("utf-8").strip()
     return None

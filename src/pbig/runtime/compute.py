@@ -23,7 +23,10 @@ def best_device(name: str = "auto") -> torch.device:
 
 
 def keep_freed_memory() -> None:
-    """By default glibc hands each batch's feature maps back, and the next pays for new pages."""
+    """Has the allocator keep freed memory.
+
+    By default glibc hands each batch's feature maps back, and the next pays for new pages.
+    """
     if platform.libc_ver()[0] == "glibc":
         for option in (_M_TRIM_THRESHOLD, _M_TOP_PAD, _M_MMAP_THRESHOLD):
             ctypes.CDLL(None).mallopt(option, 32 << 20)

@@ -60,7 +60,10 @@ def locked(path: Path) -> Iterator[None]:
 
 
 def remove_folder(path: Path) -> None:
-    """One that isn't there is no error. Any other failure is, since what it holds must go."""
+    """Removes a folder.
+
+    One that isn't there is no error. Any other failure is, since what it holds must go.
+    """
     while path.exists():
         try:
             shutil.rmtree(path)

@@ -34,7 +34,7 @@ def span(
 
 
 def trace_headers() -> dict[str, str]:
-    """What another process needs to continue the current trace."""
+    """The headers that another process needs to continue the current trace."""
     headers: dict[str, str] = {}
     _propagator.inject(headers)
     return headers

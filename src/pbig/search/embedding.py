@@ -15,7 +15,7 @@ from pbig.search.tensors import to_tensor
 
 @dataclass(frozen=True, eq=False)
 class Embedding:
-    """Its outputs are the features of each *aspect* in turn, then each aspect's *remainder*.
+    """A network that gives the features of each *aspect* in turn, then each aspect's *remainder*.
 
     A remainder is the size of what the features leave out. With it, two random pictures have a
     squared distance of 1 in each aspect.
@@ -26,7 +26,7 @@ class Embedding:
     shares: Tensor  # [aspects]: how much each is expected to matter. They sum to 1.
 
     def placed(self) -> "Embedding":
-        """On torch's default device."""
+        """The embedding on torch's default device."""
         layers = [(to_tensor(weight), to_tensor(bias)) for weight, bias in self.layers]
         return Embedding(layers, self.sizes, to_tensor(self.shares))
 

@@ -1,4 +1,7 @@
-"""Latents between, beyond and among those that searches found."""
+"""Latents between, beyond and among those that searches found.
+
+With a normal prior, interpolation is spherical (White, 2016).
+"""
 
 from collections.abc import Sequence
 

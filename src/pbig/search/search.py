@@ -38,7 +38,7 @@ _FINGERPRINT_SIDE, _FINGERPRINT_LEVELS = 8, 4  # Other hardware rounds a picture
 
 
 class Searchable(Protocol):
-    """As much of a `pbig.Model` as a search needs."""
+    """The part of a `pbig.Model` that a search needs."""
 
     name: str
     version: str
@@ -55,7 +55,10 @@ class Searchable(Protocol):
 
 @dataclass
 class _Screen:
-    """What is shown after some number of answers. Pictures are drawn when they are first wanted."""
+    """The estimate and the query after some number of answers.
+
+    Pictures are drawn when they are first wanted.
+    """
 
     latent: Latents
     scored: ScoredQuery

@@ -61,7 +61,7 @@ class SearchSpace(BaseModel):
 
     @property
     def width(self) -> int:
-        """Of the model's noise, whether part of it is fixed or not."""
+        """The length of the model's noise, whether part of it is fixed or not."""
         return self.noise_dim + len(self.code)
 
     def coded(self, code: Latents | None) -> Self:

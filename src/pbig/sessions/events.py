@@ -42,7 +42,7 @@ class Event(BaseModel):
 
     @property
     def pictures(self) -> Sequence[Source | None]:
-        """What the event shows. A `Picture` names one of these by its slot."""
+        """The pictures that the event shows. A `Picture` names one of these by its slot."""
         return []
 
 

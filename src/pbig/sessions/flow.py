@@ -14,7 +14,7 @@ from pbig.sessions.state import TARGET, Action, Picture, Session
 
 
 class SearchServices(Protocol):
-    """What any flow can ask of the orchestrator."""
+    """The services that any flow can ask of the orchestrator."""
 
     async def next_query(self, session: Session) -> events.Shown:
         """The next estimate and query of the session's own search."""
@@ -22,7 +22,7 @@ class SearchServices(Protocol):
 
 @dataclass(frozen=True)
 class Display:
-    """What the person may see of their session now, beside the open query's pictures."""
+    """The parts of a session that the person may see now, beside the open query's pictures."""
 
     target: Picture | None
     estimate: bool = True
@@ -41,7 +41,7 @@ class Flow(Generic[_Session, _Services]):
     personal = True
 
     async def next_events(self, session: _Session, services: _Services) -> list[events.Event]:
-        """What happens without the person. It is empty when it is their turn."""
+        """The events that follow without the person. There are none when it is their turn."""
         return [await services.next_query(session)] if session.awaits_query else []
 
     def allows(self, session: _Session, action: Action) -> bool:

@@ -104,7 +104,7 @@ class Session:
 
     @property
     def awaits_query(self) -> bool:
-        """True between an answer or correction and the append of the next query."""
+        """Whether the session is between an answer or a correction and its next query."""
         return self.open_query is None and not self.finished
 
     @property
@@ -133,7 +133,7 @@ class Session:
         return source
 
     def source(self, picture: Picture, sliders: Sequence[float] = ()) -> events.Source:
-        """Only a refinement's picture has sliders."""
+        """A picture's latent, or what it refers to. Only a refinement's picture has sliders."""
         event = self.log[picture.event] if picture.event < self.revision else None
         if isinstance(event, events.Offered):
             return event.slid(picture.slot, sliders, self.created.space.given({}))

@@ -18,7 +18,10 @@ def bad_address() -> InvalidInputError:
 
 
 def tls_options(url: str, ca: Path | None) -> dict[str, Any]:
-    """For redis-py. A server's certificate is always verified, by default against the system's."""
+    """The TLS options for redis-py.
+
+    A server's certificate is always verified, by default against the system's.
+    """
     if not url.startswith("rediss"):
         return {}
     return {"ssl_cert_reqs": "required", **({"ssl_ca_certs": str(ca)} if ca else {})}
@@ -33,7 +36,7 @@ class Sentinels:
 
     @classmethod
     def parse(cls, url: str, ca: Path | None) -> Self | None:
-        """None for a URL of another kind."""
+        """The Sentinels that a URL names. None for a URL of another kind."""
         scheme, _, rest = url.partition("://")
         if scheme not in ("redis+sentinel", "rediss+sentinel"):
             return None

@@ -32,7 +32,9 @@ _LEASE, _LEASE_SECONDS = "backup", 30
 
 
 async def is_backing_up(store: op.Store) -> bool:
-    """While this is so, files stay that no record names any more: its snapshot may name them.
+    """Whether a backup is under way.
+
+    While one is, files stay that no record names any more: its snapshot may name them.
 
     Ask after the commit that lets a file go, and before removing it.
     """

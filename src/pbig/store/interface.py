@@ -98,7 +98,7 @@ class Store(Protocol):
         """Each key once, in no order. One that is added or removed meanwhile may be missed."""
 
     def records(self) -> AsyncIterator[list[Put]]:
-        """Likewise every record, in pages, with the lifetime that it has left."""
+        """Every record once, in pages, with the lifetime that it has left."""
 
     async def fullness(self) -> float:
         """The share of its memory limit that the store uses. 0 if it has none.
@@ -128,7 +128,10 @@ async def get_or_put(store: Store, put: Put) -> bytes:
 async def pages(
     store: Store, index: str, after: str = "", size: int = 100
 ) -> AsyncIterator[list[str]]:
-    """It ends at the first short page, or a busy writer could keep it going for ever."""
+    """An index's members, in pages.
+
+    It ends at the first short page, or a busy writer could keep it going for ever.
+    """
     while page := await store.page(index, after, size):
         yield page
         if len(page) < size:

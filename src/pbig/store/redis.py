@@ -191,7 +191,10 @@ class RedisStore:
         yield await self._records(keys)
 
     async def fullness(self) -> float:
-        """Also notices a failover, restart or `CONFIG SET` after which writes aren't durable."""
+        """The share of `maxmemory` in use.
+
+        Asking also notices a failover, restart or `CONFIG SET` after which writes aren't durable.
+        """
         with _reaching():
             self._hazard = await self._find_hazard()
             memory = await self._redis.info("memory")

@@ -68,7 +68,7 @@ def _move_in(scratch: Path, settings: Settings) -> None:
 
 
 async def _holds_other_data(store: op.Store, identity: bytes, lengths: Counter[str]) -> bool:
-    """Anything but a part of this very backup, whose logs have these lengths."""
+    """Whether the store holds more than a part of this backup, whose logs have these lengths."""
     if (begun := await store.get(_RESTORING)) is None:
         return bool(await anext(store.keys("index"), ""))
     async for key in store.keys("log"):

@@ -46,7 +46,10 @@ def _switch_to_wal(db: sqlite3.Connection) -> None:
 
 
 class SqliteStore:
-    """One thread owns the connection. Other processes may open the same file."""
+    """The store in a SQLite file.
+
+    One thread owns the connection. Other processes may open the same file.
+    """
 
     def __init__(self, connection: sqlite3.Connection) -> None:
         self._db = connection

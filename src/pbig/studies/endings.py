@@ -18,14 +18,14 @@ class Ending(BaseModel):
 
 
 def ending(study: Study, outcome: Outcome, on_platform: bool) -> Ending:
-    """For somebody who didn't take part."""
+    """The ending for somebody who didn't take part."""
     code = study.codes[outcome]
     url = study.spec.completion_url.replace("{code}", code) if on_platform else None
     return Ending(outcome=outcome, code=code, completion_url=url)
 
 
 def ending_of(study: Study, participant: Participant) -> Ending | None:
-    """None while they can go on."""
+    """A participant's ending, or None while they can go on."""
     if participant.status == "active" or participant.status == "abandoned":
         return None
     end = ending(study, participant.status, bool(participant.platform_id))

@@ -20,7 +20,10 @@ class Upload(Reference):
 
 
 class Result(Reference):
-    """What another participant or a shared search found. It isn't copied, so it can be erased."""
+    """The result of another participant or of a shared search.
+
+    It isn't copied, so it can be erased.
+    """
 
     @property
     def is_shared(self) -> bool:
@@ -29,7 +32,7 @@ class Result(Reference):
 
 
 class Assignment(BaseModel):
-    """What a study asks of one participant, and allows them."""
+    """One participant's task in a study, and the aids that they may use."""
 
     study: str
     consent_version: str
@@ -81,7 +84,7 @@ class StudyShown(Shown):
 
 
 class LineUp(Asked):
-    """Somebody's result in the estimate's place, and its target among decoys in the query's."""
+    """A query that shows somebody's result as its estimate, and their target among decoys."""
 
     type: Literal["line_up"] = "line_up"
     question: Question = Identify()

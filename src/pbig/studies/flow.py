@@ -40,7 +40,7 @@ _INSTRUCTIONS = {
 
 
 class StudyServices(SearchServices, Protocol):
-    """What a mode can ask of the orchestrator."""
+    """The services that a mode can ask of the orchestrator."""
 
     async def next_shared_query(self, session: ParticipantSession, search: str) -> events.Shown:
         """A query of a shared search that this participant hasn't seen."""
@@ -48,7 +48,7 @@ class StudyServices(SearchServices, Protocol):
     async def study(self, id: str) -> "Study": ...
 
     async def can_show(self, result: Result) -> bool:
-        """False once somebody's result has been erased, or is damaged."""
+        """Whether a result can still be drawn: it may have been erased, or be damaged."""
 
 
 class Wording(BaseModel):
@@ -82,7 +82,7 @@ class ParticipantFlow(Flow[ParticipantSession, StudyServices]):
         """Raises a `fault` if the spec doesn't suit the mode."""
 
     def target_count(self, spec: "StudySpec") -> int:
-        """By default each target is sought once in each arm."""
+        """The number of targets. By default each target is sought once in each arm."""
         return len(spec.pictures) or spec.targets or -(-spec.participants // len(spec.arms))
 
     def possible_aids(self, arm: "Arm") -> set[str]:
@@ -96,7 +96,7 @@ class ParticipantFlow(Flow[ParticipantSession, StudyServices]):
     def frozen_from(
         self, spec: "StudySpec", source: "Study", subjects: dict[int, list["Subject"]]
     ) -> "Frozen":
-        """For a mode that takes a `source`: what to freeze, given that study's results so far."""
+        """Freezes a study of a mode that takes a `source`, given that source's results so far."""
         raise NotImplementedError
 
     def shared_search(self, study: "Study", cell: "Cell") -> str | None:
@@ -122,7 +122,7 @@ class ParticipantFlow(Flow[ParticipantSession, StudyServices]):
     async def next_in_task(
         self, session: ParticipantSession, services: StudyServices
     ) -> list[events.Event]:
-        """What happens without the participant, before the closing rating."""
+        """The events that follow without the participant, before the closing rating."""
         assignment, answers = session.assignment, len(session.history)
         if not session.awaits_query:
             return []
@@ -145,7 +145,7 @@ class ParticipantFlow(Flow[ParticipantSession, StudyServices]):
         return await services.next_query(session)
 
     def outcome(self, session: ParticipantSession) -> Literal["completed", "rejected"]:
-        """What a session that finishes now comes to."""
+        """The outcome of a session that finishes now."""
         return "completed" if session.stage == "rating" else "rejected"
 
     def allows(self, session: ParticipantSession, action: Action) -> bool:
@@ -189,7 +189,10 @@ class ParticipantFlow(Flow[ParticipantSession, StudyServices]):
         raise ForbiddenError("this session has been sent no target to view once")
 
     def resumes_at(self, session: ParticipantSession) -> float | None:
-        """While the participant has to wait, and so may stay away: the time when that ends."""
+        """The time when the participant's wait ends, if they have to wait.
+
+        Until then they may stay away.
+        """
         return None
 
     # What they see

@@ -40,7 +40,10 @@ class Places(BaseModel):
         return self.taken >= self.quota
 
     def free(self) -> Iterator[int]:
-        """Unused ones first, since whoever left one of the others may come back."""
+        """The free places.
+
+        Unused ones come first, since whoever left one of the others may come back.
+        """
         return chain(range(self.next, self.quota), sorted(self.returned))
 
     def taking(self, place: int) -> Self:

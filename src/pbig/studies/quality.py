@@ -46,7 +46,10 @@ class Quality(BaseModel):
 
     @property
     def weight(self) -> float:
-        """In a shared search. It has three steps, since each change costs a refit."""
+        """The weight of this person's answers in a shared search.
+
+        It has three steps, since each change costs a refit.
+        """
         return 0 if self.reliability < 0.5 else 0.5 if self.reliability < 0.7 else 1
 
 

@@ -54,7 +54,10 @@ class ParticipantSession(Session):
 
     @property
     def abandoned_at(self) -> float:
-        """When they lose their place if they do nothing more. A wait doesn't count against them."""
+        """The time when they lose their place if they do nothing more.
+
+        A wait doesn't count against them.
+        """
         since = max(self.log[-1].at.timestamp(), self.flow.resumes_at(self) or 0)
         return since + 60 * self.assignment.abandon_minutes
 

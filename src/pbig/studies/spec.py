@@ -66,7 +66,10 @@ class _Part(BaseModel):
 
 
 class Aids(_Part):
-    """What an arm's page offers. By default, all that its mode and strategy allow but uploads."""
+    """The aids that an arm's page offers.
+
+    By default, all that its mode and strategy allow but uploads.
+    """
 
     undo: bool | None = None
     estimate: bool | None = None
@@ -86,7 +89,10 @@ class Arm(_Part):
 
 
 class Checks(_Part):
-    """They count toward `answers`. By default there is one of each in ten, and at most four."""
+    """The checks of a person's care, which count toward `answers`.
+
+    By default there is one of each in ten, and at most four.
+    """
 
     attention: int | None = Field(None, ge=0)
     repeats: int | None = Field(None, ge=0)
@@ -94,7 +100,7 @@ class Checks(_Part):
 
 
 class Codes(_Part):
-    """One that isn't given is made up."""
+    """The completion codes. A code that isn't given is made up."""
 
     completed: _Word | None = None
     declined: _Word | None = None
@@ -175,7 +181,7 @@ class StudySpec(_Part):
 
     @property
     def warnings(self) -> list[str]:
-        """What is allowed, but may not be meant. Each begins with its field."""
+        """Warnings about what is allowed, but may not be meant. Each begins with its field."""
         if self.checks.reject_after != 1:
             return []
         return [

@@ -25,7 +25,7 @@ class Summary(BaseModel):
 
 
 def server_seconds(answer: GivenAnswer) -> float:
-    """From storing the query to storing its answer, so it includes the network."""
+    """The time from storing the query to storing its answer, so it includes the network."""
     return (answer.event.at - answer.asked_at).total_seconds()
 
 

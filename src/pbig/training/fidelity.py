@@ -1,4 +1,7 @@
-"""How like its data set a model's samples are, and whether they have collapsed to a few."""
+"""How like its data set a model's samples are, and whether they have collapsed to a few.
+
+The likeness is the Fréchet distance between Gaussians fitted to features (Heusel et al., 2017).
+"""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -14,7 +17,10 @@ _COLLAPSED_SPREAD, _COLLAPSED_GAP = 0.4, 0.25
 
 @dataclass(frozen=True)
 class Fidelity:
-    """In ResNet-18's last features at 64×64. They aren't Inception's, so this is no FID."""
+    """A model's figures in ResNet-18's last features at 64×64.
+
+    They aren't Inception's, so this is no FID.
+    """
 
     count: int
     frechet: float

@@ -10,6 +10,9 @@ A text or a picture to go by becomes a code, which the generator gets with noise
 StackGAN's conditioning augmentation. The code is free and the noise costs KL divergence, so the
 noise learns only what the condition leaves open. The discriminator is matching-aware: a real
 picture with another one's code counts as fake.
+
+Sources: the VAE (Kingma and Welling, 2014), spectral normalisation (Miyato et al., 2018), StackGAN
+(Zhang et al., 2017), and the matching-aware discriminator (Reed et al., 2016).
 """
 
 import copy
@@ -117,7 +120,7 @@ class GanTrainer:
         return self._plain_critic
 
     def codes(self, rows: np.ndarray) -> Tensor:
-        """What the published model makes of these pictures' conditions."""
+        """The codes that the published model gives these pictures' conditions."""
         codes: Tensor = self.conditioner(self._conditions(rows, False))
         return codes
 

@@ -22,7 +22,7 @@ _SPLITS = {"train", "training", "test", "testing", "val", "valid", "validation"}
 
 
 class Files:
-    """By their paths, without what an operating system left among them."""
+    """A source's files by their paths, without what an operating system left among them."""
 
     def __init__(self, source: Path) -> None:
         self._source, self._archive = source, None
@@ -164,7 +164,7 @@ def _from_metadata(files: Files, table: str) -> Listing:
 
 
 def _lines(content: bytes, table: str) -> Iterator[tuple[int, list[str]]]:
-    """Those that aren't empty, with their numbers."""
+    """The lines that aren't empty, with their numbers."""
     try:
         text = content.decode("utf-8-sig")
     except UnicodeDecodeError as error:

@@ -47,7 +47,7 @@ class TrainingRun:
             )
 
     def train(self, report: Report) -> None:
-        """Until the recipe's steps have been taken in all."""
+        """Trains until the recipe's steps have been taken in all."""
         while self.step < (steps := self._recipe.steps):
             losses = self._trainer.step(self.step)
             if not np.isfinite(list(losses.values())).all():

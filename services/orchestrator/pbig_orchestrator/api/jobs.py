@@ -67,7 +67,7 @@ async def submit_job(
 async def list_jobs(
     app: App, after: str = "", limit: Annotated[int, Query(ge=1, le=1000)] = 100
 ) -> Jobs:
-    """Oldest first. For the next page, pass the last id as `after`."""
+    """Lists jobs, oldest first. For the next page, pass the last id as `after`."""
     jobs = []
     async for job in app.jobs.jobs(after):
         jobs.append(job)

@@ -106,7 +106,7 @@ async def get_invitation(id: str, app: App) -> Invitation:
 async def join_study(
     id: str, body: Joining, app: App, response: Response
 ) -> StartedSession | Response:
-    """Safe to repeat with the same `submission`."""
+    """Joins a study. The call is safe to repeat with the same `submission`."""
     study, enrolment = await app.studies.records.study(id), app.studies.enrolment
     if not body.consent:
         raise InvalidInputError("consent: nobody can join without it. Nothing was stored")
@@ -139,7 +139,10 @@ async def resume_study(id: str, body: Arrival, app: App) -> Ticket | None:
 
 @router.post("/studies/{id}/decline", dependencies=[Depends(visitor)])
 async def decline_study(id: str, body: Arrival, app: App) -> Ending:
-    """It stores nothing. It is 409 for somebody who has joined, who must withdraw instead."""
+    """Gives the code for declining, and stores nothing.
+
+    The reply is 409 for somebody who has joined, who must withdraw instead.
+    """
     study, enrolment = await app.studies.records.study(id), app.studies.enrolment
     with suppress(InvalidInputError):  # Nobody can have joined by such a link.
         if await enrolment.is_known(

@@ -39,7 +39,7 @@ async def project_picture(name: str, request: Request, address: Address, app: Ap
 async def start_from_picture(
     id: str, revision: Annotated[int, Query(ge=0)], request: Request, app: App, token: Token
 ) -> views.View:
-    """For a participant whose arm allows uploads, before their first answer."""
+    """Starts a participant's search from a picture, before any answer, if their arm allows it."""
     session = await app.sessions.read(id, token, "upload")
     if not isinstance(session, ParticipantSession):
         raise InvalidInputError("outside a study, pass a `start` when you create the session")

@@ -216,7 +216,10 @@ async def export_session(id: str, app: App, token: Token) -> Export:
 
 @router.delete("/{id}", status_code=204)
 async def delete_session(id: str, app: App, token: Token) -> None:
-    """It takes the session's token or the admin key. For a participant, this is withdrawing."""
+    """Deletes a session, given the session's token or the admin key.
+
+    For a participant, this is withdrawing.
+    """
     owner = None
     if app.access.is_operator(token):
         with suppress(UnreadableError):

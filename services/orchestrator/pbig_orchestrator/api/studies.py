@@ -88,7 +88,7 @@ async def describe(study: Study, app: App) -> Details:
 async def create_study(
     body: StudySpec, app: App, response: Response, draft: bool = False
 ) -> Details:
-    """It is open at once, unless it is a `draft`."""
+    """Creates a study, which is open at once unless it is a `draft`."""
     study = await app.studies.registry.create(body, draft)
     response.headers["Location"] = f"{app.links.base}/v1/studies/{study.id}"
     return await describe(study, app)
@@ -96,7 +96,7 @@ async def create_study(
 
 @router.get("/studies")
 async def list_studies(app: App) -> Briefs:
-    """Newest first."""
+    """Lists studies, newest first."""
     found: list[Brief] = []
     async for study in app.studies.registry.all():
         with suppress(NotFoundError):

@@ -47,7 +47,10 @@ _Owner = Annotated[Owner, Depends(_owner)]
 async def list_sessions(
     owner: _Owner, app: App, after: str = "", limit: Annotated[int, Query(ge=1, le=100)] = 100
 ) -> Summaries:
-    """In the order of their ids. For the next page, pass the last id as `after`."""
+    """Lists a user's sessions in the order of their ids.
+
+    For the next page, pass the last id as `after`.
+    """
     found: list[Summary] = []
     async for id in app.repository.owned_by(owner, after):
         with suppress(NotFoundError, UnreadableError):

@@ -87,7 +87,10 @@ async def list_participants(
     after: str = "",
     limit: Annotated[int, Query(ge=1, le=1000)] = 100,
 ) -> People:
-    """In the order of their ids. For the next page, pass the last id as `after`."""
+    """Lists participants in the order of their ids.
+
+    For the next page, pass the last id as `after`.
+    """
     await app.studies.records.places(id)
     found: list[Person] = []
     async for participant in app.studies.roster.summarised(id, after):

@@ -31,7 +31,10 @@ class Archiver:
                 await self._file(id)
 
     async def file_idle(self, fullness: float) -> None:
-        """One replica goes through the logs, four times in the span that makes one idle."""
+        """Archives idle sessions.
+
+        One replica goes through the logs, four times in the span that makes one idle.
+        """
         idle = 60 * self._settings.idle_minutes
         if fullness > _PRESSED * self._settings.max_fullness:
             idle = min(idle, _PRESSED_IDLE_SECONDS)

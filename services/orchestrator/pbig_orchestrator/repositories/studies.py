@@ -21,7 +21,7 @@ WATCHED = "participants:watched"
 
 
 class Record(BaseModel):
-    """It remembers how it was read, so that a change can depend on its not having changed."""
+    """A record that remembers how it was read, so that a commit can require it to be unchanged."""
 
     format: Literal[1] = 1
     _stored: bytes | None = PrivateAttr(None)
@@ -80,7 +80,7 @@ def unreadable_key(study: str) -> str:
 
 
 def away_key(id: str) -> str:
-    """When a participant's page said that it was closed or hidden."""
+    """The key of the time when a participant's page said that it was closed or hidden."""
     return f"away:{id}"
 
 
@@ -122,7 +122,10 @@ class StudyRepository:
                 await self.note_unreadable(study, id, error)
 
     async def note_unreadable(self, study: str, id: str, error: UnreadableError) -> None:
-        """One damaged participant mustn't hide the rest, or be left out without a word."""
+        """Lists a participant as unreadable.
+
+        One damaged participant mustn't hide the rest, or be left out without a word.
+        """
         log_failure("a participant is left out", error, study=study)
         await self.store.commit([op.IndexAdd(unreadable_key(study), id)])
 

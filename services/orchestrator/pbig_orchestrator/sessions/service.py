@@ -111,7 +111,7 @@ class Sessions:
             return await self.apply(await self.read(id, token, action), rule)
 
     async def apply(self, session: Session, rule: Rule) -> Session:
-        """For a caller who has the right to."""
+        """Applies a rule, for a caller whose token has been checked."""
         try:
             while True:
                 if not session.flow.personal:  # No request may get round what is due.

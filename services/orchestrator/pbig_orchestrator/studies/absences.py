@@ -23,7 +23,7 @@ class Absences:
         self._repository, self._sessions, self._store = repository, sessions, records.store
 
     async def note_presence(self, session: ParticipantSession, present: bool) -> None:
-        """What the participant's page says. Their next answer overrules it."""
+        """Notes what the participant's page says. Their next answer overrules it."""
         key, now = away_key(session.id), time.time()
         if present:
             if await self._store.get(key):
@@ -33,7 +33,7 @@ class Absences:
             await self._store.commit([away, watch(session.id, now + _AWAY_SECONDS + 1)])
 
     async def replaceable(self, study: Study) -> ParticipantSession | None:
-        """Somebody who holds a place, and has plainly left."""
+        """A participant who holds a place, and has plainly left."""
         async for id in op.members(self._store, silent_key(study.id)):
             with suppress(NotFoundError, UnreadableError):
                 session = await self._repository.load_participant(id)
@@ -53,7 +53,10 @@ class Absences:
                 await self._sessions.append(session, Lapsed())
 
     async def left_at(self, session: ParticipantSession, study: Study) -> float:
-        """When they count as having left. Somebody who has to wait was told that they may go."""
+        """The time from which a participant counts as having left.
+
+        Somebody who has to wait was told that they may go.
+        """
         if session.flow.resumes_at(session):
             return session.abandoned_at
         last = session.log[-1].at.timestamp()

@@ -51,7 +51,10 @@ class TurnedAwayError(PbigError):
 
 @dataclass(frozen=True)
 class Entrant:
-    """Somebody at the door. The same link always gives the same id and token."""
+    """A person who wants to join, or to come back.
+
+    The same link always gives the same id and token.
+    """
 
     id: str
     token: str

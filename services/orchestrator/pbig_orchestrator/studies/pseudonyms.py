@@ -17,11 +17,14 @@ class Pseudonyms:
         self._spellings: TTLCache[str, dict[str, str]] = TTLCache(16, 3600)
 
     def hashed(self, text: str) -> str:
-        """It starts with a letter, or a spreadsheet would take some for numbers."""
+        """A pseudonym for a text.
+
+        It starts with a letter, or a spreadsheet would take some for numbers.
+        """
         return f"p{self._signer.sign(f'participant:{text}')[:23]}"
 
     async def of(self, study: Study, platform_id: str) -> str:
-        """The same for each spelling of an id, and another in each study."""
+        """A person's pseudonym: the same for each spelling of their id, but not across studies."""
         plain = canonical(platform_id)
         if not study.canonical_ids:  # Somebody who was erased has left no spelling to go by.
             stored = (await self._stored_spellings(study)).get(plain, plain.upper())
@@ -34,7 +37,7 @@ class Pseudonyms:
         return bool(await self._records.participant(id)) or await self._repository.was_erased(id)
 
     async def _stored_spellings(self, study: Study) -> dict[str, str]:
-        """Those that aren't canonical. No newcomer's pseudonym is made from one."""
+        """The stored ids that aren't canonical. No newcomer's pseudonym is made from one."""
         if (spellings := self._spellings.get(study.id)) is None:
             spellings = self._spellings[study.id] = {
                 canonical(id): id

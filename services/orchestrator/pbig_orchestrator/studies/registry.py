@@ -66,7 +66,10 @@ class Registry:
                 yield await self._records.study(id)
 
     async def set_status(self, id: str, status: StudyStatus) -> None:
-        """Only newcomers are affected. Opening a draft freezes it anew."""
+        """Opens, pauses or closes a study.
+
+        Only newcomers are affected. Opening a draft freezes it anew.
+        """
         while (places := await self._records.places(id)).status != status:
             if places.status == "closed":
                 raise ConflictError("a closed study stays closed")
@@ -121,7 +124,7 @@ class Registry:
         )
 
     async def _freeze_from(self, spec: StudySpec, source_id: str) -> Frozen:
-        """For a study that shows the results which another has so far."""
+        """Freezes a study that shows the results which another has so far."""
         with _blaming("source"):
             source = await self._records.study(source_id)
         found: dict[int, dict[str, Subject]] = {}

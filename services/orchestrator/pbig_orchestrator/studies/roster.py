@@ -36,7 +36,7 @@ class Roster:
                 yield participant, session
 
     async def beyond_quota(self, study: str) -> set[str]:
-        """Those who completed when as many others as the quota already had."""
+        """The participants who completed when as many others as the quota already had."""
         if (places := await self.records.places(study)).taken <= places.quota:
             return set()
         completed = [

@@ -100,7 +100,10 @@ class SharedSearches:
         return state.stale or bool(await self._store.read_log(_feed(state.id), state.folded, 1))
 
     async def query(self, session: Session, search: str) -> events.Shown:
-        """One that this person hasn't seen. It follows their own last answer, if that is quick."""
+        """A query that this person hasn't seen.
+
+        It follows their own last answer, if that is quick.
+        """
         updating = self._begin(search, False)
         if search not in self._refitting:
             await asyncio.wait([updating], timeout=_PATIENCE_SECONDS)
@@ -224,7 +227,7 @@ class _Update:
     async def _observations(
         self, state: SharedState, entries: list[dict[str, Any]]
     ) -> list[Observation]:
-        """Also notes in `state` the weights that they carry."""
+        """The answers that the entries name. Also notes in `state` the weights that they carry."""
         found: dict[str, tuple[ParticipantSession, float]] = {}
         for id in dict.fromkeys(entry["session"] for entry in entries):
             with suppress(NotFoundError, UnreadableError):

@@ -36,7 +36,10 @@ def check_model(model: FolderModel) -> None:
 
 
 def sample_sheet(model: FolderModel) -> Pixels:
-    """With labels, each row has one value of the first, so that wrong names show."""
+    """A sheet of samples.
+
+    With labels, each row has one value of the first, so that wrong names show.
+    """
     space, rng, rows = model.space, np.random.default_rng(0), []
     conditions = [{a.name: value} for a in space.attributes[:1] for value in a.values[:16]]
     stride = -(-model.manifest.image_size // _LARGEST_SIDE)

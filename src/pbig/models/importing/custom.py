@@ -53,7 +53,10 @@ def import_custom(source: Path, found: dict[str, StateDict], options: Options) -
 
 
 def _make(name: str, copy: str, files: dict[str, Path]) -> tuple[nn.Module, str]:
-    """Also gives how the model folder names it. A file here goes into `files`, as `copy`."""
+    """Makes the network, and gives how the model folder names it.
+
+    A file here goes into `files`, as `copy`.
+    """
     if ":" not in name:
         plugins = entry_points(group=PLUGINS)
         if name not in plugins.names:

@@ -52,7 +52,10 @@ def import_states(source: Path, found: dict[str, StateDict], options: Options) -
 def choose(
     source: Path, found: dict[str, StateDict], key: str | None, fits: Callable[[StateDict], bool]
 ) -> StateDict:
-    """Of several, StyleGAN2's moving average is the one to use."""
+    """Picks one of a file's state dicts.
+
+    Of several, StyleGAN2's moving average is the one to use.
+    """
     fitting = {name: state for name, state in found.items() if fits(state)}
     if key is None and len(fitting) == 1:
         return next(iter(fitting.values()))

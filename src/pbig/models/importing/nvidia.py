@@ -63,7 +63,7 @@ class _InWhitenedW(nn.Module):
 
 
 def _renamed(state: StateDict) -> StateDict:
-    """In rosinality's layout."""
+    """NVIDIA's weights in rosinality's layout."""
     ours = {"input.input": state["synthesis.b4.const"][None], "latent_avg": state["mapping.w_avg"]}
     for name, tensor in state.items():
         if found := re.fullmatch(r"mapping\.fc(\d+)\.(\w+)", name):

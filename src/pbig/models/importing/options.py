@@ -14,7 +14,10 @@ MAX_LABELS = 1000
 
 @dataclass(frozen=True)
 class Options:
-    """Each is named as its flag is. None means that it wasn't given."""
+    """The options of `pbig models add`.
+
+    Each is named as its flag is. None means that it wasn't given.
+    """
 
     file: str | None = None
     key: str | None = None
@@ -69,5 +72,5 @@ class Imported:
 
 
 def manifest_of(**fields: Any) -> Manifest:
-    """It gets its own name later."""
+    """An imported model's manifest, which gets its own name later."""
     return Manifest(name="new", **fields)

@@ -22,7 +22,7 @@ def probe(
     attributes: tuple[Attribute, ...],
     options: Options,
 ) -> tuple[OutputRange, dict[str, Any]]:
-    """Its output range, and the manifest's fields that its pictures and the options give."""
+    """A network's output range, and the manifest's fields, from its pictures and the options."""
     if options.prior is None:
         raise InvalidInputError(
             "no file shows its noise's prior: give --prior normal, or uniform for [-1, 1]"

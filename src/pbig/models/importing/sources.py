@@ -36,7 +36,7 @@ def locate(source: str, file: str | None) -> Path:
 
 
 def _download(repository: str, revision: str | None, file: str | None) -> Path:
-    """Only the files that are needed."""
+    """Downloads only the files that are needed."""
     try:
         names = list_repo_files(repository, revision=revision)
         whole = MANIFEST in names and not file

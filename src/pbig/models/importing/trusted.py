@@ -30,7 +30,10 @@ _WHAT = {
 
 
 def kind_of(path: Path) -> Kind | None:
-    """By its content, and without loading it. A pickle inside a checkpoint isn't noticed here."""
+    """A file's kind, told by its content and without loading it.
+
+    A pickle inside a checkpoint isn't noticed here.
+    """
     with suppress(zipfile.BadZipFile), zipfile.ZipFile(path) as archive:
         names = {name.rpartition("/")[2] for name in archive.namelist()}
         if "constants.pkl" in names:
@@ -70,7 +73,7 @@ def load(path: Path, kind: Kind, options: Options) -> Any:
 
 
 def network_in(content: Any, key: str | None) -> Any | None:
-    """None if it holds only state dicts."""
+    """The network in a loaded file, or None if it holds only state dicts."""
     if not isinstance(content, Mapping):
         return content if isinstance(content, nn.Module | torch.export.ExportedProgram) else None
     networks = {name: value for name, value in content.items() if isinstance(value, nn.Module)}

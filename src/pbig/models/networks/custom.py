@@ -34,7 +34,10 @@ def construct(factory: str, folder: Path) -> nn.Module:
 
 
 def _run_file(path: Path) -> ModuleType:
-    """It is compiled by hand, since an import would write a cache into the model folder."""
+    """Runs a file as a module.
+
+    It is compiled by hand, since an import would write a cache into the model folder.
+    """
     source = path.read_bytes()
     module = ModuleType(f"pbig_custom_{hashlib.sha256(source).hexdigest()[:16]}")
     sys.modules[module.__name__] = module
@@ -55,7 +58,10 @@ class Generator(nn.Module):
 
 
 class Discriminator(nn.Module):
-    """It gets pictures in the range that its generator draws in, or for logits in [0, 1]."""
+    """A user's discriminator.
+
+    It gets pictures in the range that its generator draws in, or for logits in [0, 1].
+    """
 
     def __init__(self, network: nn.Module, range: OutputRange) -> None:
         super().__init__()

@@ -1,4 +1,7 @@
-"""DCGANs in the layout of PyTorch's example, at any depth and width, with one label or none."""
+"""DCGANs in the layout of PyTorch's example, at any depth and width, with one label or none.
+
+The architecture is that of Radford, Metz and Chintala (2016).
+"""
 
 from itertools import pairwise
 

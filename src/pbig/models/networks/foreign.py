@@ -25,7 +25,7 @@ def pictures_in(output: Any) -> Tensor:
 
 
 def conventional(output: Any, range: OutputRange) -> Tensor:
-    """In [-1, 1], and padded with white to a square."""
+    """A network's pictures, scaled to [-1, 1] and padded with white to a square."""
     images = pictures_in(output)
     if range == "logits":
         images = (images / 2).tanh()

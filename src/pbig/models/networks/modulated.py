@@ -2,6 +2,8 @@
 
 The generator is a DCGAN whose blocks are scaled and shifted by the noise and labels
 (self-modulation). The discriminator takes the labels and the code by projection.
+
+Self-modulation is from Chen et al. (2019), and projection from Miyato and Koyama (2018).
 """
 
 from collections.abc import Sequence

@@ -36,7 +36,7 @@ def size_of(input: Any) -> int | None:
 
 
 class Generator(nn.Module):
-    """Its inputs are the noise, and perhaps a label as an index or one-hot."""
+    """An ONNX generator. Its inputs are the noise, and perhaps a label as an index or one-hot."""
 
     def __init__(self, path: Path, range: OutputRange) -> None:
         super().__init__()

@@ -86,7 +86,7 @@ def _leaky(inputs: int, outputs: int, kernel: int = 3) -> nn.Sequential:
 
 
 class Discriminator(nn.Module):
-    """That of the last stage. With a code, it adds the conditional and the plain logit."""
+    """The last stage's discriminator. With a code, it adds the conditional and the plain logit."""
 
     def __init__(self, code_dim: int, architecture: StackGanArchitecture) -> None:
         super().__init__()

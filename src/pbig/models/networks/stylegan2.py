@@ -57,7 +57,10 @@ class _Dense(nn.Module):
 
 
 class Mapping(nn.Sequential):
-    """From the prior to W. Its layers are numbered from 1, as in a checkpoint's `style`."""
+    """The network from the prior to W.
+
+    Its layers are numbered from 1, as in a checkpoint's `style`.
+    """
 
     def __init__(self, dim: int, depth: int) -> None:
         layers = (_Dense(dim, dim, rate=_MAPPING_RATE) for _ in range(depth))
@@ -116,7 +119,7 @@ class _ToColours(nn.Module):
 
 
 class Synthesis(nn.Module):
-    """From W to images."""
+    """The network from W to images."""
 
     def __init__(self, style_dim: int, channels: Sequence[int]) -> None:
         super().__init__()

@@ -20,7 +20,7 @@ _JITTER = 1e-10
 
 @dataclass(frozen=True, eq=False)
 class Predictive:
-    """What a belief expects of some linear functions, less their means."""
+    """A belief's predictive distribution of some linear functions, less their means."""
 
     basis: Tensor  # [size, functions]: the directions of the root's columns that they depend on
     values: Tensor  # [points, functions], all equally likely
@@ -28,7 +28,7 @@ class Predictive:
 
 @dataclass(frozen=True, eq=False)
 class Belief:
-    """Its covariance is `root @ root.T`, which no rounding can make indefinite."""
+    """A Gaussian whose covariance is `root @ root.T`, which no rounding can make indefinite."""
 
     mean: Tensor  # [size]
     root: Tensor  # [size, size]

@@ -29,7 +29,7 @@ _REFERENCE_SIZE, _QUERIES = 64, 4
 
 
 def feature_scale(settings: PbigSettings, space: SearchSpace) -> Tensor:
-    """What a latent is multiplied by before the reward networks see it."""
+    """The factors that scale a latent before the reward networks see it."""
     scale = torch.full((space.dim,), settings.attribute_scale)
     scale[: space.width] = 1 / space.deviation
     return scale
