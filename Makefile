@@ -1,7 +1,8 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
-PROTOC = PATH="$(abspath $(BIN)):$$PATH" python -m grpc_tools.protoc -Iprotos protos/pbig/v1/*.proto
+STUBS := $(VENV)/stubs
+PROTOC = PATH="$(abspath $(STUBS))/bin:$$PATH" python -m grpc_tools.protoc -Iprotos protos/pbig/v1/*.proto
 
 .PHONY: run test lint resolve stubs
 
@@ -13,7 +14,7 @@ test: $(VENV)/.tools
 	@sh scripts/install-deploy-tools.sh
 	$(BIN)/pytest --numprocesses=2 --dist=loadfile $(ARGS)
 
-lint: $(VENV)/.tools
+lint: $(VENV)/.tools $(STUBS)/.tools
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
@@ -28,12 +29,12 @@ lint: $(VENV)/.tools
 resolve: $(VENV)/.tools
 	$(BIN)/python scripts/check_resolves.py
 
-stubs: $(VENV)/.tools
+stubs: $(STUBS)/.tools
 	$(PROTOC) $(call outputs,src)
 
 outputs = --python_out=$(1) --grpc_python_out=$(1) --mypy_out=quiet:$(1) --mypy_grpc_out=quiet:$(1)
 
-$(VENV)/.product: pyproject.toml
+$(VENV)/.product: pyproject.toml hatch_build.py
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("pbig needs Python 3.11 or newer. Name one with: make PYTHON=python3.12")'
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/python -m pip install --editable .
@@ -42,4 +43,9 @@ $(VENV)/.product: pyproject.toml
 $(VENV)/.tools: $(VENV)/.product
 	$(BIN)/python -m pip install 'pip>=25.1'
 	$(BIN)/python -m pip install --group dev
+	@touch $@
+
+$(STUBS)/.tools: $(VENV)/.tools
+	$(PYTHON) -m venv $(STUBS)
+	$(BIN)/python -m pip --python $(STUBS)/bin/python install --group stubs
 	@touch $@

@@ -3,6 +3,7 @@
 import io
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -20,11 +21,11 @@ def answers_path(job_folder: Path) -> Path:
 
 def encode_sessions(sessions: Sequence[Sequence[Observation]]) -> bytes:
     """A verdict is written as an index beyond the pictures."""
-    arrays, file = {"format": np.array(_FORMAT)}, io.BytesIO()
+    arrays: dict[str, Any] = {"format": np.array(_FORMAT)}
     for i, session in enumerate(sessions):
         arrays[f"latents.{i}"] = np.array([o.latents for o in session], np.float16)
         arrays[f"choices.{i}"] = np.array([_options(o.latents).index(o.choice) for o in session])
-    np.savez(file, allow_pickle=False, **arrays)
+    np.savez(file := io.BytesIO(), **arrays)
     return file.getvalue()
 
 

@@ -3,28 +3,28 @@
 isort:skip_file
 """
 
-from collections import abc as _abc
-from google.protobuf import descriptor as _descriptor
-from google.protobuf import message as _message
-from google.protobuf.internal import containers as _containers
-from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
-import builtins as _builtins
+import builtins
+import collections.abc
+import google.protobuf.descriptor
+import google.protobuf.internal.containers
+import google.protobuf.internal.enum_type_wrapper
+import google.protobuf.message
 import sys
-import typing as _typing
+import typing
 
-if sys.version_info >= (3, 11):
-    from typing import TypeAlias as _TypeAlias, Never as _Never
+if sys.version_info >= (3, 10):
+    import typing as typing_extensions
 else:
-    from typing_extensions import TypeAlias as _TypeAlias, Never as _Never
+    import typing_extensions
 
-DESCRIPTOR: _descriptor.FileDescriptor
+DESCRIPTOR: google.protobuf.descriptor.FileDescriptor
 
 class _Prior:
-    ValueType = _typing.NewType("ValueType", _builtins.int)
-    V: _TypeAlias = ValueType  # noqa: Y015
+    ValueType = typing.NewType("ValueType", builtins.int)
+    V: typing_extensions.TypeAlias = ValueType
 
-class _PriorEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Prior.ValueType], _builtins.type):
-    DESCRIPTOR: _descriptor.EnumDescriptor
+class _PriorEnumTypeWrapper(google.protobuf.internal.enum_type_wrapper._EnumTypeWrapper[_Prior.ValueType], builtins.type):
+    DESCRIPTOR: google.protobuf.descriptor.EnumDescriptor
     PRIOR_UNSPECIFIED: _Prior.ValueType  # 0
     PRIOR_NORMAL: _Prior.ValueType  # 1
     """Standard normal."""
@@ -38,167 +38,145 @@ PRIOR_NORMAL: Prior.ValueType  # 1
 """Standard normal."""
 PRIOR_UNIFORM: Prior.ValueType  # 2
 """Uniform on [-1, 1]."""
-Global___Prior: _TypeAlias = Prior  # noqa: Y015
+global___Prior = Prior
 
-@_typing.final
-class Tensor(_message.Message):
+@typing.final
+class Tensor(google.protobuf.message.Message):
     """A dense array of little-endian float32 values, in row-major order."""
 
-    DESCRIPTOR: _descriptor.Descriptor
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
-    SHAPE_FIELD_NUMBER: _builtins.int
-    DATA_FIELD_NUMBER: _builtins.int
-    data: _builtins.bytes
-    @_builtins.property
-    def shape(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]: ...
+    SHAPE_FIELD_NUMBER: builtins.int
+    DATA_FIELD_NUMBER: builtins.int
+    data: builtins.bytes
+    @property
+    def shape(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.int]: ...
     def __init__(
         self,
         *,
-        shape: _abc.Iterable[_builtins.int] | None = ...,
-        data: _builtins.bytes = ...,
+        shape: collections.abc.Iterable[builtins.int] | None = ...,
+        data: builtins.bytes = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
-    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["data", b"data", "shape", b"shape"]  # noqa: Y015
-    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    def ClearField(self, field_name: typing.Literal["data", b"data", "shape", b"shape"]) -> None: ...
 
-Global___Tensor: _TypeAlias = Tensor  # noqa: Y015
+global___Tensor = Tensor
 
-@_typing.final
-class Condition(_message.Message):
+@typing.final
+class Condition(google.protobuf.message.Message):
     """What is held fixed while a search runs. A model refuses the kinds that it wasn't trained on."""
 
-    DESCRIPTOR: _descriptor.Descriptor
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
-    @_typing.final
-    class LabelsEntry(_message.Message):
-        DESCRIPTOR: _descriptor.Descriptor
+    @typing.final
+    class LabelsEntry(google.protobuf.message.Message):
+        DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
-        KEY_FIELD_NUMBER: _builtins.int
-        VALUE_FIELD_NUMBER: _builtins.int
-        key: _builtins.str
-        value: _builtins.str
+        KEY_FIELD_NUMBER: builtins.int
+        VALUE_FIELD_NUMBER: builtins.int
+        key: builtins.str
+        value: builtins.str
         def __init__(
             self,
             *,
-            key: _builtins.str = ...,
-            value: _builtins.str = ...,
+            key: builtins.str = ...,
+            value: builtins.str = ...,
         ) -> None: ...
-        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
-        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
-        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-        def WhichOneof(self, oneof_group: _Never) -> None: ...
+        def ClearField(self, field_name: typing.Literal["key", b"key", "value", b"value"]) -> None: ...
 
-    LABELS_FIELD_NUMBER: _builtins.int
-    TEXT_FIELD_NUMBER: _builtins.int
-    IMAGE_FIELD_NUMBER: _builtins.int
-    VECTOR_FIELD_NUMBER: _builtins.int
-    CODE_FIELD_NUMBER: _builtins.int
-    text: _builtins.str
+    LABELS_FIELD_NUMBER: builtins.int
+    TEXT_FIELD_NUMBER: builtins.int
+    IMAGE_FIELD_NUMBER: builtins.int
+    VECTOR_FIELD_NUMBER: builtins.int
+    CODE_FIELD_NUMBER: builtins.int
+    text: builtins.str
     """At most one of the rest. It fixes the last values of the noise, which are its *code*."""
-    image: _builtins.bytes
+    image: builtins.bytes
     """An encoded picture."""
-    @_builtins.property
-    def labels(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
+    @property
+    def labels(self) -> google.protobuf.internal.containers.ScalarMap[builtins.str, builtins.str]:
         """Attribute name to value. An attribute that isn't named is open."""
 
-    @_builtins.property
-    def vector(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
+    @property
+    def vector(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.float]:
         """A text's embedding, for a model that comes without its text encoder."""
 
-    @_builtins.property
-    def code(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
+    @property
+    def code(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.float]:
         """What `Encode` gave for one of those."""
 
     def __init__(
         self,
         *,
-        labels: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
-        text: _builtins.str | None = ...,
-        image: _builtins.bytes | None = ...,
-        vector: _abc.Iterable[_builtins.float] | None = ...,
-        code: _abc.Iterable[_builtins.float] | None = ...,
+        labels: collections.abc.Mapping[builtins.str, builtins.str] | None = ...,
+        text: builtins.str | None = ...,
+        image: builtins.bytes | None = ...,
+        vector: collections.abc.Iterable[builtins.float] | None = ...,
+        code: collections.abc.Iterable[builtins.float] | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_image", b"_image", "_text", b"_text", "image", b"image", "text", b"text"]  # noqa: Y015
-    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_image", b"_image", "_text", b"_text", "code", b"code", "image", b"image", "labels", b"labels", "text", b"text", "vector", b"vector"]  # noqa: Y015
-    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType__image: _TypeAlias = _typing.Literal["image"]  # noqa: Y015
-    _WhichOneofArgType__image: _TypeAlias = _typing.Literal["_image", b"_image"]  # noqa: Y015
-    _WhichOneofReturnType__text: _TypeAlias = _typing.Literal["text"]  # noqa: Y015
-    _WhichOneofArgType__text: _TypeAlias = _typing.Literal["_text", b"_text"]  # noqa: Y015
-    @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__image) -> _WhichOneofReturnType__image | None: ...
-    @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__text) -> _WhichOneofReturnType__text | None: ...
+    def HasField(self, field_name: typing.Literal["_image", b"_image", "_text", b"_text", "image", b"image", "text", b"text"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_image", b"_image", "_text", b"_text", "code", b"code", "image", b"image", "labels", b"labels", "text", b"text", "vector", b"vector"]) -> None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_image", b"_image"]) -> typing.Literal["image"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_text", b"_text"]) -> typing.Literal["text"] | None: ...
 
-Global___Condition: _TypeAlias = Condition  # noqa: Y015
+global___Condition = Condition
 
-@_typing.final
-class Attribute(_message.Message):
-    DESCRIPTOR: _descriptor.Descriptor
+@typing.final
+class Attribute(google.protobuf.message.Message):
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
-    NAME_FIELD_NUMBER: _builtins.int
-    VALUES_FIELD_NUMBER: _builtins.int
-    FIXED_FIELD_NUMBER: _builtins.int
-    name: _builtins.str
-    fixed: _builtins.str
+    NAME_FIELD_NUMBER: builtins.int
+    VALUES_FIELD_NUMBER: builtins.int
+    FIXED_FIELD_NUMBER: builtins.int
+    name: builtins.str
+    fixed: builtins.str
     """Absent while the attribute is open, and so part of the search."""
-    @_builtins.property
-    def values(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    @property
+    def values(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]: ...
     def __init__(
         self,
         *,
-        name: _builtins.str = ...,
-        values: _abc.Iterable[_builtins.str] | None = ...,
-        fixed: _builtins.str | None = ...,
+        name: builtins.str = ...,
+        values: collections.abc.Iterable[builtins.str] | None = ...,
+        fixed: builtins.str | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_fixed", b"_fixed", "fixed", b"fixed"]  # noqa: Y015
-    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_fixed", b"_fixed", "fixed", b"fixed", "name", b"name", "values", b"values"]  # noqa: Y015
-    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType__fixed: _TypeAlias = _typing.Literal["fixed"]  # noqa: Y015
-    _WhichOneofArgType__fixed: _TypeAlias = _typing.Literal["_fixed", b"_fixed"]  # noqa: Y015
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__fixed) -> _WhichOneofReturnType__fixed | None: ...
+    def HasField(self, field_name: typing.Literal["_fixed", b"_fixed", "fixed", b"fixed"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_fixed", b"_fixed", "fixed", b"fixed", "name", b"name", "values", b"values"]) -> None: ...
+    def WhichOneof(self, oneof_group: typing.Literal["_fixed", b"_fixed"]) -> typing.Literal["fixed"] | None: ...
 
-Global___Attribute: _TypeAlias = Attribute  # noqa: Y015
+global___Attribute = Attribute
 
-@_typing.final
-class SearchSpace(_message.Message):
+@typing.final
+class SearchSpace(google.protobuf.message.Message):
     """A latent is `noise_dim` values from the prior, then `code`, then a one-hot block for each attribute."""
 
-    DESCRIPTOR: _descriptor.Descriptor
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
-    PRIOR_FIELD_NUMBER: _builtins.int
-    NOISE_DIM_FIELD_NUMBER: _builtins.int
-    ATTRIBUTES_FIELD_NUMBER: _builtins.int
-    CODE_DIM_FIELD_NUMBER: _builtins.int
-    CODE_FIELD_NUMBER: _builtins.int
-    prior: Global___Prior.ValueType
-    noise_dim: _builtins.int
-    code_dim: _builtins.int
+    PRIOR_FIELD_NUMBER: builtins.int
+    NOISE_DIM_FIELD_NUMBER: builtins.int
+    ATTRIBUTES_FIELD_NUMBER: builtins.int
+    CODE_DIM_FIELD_NUMBER: builtins.int
+    CODE_FIELD_NUMBER: builtins.int
+    prior: global___Prior.ValueType
+    noise_dim: builtins.int
+    code_dim: builtins.int
     """How many of the model's last noise values a condition can fix."""
-    @_builtins.property
-    def attributes(self) -> _containers.RepeatedCompositeFieldContainer[Global___Attribute]: ...
-    @_builtins.property
-    def code(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
+    @property
+    def attributes(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___Attribute]: ...
+    @property
+    def code(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.float]:
         """Those values if they are fixed, and then no part of `noise_dim`."""
 
     def __init__(
         self,
         *,
-        prior: Global___Prior.ValueType = ...,
-        noise_dim: _builtins.int = ...,
-        attributes: _abc.Iterable[Global___Attribute] | None = ...,
-        code_dim: _builtins.int = ...,
-        code: _abc.Iterable[_builtins.float] | None = ...,
+        prior: global___Prior.ValueType = ...,
+        noise_dim: builtins.int = ...,
+        attributes: collections.abc.Iterable[global___Attribute] | None = ...,
+        code_dim: builtins.int = ...,
+        code: collections.abc.Iterable[builtins.float] | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
-    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["attributes", b"attributes", "code", b"code", "code_dim", b"code_dim", "noise_dim", b"noise_dim", "prior", b"prior"]  # noqa: Y015
-    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    def ClearField(self, field_name: typing.Literal["attributes", b"attributes", "code", b"code", "code_dim", b"code_dim", "noise_dim", b"noise_dim", "prior", b"prior"]) -> None: ...
 
-Global___SearchSpace: _TypeAlias = SearchSpace  # noqa: Y015
+global___SearchSpace = SearchSpace

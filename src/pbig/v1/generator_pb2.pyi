@@ -3,347 +3,294 @@
 isort:skip_file
 """
 
-from collections import abc as _abc
-from google.protobuf import descriptor as _descriptor
-from google.protobuf import message as _message
-from google.protobuf.internal import containers as _containers
-from pbig.v1 import common_pb2 as _common_pb2
-import builtins as _builtins
-import sys
-import typing as _typing
+import builtins
+import collections.abc
+import google.protobuf.descriptor
+import google.protobuf.internal.containers
+import google.protobuf.message
+import pbig.v1.common_pb2
+import typing
 
-if sys.version_info >= (3, 11):
-    from typing import TypeAlias as _TypeAlias, Never as _Never
-else:
-    from typing_extensions import TypeAlias as _TypeAlias, Never as _Never
+DESCRIPTOR: google.protobuf.descriptor.FileDescriptor
 
-DESCRIPTOR: _descriptor.FileDescriptor
+@typing.final
+class Model(google.protobuf.message.Message):
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
-@_typing.final
-class Model(_message.Message):
-    DESCRIPTOR: _descriptor.Descriptor
-
-    NAME_FIELD_NUMBER: _builtins.int
-    VERSION_FIELD_NUMBER: _builtins.int
-    DESCRIPTION_FIELD_NUMBER: _builtins.int
-    CREDIT_FIELD_NUMBER: _builtins.int
-    IMAGE_SIZE_FIELD_NUMBER: _builtins.int
-    SPACE_FIELD_NUMBER: _builtins.int
-    HAS_DISCRIMINATOR_FIELD_NUMBER: _builtins.int
-    WARM_START_FIELD_NUMBER: _builtins.int
-    EMBEDDING_FIELD_NUMBER: _builtins.int
-    CONDITION_KIND_FIELD_NUMBER: _builtins.int
-    VECTOR_DIM_FIELD_NUMBER: _builtins.int
-    name: _builtins.str
-    version: _builtins.str
+    NAME_FIELD_NUMBER: builtins.int
+    VERSION_FIELD_NUMBER: builtins.int
+    DESCRIPTION_FIELD_NUMBER: builtins.int
+    CREDIT_FIELD_NUMBER: builtins.int
+    IMAGE_SIZE_FIELD_NUMBER: builtins.int
+    SPACE_FIELD_NUMBER: builtins.int
+    HAS_DISCRIMINATOR_FIELD_NUMBER: builtins.int
+    WARM_START_FIELD_NUMBER: builtins.int
+    EMBEDDING_FIELD_NUMBER: builtins.int
+    CONDITION_KIND_FIELD_NUMBER: builtins.int
+    VECTOR_DIM_FIELD_NUMBER: builtins.int
+    name: builtins.str
+    version: builtins.str
     """A hash of the manifest and weights."""
-    description: _builtins.str
-    credit: _builtins.str
-    image_size: _builtins.int
-    has_discriminator: _builtins.bool
-    warm_start: _builtins.str
+    description: builtins.str
+    credit: builtins.str
+    image_size: builtins.int
+    has_discriminator: builtins.bool
+    warm_start: builtins.str
     """The id of the version's current warm start. Empty for none."""
-    embedding: _builtins.str
+    embedding: builtins.str
     """The id of its current embedding. Empty for none."""
-    condition_kind: _builtins.str
+    condition_kind: builtins.str
     """"text", "vector", "edges" or "image". Empty if it takes only labels."""
-    vector_dim: _builtins.int
+    vector_dim: builtins.int
     """The length of a text's embedding."""
-    @_builtins.property
-    def space(self) -> _common_pb2.SearchSpace: ...
+    @property
+    def space(self) -> pbig.v1.common_pb2.SearchSpace: ...
     def __init__(
         self,
         *,
-        name: _builtins.str = ...,
-        version: _builtins.str = ...,
-        description: _builtins.str = ...,
-        credit: _builtins.str = ...,
-        image_size: _builtins.int = ...,
-        space: _common_pb2.SearchSpace | None = ...,
-        has_discriminator: _builtins.bool = ...,
-        warm_start: _builtins.str = ...,
-        embedding: _builtins.str = ...,
-        condition_kind: _builtins.str = ...,
-        vector_dim: _builtins.int = ...,
+        name: builtins.str = ...,
+        version: builtins.str = ...,
+        description: builtins.str = ...,
+        credit: builtins.str = ...,
+        image_size: builtins.int = ...,
+        space: pbig.v1.common_pb2.SearchSpace | None = ...,
+        has_discriminator: builtins.bool = ...,
+        warm_start: builtins.str = ...,
+        embedding: builtins.str = ...,
+        condition_kind: builtins.str = ...,
+        vector_dim: builtins.int = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["space", b"space"]  # noqa: Y015
-    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["condition_kind", b"condition_kind", "credit", b"credit", "description", b"description", "embedding", b"embedding", "has_discriminator", b"has_discriminator", "image_size", b"image_size", "name", b"name", "space", b"space", "vector_dim", b"vector_dim", "version", b"version", "warm_start", b"warm_start"]  # noqa: Y015
-    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    def HasField(self, field_name: typing.Literal["space", b"space"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["condition_kind", b"condition_kind", "credit", b"credit", "description", b"description", "embedding", b"embedding", "has_discriminator", b"has_discriminator", "image_size", b"image_size", "name", b"name", "space", b"space", "vector_dim", b"vector_dim", "version", b"version", "warm_start", b"warm_start"]) -> None: ...
 
-Global___Model: _TypeAlias = Model  # noqa: Y015
+global___Model = Model
 
-@_typing.final
-class ListModelsRequest(_message.Message):
-    DESCRIPTOR: _descriptor.Descriptor
+@typing.final
+class ListModelsRequest(google.protobuf.message.Message):
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
     def __init__(
         self,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
-    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
-    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-Global___ListModelsRequest: _TypeAlias = ListModelsRequest  # noqa: Y015
+global___ListModelsRequest = ListModelsRequest
 
-@_typing.final
-class ListModelsResponse(_message.Message):
-    DESCRIPTOR: _descriptor.Descriptor
+@typing.final
+class ListModelsResponse(google.protobuf.message.Message):
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
-    MODELS_FIELD_NUMBER: _builtins.int
-    @_builtins.property
-    def models(self) -> _containers.RepeatedCompositeFieldContainer[Global___Model]: ...
+    MODELS_FIELD_NUMBER: builtins.int
+    @property
+    def models(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___Model]: ...
     def __init__(
         self,
         *,
-        models: _abc.Iterable[Global___Model] | None = ...,
+        models: collections.abc.Iterable[global___Model] | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
-    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["models", b"models"]  # noqa: Y015
-    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    def ClearField(self, field_name: typing.Literal["models", b"models"]) -> None: ...
 
-Global___ListModelsResponse: _TypeAlias = ListModelsResponse  # noqa: Y015
+global___ListModelsResponse = ListModelsResponse
 
-@_typing.final
-class GenerateRequest(_message.Message):
-    DESCRIPTOR: _descriptor.Descriptor
+@typing.final
+class GenerateRequest(google.protobuf.message.Message):
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
-    MODEL_VERSION_FIELD_NUMBER: _builtins.int
-    LATENTS_FIELD_NUMBER: _builtins.int
-    CONDITION_FIELD_NUMBER: _builtins.int
-    model_version: _builtins.str
-    @_builtins.property
-    def latents(self) -> _common_pb2.Tensor:
+    MODEL_VERSION_FIELD_NUMBER: builtins.int
+    LATENTS_FIELD_NUMBER: builtins.int
+    CONDITION_FIELD_NUMBER: builtins.int
+    model_version: builtins.str
+    @property
+    def latents(self) -> pbig.v1.common_pb2.Tensor:
         """[n, dim], with n from 1 to 64."""
 
-    @_builtins.property
-    def condition(self) -> _common_pb2.Condition:
+    @property
+    def condition(self) -> pbig.v1.common_pb2.Condition:
         """It overrides the latents' one-hot blocks and code."""
 
     def __init__(
         self,
         *,
-        model_version: _builtins.str = ...,
-        latents: _common_pb2.Tensor | None = ...,
-        condition: _common_pb2.Condition | None = ...,
+        model_version: builtins.str = ...,
+        latents: pbig.v1.common_pb2.Tensor | None = ...,
+        condition: pbig.v1.common_pb2.Condition | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["condition", b"condition", "latents", b"latents"]  # noqa: Y015
-    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["condition", b"condition", "latents", b"latents", "model_version", b"model_version"]  # noqa: Y015
-    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    def HasField(self, field_name: typing.Literal["condition", b"condition", "latents", b"latents"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["condition", b"condition", "latents", b"latents", "model_version", b"model_version"]) -> None: ...
 
-Global___GenerateRequest: _TypeAlias = GenerateRequest  # noqa: Y015
+global___GenerateRequest = GenerateRequest
 
-@_typing.final
-class GenerateResponse(_message.Message):
-    DESCRIPTOR: _descriptor.Descriptor
+@typing.final
+class GenerateResponse(google.protobuf.message.Message):
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
-    IMAGES_FIELD_NUMBER: _builtins.int
-    @_builtins.property
-    def images(self) -> _containers.RepeatedScalarFieldContainer[_builtins.bytes]:
+    IMAGES_FIELD_NUMBER: builtins.int
+    @property
+    def images(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.bytes]:
         """One PNG for each latent."""
 
     def __init__(
         self,
         *,
-        images: _abc.Iterable[_builtins.bytes] | None = ...,
+        images: collections.abc.Iterable[builtins.bytes] | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
-    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["images", b"images"]  # noqa: Y015
-    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    def ClearField(self, field_name: typing.Literal["images", b"images"]) -> None: ...
 
-Global___GenerateResponse: _TypeAlias = GenerateResponse  # noqa: Y015
+global___GenerateResponse = GenerateResponse
 
-@_typing.final
-class DiscriminateRequest(_message.Message):
-    DESCRIPTOR: _descriptor.Descriptor
+@typing.final
+class DiscriminateRequest(google.protobuf.message.Message):
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
-    MODEL_VERSION_FIELD_NUMBER: _builtins.int
-    LATENTS_FIELD_NUMBER: _builtins.int
-    CONDITION_FIELD_NUMBER: _builtins.int
-    WITH_GRADIENT_FIELD_NUMBER: _builtins.int
-    model_version: _builtins.str
-    with_gradient: _builtins.bool
-    @_builtins.property
-    def latents(self) -> _common_pb2.Tensor:
+    MODEL_VERSION_FIELD_NUMBER: builtins.int
+    LATENTS_FIELD_NUMBER: builtins.int
+    CONDITION_FIELD_NUMBER: builtins.int
+    WITH_GRADIENT_FIELD_NUMBER: builtins.int
+    model_version: builtins.str
+    with_gradient: builtins.bool
+    @property
+    def latents(self) -> pbig.v1.common_pb2.Tensor:
         """[n, dim], with n from 1 to 64."""
 
-    @_builtins.property
-    def condition(self) -> _common_pb2.Condition: ...
+    @property
+    def condition(self) -> pbig.v1.common_pb2.Condition: ...
     def __init__(
         self,
         *,
-        model_version: _builtins.str = ...,
-        latents: _common_pb2.Tensor | None = ...,
-        condition: _common_pb2.Condition | None = ...,
-        with_gradient: _builtins.bool = ...,
+        model_version: builtins.str = ...,
+        latents: pbig.v1.common_pb2.Tensor | None = ...,
+        condition: pbig.v1.common_pb2.Condition | None = ...,
+        with_gradient: builtins.bool = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["condition", b"condition", "latents", b"latents"]  # noqa: Y015
-    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["condition", b"condition", "latents", b"latents", "model_version", b"model_version", "with_gradient", b"with_gradient"]  # noqa: Y015
-    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    def HasField(self, field_name: typing.Literal["condition", b"condition", "latents", b"latents"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["condition", b"condition", "latents", b"latents", "model_version", b"model_version", "with_gradient", b"with_gradient"]) -> None: ...
 
-Global___DiscriminateRequest: _TypeAlias = DiscriminateRequest  # noqa: Y015
+global___DiscriminateRequest = DiscriminateRequest
 
-@_typing.final
-class DiscriminateResponse(_message.Message):
-    DESCRIPTOR: _descriptor.Descriptor
+@typing.final
+class DiscriminateResponse(google.protobuf.message.Message):
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
-    SCORES_FIELD_NUMBER: _builtins.int
-    GRADIENT_FIELD_NUMBER: _builtins.int
-    @_builtins.property
-    def scores(self) -> _common_pb2.Tensor:
+    SCORES_FIELD_NUMBER: builtins.int
+    GRADIENT_FIELD_NUMBER: builtins.int
+    @property
+    def scores(self) -> pbig.v1.common_pb2.Tensor:
         """[n]: D(G(latent)) as an uncalibrated logit. Higher is more realistic."""
 
-    @_builtins.property
-    def gradient(self) -> _common_pb2.Tensor:
+    @property
+    def gradient(self) -> pbig.v1.common_pb2.Tensor:
         """[n, dim]: each score's gradient with respect to its latent. Zero in the one-hot blocks."""
 
     def __init__(
         self,
         *,
-        scores: _common_pb2.Tensor | None = ...,
-        gradient: _common_pb2.Tensor | None = ...,
+        scores: pbig.v1.common_pb2.Tensor | None = ...,
+        gradient: pbig.v1.common_pb2.Tensor | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["gradient", b"gradient", "scores", b"scores"]  # noqa: Y015
-    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["gradient", b"gradient", "scores", b"scores"]  # noqa: Y015
-    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    def HasField(self, field_name: typing.Literal["gradient", b"gradient", "scores", b"scores"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["gradient", b"gradient", "scores", b"scores"]) -> None: ...
 
-Global___DiscriminateResponse: _TypeAlias = DiscriminateResponse  # noqa: Y015
+global___DiscriminateResponse = DiscriminateResponse
 
-@_typing.final
-class ProjectRequest(_message.Message):
-    DESCRIPTOR: _descriptor.Descriptor
+@typing.final
+class ProjectRequest(google.protobuf.message.Message):
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
-    MODEL_VERSION_FIELD_NUMBER: _builtins.int
-    PIXELS_FIELD_NUMBER: _builtins.int
-    CONDITION_FIELD_NUMBER: _builtins.int
-    model_version: _builtins.str
-    pixels: _builtins.bytes
+    MODEL_VERSION_FIELD_NUMBER: builtins.int
+    PIXELS_FIELD_NUMBER: builtins.int
+    CONDITION_FIELD_NUMBER: builtins.int
+    model_version: builtins.str
+    pixels: builtins.bytes
     """Rows of RGB bytes, at the model's image size."""
-    @_builtins.property
-    def condition(self) -> _common_pb2.Condition: ...
+    @property
+    def condition(self) -> pbig.v1.common_pb2.Condition: ...
     def __init__(
         self,
         *,
-        model_version: _builtins.str = ...,
-        pixels: _builtins.bytes = ...,
-        condition: _common_pb2.Condition | None = ...,
+        model_version: builtins.str = ...,
+        pixels: builtins.bytes = ...,
+        condition: pbig.v1.common_pb2.Condition | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["condition", b"condition"]  # noqa: Y015
-    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["condition", b"condition", "model_version", b"model_version", "pixels", b"pixels"]  # noqa: Y015
-    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    def HasField(self, field_name: typing.Literal["condition", b"condition"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["condition", b"condition", "model_version", b"model_version", "pixels", b"pixels"]) -> None: ...
 
-Global___ProjectRequest: _TypeAlias = ProjectRequest  # noqa: Y015
+global___ProjectRequest = ProjectRequest
 
-@_typing.final
-class ProjectResponse(_message.Message):
-    DESCRIPTOR: _descriptor.Descriptor
+@typing.final
+class ProjectResponse(google.protobuf.message.Message):
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
-    LATENT_FIELD_NUMBER: _builtins.int
-    @_builtins.property
-    def latent(self) -> _common_pb2.Tensor:
+    LATENT_FIELD_NUMBER: builtins.int
+    @property
+    def latent(self) -> pbig.v1.common_pb2.Tensor:
         """[1, dim]"""
 
     def __init__(
         self,
         *,
-        latent: _common_pb2.Tensor | None = ...,
+        latent: pbig.v1.common_pb2.Tensor | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["latent", b"latent"]  # noqa: Y015
-    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["latent", b"latent"]  # noqa: Y015
-    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    def HasField(self, field_name: typing.Literal["latent", b"latent"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["latent", b"latent"]) -> None: ...
 
-Global___ProjectResponse: _TypeAlias = ProjectResponse  # noqa: Y015
+global___ProjectResponse = ProjectResponse
 
-@_typing.final
-class EncodeRequest(_message.Message):
-    DESCRIPTOR: _descriptor.Descriptor
+@typing.final
+class EncodeRequest(google.protobuf.message.Message):
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
-    MODEL_VERSION_FIELD_NUMBER: _builtins.int
-    CONDITION_FIELD_NUMBER: _builtins.int
-    model_version: _builtins.str
-    @_builtins.property
-    def condition(self) -> _common_pb2.Condition: ...
+    MODEL_VERSION_FIELD_NUMBER: builtins.int
+    CONDITION_FIELD_NUMBER: builtins.int
+    model_version: builtins.str
+    @property
+    def condition(self) -> pbig.v1.common_pb2.Condition: ...
     def __init__(
         self,
         *,
-        model_version: _builtins.str = ...,
-        condition: _common_pb2.Condition | None = ...,
+        model_version: builtins.str = ...,
+        condition: pbig.v1.common_pb2.Condition | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["condition", b"condition"]  # noqa: Y015
-    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["condition", b"condition", "model_version", b"model_version"]  # noqa: Y015
-    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    def HasField(self, field_name: typing.Literal["condition", b"condition"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["condition", b"condition", "model_version", b"model_version"]) -> None: ...
 
-Global___EncodeRequest: _TypeAlias = EncodeRequest  # noqa: Y015
+global___EncodeRequest = EncodeRequest
 
-@_typing.final
-class EncodeResponse(_message.Message):
-    DESCRIPTOR: _descriptor.Descriptor
+@typing.final
+class EncodeResponse(google.protobuf.message.Message):
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
-    CODE_FIELD_NUMBER: _builtins.int
-    @_builtins.property
-    def code(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]: ...
+    CODE_FIELD_NUMBER: builtins.int
+    @property
+    def code(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.float]: ...
     def __init__(
         self,
         *,
-        code: _abc.Iterable[_builtins.float] | None = ...,
+        code: collections.abc.Iterable[builtins.float] | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
-    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["code", b"code"]  # noqa: Y015
-    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    def ClearField(self, field_name: typing.Literal["code", b"code"]) -> None: ...
 
-Global___EncodeResponse: _TypeAlias = EncodeResponse  # noqa: Y015
+global___EncodeResponse = EncodeResponse
 
-@_typing.final
-class WarmRequest(_message.Message):
-    DESCRIPTOR: _descriptor.Descriptor
+@typing.final
+class WarmRequest(google.protobuf.message.Message):
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
-    MODEL_VERSION_FIELD_NUMBER: _builtins.int
-    model_version: _builtins.str
+    MODEL_VERSION_FIELD_NUMBER: builtins.int
+    model_version: builtins.str
     def __init__(
         self,
         *,
-        model_version: _builtins.str = ...,
+        model_version: builtins.str = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
-    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["model_version", b"model_version"]  # noqa: Y015
-    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    def ClearField(self, field_name: typing.Literal["model_version", b"model_version"]) -> None: ...
 
-Global___WarmRequest: _TypeAlias = WarmRequest  # noqa: Y015
+global___WarmRequest = WarmRequest
 
-@_typing.final
-class WarmResponse(_message.Message):
-    DESCRIPTOR: _descriptor.Descriptor
+@typing.final
+class WarmResponse(google.protobuf.message.Message):
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
     def __init__(
         self,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
-    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
-    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-Global___WarmResponse: _TypeAlias = WarmResponse  # noqa: Y015
+global___WarmResponse = WarmResponse

@@ -3,113 +3,145 @@
 isort:skip_file
 """
 
-from collections import abc as _abc
-from grpc import aio as _aio
-from pbig.v1 import generator_pb2 as _generator_pb2
-import abc as _abc_1
-import grpc as _grpc
-import sys
-import typing as _typing
+import abc
+import collections.abc
+import grpc
+import grpc.aio
+import pbig.v1.generator_pb2
+import typing
 
-if sys.version_info >= (3, 11):
-    from typing import Self as _Self
-else:
-    from typing_extensions import Self as _Self
+_T = typing.TypeVar("_T")
 
-_T = _typing.TypeVar("_T")
+class _MaybeAsyncIterator(collections.abc.AsyncIterator[_T], collections.abc.Iterator[_T], metaclass=abc.ABCMeta): ...
 
-class _MaybeAsyncIterator(_abc.AsyncIterator[_T], _abc.Iterator[_T], metaclass=_abc_1.ABCMeta): ...
-
-class _ServicerContext(_grpc.ServicerContext, _aio.ServicerContext):  # type: ignore[misc, type-arg]
+class _ServicerContext(grpc.ServicerContext, grpc.aio.ServicerContext):  # type: ignore[misc, type-arg]
     ...
-
-GRPC_GENERATED_VERSION: str
-GRPC_VERSION: str
 
 class GeneratorServiceStub:
     """Holds the model weights. Every call is a pure function of its request, and safe to repeat."""
 
-    @_typing.overload
-    def __new__(cls, channel: _grpc.Channel) -> _Self: ...
-    @_typing.overload
-    def __new__(cls, channel: _aio.Channel) -> GeneratorServiceAsyncStub: ...
-    ListModels: _grpc.UnaryUnaryMultiCallable[_generator_pb2.ListModelsRequest, _generator_pb2.ListModelsResponse]
+    def __init__(self, channel: typing.Union[grpc.Channel, grpc.aio.Channel]) -> None: ...
+    ListModels: grpc.UnaryUnaryMultiCallable[
+        pbig.v1.generator_pb2.ListModelsRequest,
+        pbig.v1.generator_pb2.ListModelsResponse,
+    ]
     """The current version of each named model."""
-    Generate: _grpc.UnaryUnaryMultiCallable[_generator_pb2.GenerateRequest, _generator_pb2.GenerateResponse]
-    Discriminate: _grpc.UnaryUnaryMultiCallable[_generator_pb2.DiscriminateRequest, _generator_pb2.DiscriminateResponse]
+
+    Generate: grpc.UnaryUnaryMultiCallable[
+        pbig.v1.generator_pb2.GenerateRequest,
+        pbig.v1.generator_pb2.GenerateResponse,
+    ]
+
+    Discriminate: grpc.UnaryUnaryMultiCallable[
+        pbig.v1.generator_pb2.DiscriminateRequest,
+        pbig.v1.generator_pb2.DiscriminateResponse,
+    ]
     """Fails with INVALID_ARGUMENT for a model that has no discriminator."""
-    Project: _grpc.UnaryUnaryMultiCallable[_generator_pb2.ProjectRequest, _generator_pb2.ProjectResponse]
+
+    Project: grpc.UnaryUnaryMultiCallable[
+        pbig.v1.generator_pb2.ProjectRequest,
+        pbig.v1.generator_pb2.ProjectResponse,
+    ]
     """Finds a latent whose picture is like a given one. The picture isn't kept."""
-    Encode: _grpc.UnaryUnaryMultiCallable[_generator_pb2.EncodeRequest, _generator_pb2.EncodeResponse]
+
+    Encode: grpc.UnaryUnaryMultiCallable[
+        pbig.v1.generator_pb2.EncodeRequest,
+        pbig.v1.generator_pb2.EncodeResponse,
+    ]
     """Turns a text, a vector or a picture into a code. None of them is kept."""
-    Warm: _grpc.UnaryUnaryMultiCallable[_generator_pb2.WarmRequest, _generator_pb2.WarmResponse]
+
+    Warm: grpc.UnaryUnaryMultiCallable[
+        pbig.v1.generator_pb2.WarmRequest,
+        pbig.v1.generator_pb2.WarmResponse,
+    ]
     """Loads a version on this replica, so that the first person to use it needn't wait."""
 
-@_typing.type_check_only
-class GeneratorServiceAsyncStub(GeneratorServiceStub):
+class GeneratorServiceAsyncStub:
     """Holds the model weights. Every call is a pure function of its request, and safe to repeat."""
 
-    def __init__(self, channel: _aio.Channel) -> None: ...
-    ListModels: _aio.UnaryUnaryMultiCallable[_generator_pb2.ListModelsRequest, _generator_pb2.ListModelsResponse]  # type: ignore[assignment]
+    ListModels: grpc.aio.UnaryUnaryMultiCallable[
+        pbig.v1.generator_pb2.ListModelsRequest,
+        pbig.v1.generator_pb2.ListModelsResponse,
+    ]
     """The current version of each named model."""
-    Generate: _aio.UnaryUnaryMultiCallable[_generator_pb2.GenerateRequest, _generator_pb2.GenerateResponse]  # type: ignore[assignment]
-    Discriminate: _aio.UnaryUnaryMultiCallable[_generator_pb2.DiscriminateRequest, _generator_pb2.DiscriminateResponse]  # type: ignore[assignment]
+
+    Generate: grpc.aio.UnaryUnaryMultiCallable[
+        pbig.v1.generator_pb2.GenerateRequest,
+        pbig.v1.generator_pb2.GenerateResponse,
+    ]
+
+    Discriminate: grpc.aio.UnaryUnaryMultiCallable[
+        pbig.v1.generator_pb2.DiscriminateRequest,
+        pbig.v1.generator_pb2.DiscriminateResponse,
+    ]
     """Fails with INVALID_ARGUMENT for a model that has no discriminator."""
-    Project: _aio.UnaryUnaryMultiCallable[_generator_pb2.ProjectRequest, _generator_pb2.ProjectResponse]  # type: ignore[assignment]
+
+    Project: grpc.aio.UnaryUnaryMultiCallable[
+        pbig.v1.generator_pb2.ProjectRequest,
+        pbig.v1.generator_pb2.ProjectResponse,
+    ]
     """Finds a latent whose picture is like a given one. The picture isn't kept."""
-    Encode: _aio.UnaryUnaryMultiCallable[_generator_pb2.EncodeRequest, _generator_pb2.EncodeResponse]  # type: ignore[assignment]
+
+    Encode: grpc.aio.UnaryUnaryMultiCallable[
+        pbig.v1.generator_pb2.EncodeRequest,
+        pbig.v1.generator_pb2.EncodeResponse,
+    ]
     """Turns a text, a vector or a picture into a code. None of them is kept."""
-    Warm: _aio.UnaryUnaryMultiCallable[_generator_pb2.WarmRequest, _generator_pb2.WarmResponse]  # type: ignore[assignment]
+
+    Warm: grpc.aio.UnaryUnaryMultiCallable[
+        pbig.v1.generator_pb2.WarmRequest,
+        pbig.v1.generator_pb2.WarmResponse,
+    ]
     """Loads a version on this replica, so that the first person to use it needn't wait."""
 
-class GeneratorServiceServicer(metaclass=_abc_1.ABCMeta):
+class GeneratorServiceServicer(metaclass=abc.ABCMeta):
     """Holds the model weights. Every call is a pure function of its request, and safe to repeat."""
 
-    @_abc_1.abstractmethod
+    @abc.abstractmethod
     def ListModels(
         self,
-        request: _generator_pb2.ListModelsRequest,
+        request: pbig.v1.generator_pb2.ListModelsRequest,
         context: _ServicerContext,
-    ) -> _typing.Union[_generator_pb2.ListModelsResponse, _abc.Awaitable[_generator_pb2.ListModelsResponse]]:
+    ) -> typing.Union[pbig.v1.generator_pb2.ListModelsResponse, collections.abc.Awaitable[pbig.v1.generator_pb2.ListModelsResponse]]:
         """The current version of each named model."""
 
-    @_abc_1.abstractmethod
+    @abc.abstractmethod
     def Generate(
         self,
-        request: _generator_pb2.GenerateRequest,
+        request: pbig.v1.generator_pb2.GenerateRequest,
         context: _ServicerContext,
-    ) -> _typing.Union[_generator_pb2.GenerateResponse, _abc.Awaitable[_generator_pb2.GenerateResponse]]: ...
+    ) -> typing.Union[pbig.v1.generator_pb2.GenerateResponse, collections.abc.Awaitable[pbig.v1.generator_pb2.GenerateResponse]]: ...
 
-    @_abc_1.abstractmethod
+    @abc.abstractmethod
     def Discriminate(
         self,
-        request: _generator_pb2.DiscriminateRequest,
+        request: pbig.v1.generator_pb2.DiscriminateRequest,
         context: _ServicerContext,
-    ) -> _typing.Union[_generator_pb2.DiscriminateResponse, _abc.Awaitable[_generator_pb2.DiscriminateResponse]]:
+    ) -> typing.Union[pbig.v1.generator_pb2.DiscriminateResponse, collections.abc.Awaitable[pbig.v1.generator_pb2.DiscriminateResponse]]:
         """Fails with INVALID_ARGUMENT for a model that has no discriminator."""
 
-    @_abc_1.abstractmethod
+    @abc.abstractmethod
     def Project(
         self,
-        request: _generator_pb2.ProjectRequest,
+        request: pbig.v1.generator_pb2.ProjectRequest,
         context: _ServicerContext,
-    ) -> _typing.Union[_generator_pb2.ProjectResponse, _abc.Awaitable[_generator_pb2.ProjectResponse]]:
+    ) -> typing.Union[pbig.v1.generator_pb2.ProjectResponse, collections.abc.Awaitable[pbig.v1.generator_pb2.ProjectResponse]]:
         """Finds a latent whose picture is like a given one. The picture isn't kept."""
 
-    @_abc_1.abstractmethod
+    @abc.abstractmethod
     def Encode(
         self,
-        request: _generator_pb2.EncodeRequest,
+        request: pbig.v1.generator_pb2.EncodeRequest,
         context: _ServicerContext,
-    ) -> _typing.Union[_generator_pb2.EncodeResponse, _abc.Awaitable[_generator_pb2.EncodeResponse]]:
+    ) -> typing.Union[pbig.v1.generator_pb2.EncodeResponse, collections.abc.Awaitable[pbig.v1.generator_pb2.EncodeResponse]]:
         """Turns a text, a vector or a picture into a code. None of them is kept."""
 
-    @_abc_1.abstractmethod
+    @abc.abstractmethod
     def Warm(
         self,
-        request: _generator_pb2.WarmRequest,
+        request: pbig.v1.generator_pb2.WarmRequest,
         context: _ServicerContext,
-    ) -> _typing.Union[_generator_pb2.WarmResponse, _abc.Awaitable[_generator_pb2.WarmResponse]]:
+    ) -> typing.Union[pbig.v1.generator_pb2.WarmResponse, collections.abc.Awaitable[pbig.v1.generator_pb2.WarmResponse]]:
         """Loads a version on this replica, so that the first person to use it needn't wait."""
 
-def add_GeneratorServiceServicer_to_server(servicer: GeneratorServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...
+def add_GeneratorServiceServicer_to_server(servicer: GeneratorServiceServicer, server: typing.Union[grpc.Server, grpc.aio.Server]) -> None: ...

@@ -3,376 +3,324 @@
 isort:skip_file
 """
 
-from collections import abc as _abc
-from google.protobuf import descriptor as _descriptor
-from google.protobuf import message as _message
-from google.protobuf.internal import containers as _containers
-from pbig.v1 import common_pb2 as _common_pb2
-import builtins as _builtins
-import sys
-import typing as _typing
+import builtins
+import collections.abc
+import google.protobuf.descriptor
+import google.protobuf.internal.containers
+import google.protobuf.message
+import pbig.v1.common_pb2
+import typing
 
-if sys.version_info >= (3, 11):
-    from typing import TypeAlias as _TypeAlias, Never as _Never
-else:
-    from typing_extensions import TypeAlias as _TypeAlias, Never as _Never
+DESCRIPTOR: google.protobuf.descriptor.FileDescriptor
 
-DESCRIPTOR: _descriptor.FileDescriptor
-
-@_typing.final
-class Search(_message.Message):
+@typing.final
+class Search(google.protobuf.message.Message):
     """What stays the same for the whole of a search."""
 
-    DESCRIPTOR: _descriptor.Descriptor
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
-    ID_FIELD_NUMBER: _builtins.int
-    MODEL_VERSION_FIELD_NUMBER: _builtins.int
-    HAS_DISCRIMINATOR_FIELD_NUMBER: _builtins.int
-    STRATEGY_FIELD_NUMBER: _builtins.int
-    SETTINGS_FIELD_NUMBER: _builtins.int
-    SEED_FIELD_NUMBER: _builtins.int
-    ARTIFACT_FIELD_NUMBER: _builtins.int
-    CHOICES_FIELD_NUMBER: _builtins.int
-    START_FIELD_NUMBER: _builtins.int
-    id: _builtins.str
-    model_version: _builtins.str
-    has_discriminator: _builtins.bool
-    strategy: _builtins.str
-    settings: _builtins.str
+    ID_FIELD_NUMBER: builtins.int
+    MODEL_VERSION_FIELD_NUMBER: builtins.int
+    HAS_DISCRIMINATOR_FIELD_NUMBER: builtins.int
+    STRATEGY_FIELD_NUMBER: builtins.int
+    SETTINGS_FIELD_NUMBER: builtins.int
+    SEED_FIELD_NUMBER: builtins.int
+    ARTIFACT_FIELD_NUMBER: builtins.int
+    CHOICES_FIELD_NUMBER: builtins.int
+    START_FIELD_NUMBER: builtins.int
+    id: builtins.str
+    model_version: builtins.str
+    has_discriminator: builtins.bool
+    strategy: builtins.str
+    settings: builtins.str
     """The strategy's settings, as a JSON object."""
-    seed: _builtins.int
-    artifact: _builtins.str
+    seed: builtins.int
+    artifact: builtins.str
     """The id of the warm start or the embedding, whichever the strategy uses. Empty for none."""
-    choices: _builtins.int
+    choices: builtins.int
     """The number of pictures in a query, from 2 to 9."""
-    @_builtins.property
-    def start(self) -> _common_pb2.Tensor:
+    @property
+    def start(self) -> pbig.v1.common_pb2.Tensor:
         """[1, dim]: a picture that is like the target, if the search began from one."""
 
     def __init__(
         self,
         *,
-        id: _builtins.str = ...,
-        model_version: _builtins.str = ...,
-        has_discriminator: _builtins.bool = ...,
-        strategy: _builtins.str = ...,
-        settings: _builtins.str = ...,
-        seed: _builtins.int = ...,
-        artifact: _builtins.str = ...,
-        choices: _builtins.int = ...,
-        start: _common_pb2.Tensor | None = ...,
+        id: builtins.str = ...,
+        model_version: builtins.str = ...,
+        has_discriminator: builtins.bool = ...,
+        strategy: builtins.str = ...,
+        settings: builtins.str = ...,
+        seed: builtins.int = ...,
+        artifact: builtins.str = ...,
+        choices: builtins.int = ...,
+        start: pbig.v1.common_pb2.Tensor | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["start", b"start"]  # noqa: Y015
-    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["artifact", b"artifact", "choices", b"choices", "has_discriminator", b"has_discriminator", "id", b"id", "model_version", b"model_version", "seed", b"seed", "settings", b"settings", "start", b"start", "strategy", b"strategy"]  # noqa: Y015
-    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    def HasField(self, field_name: typing.Literal["start", b"start"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["artifact", b"artifact", "choices", b"choices", "has_discriminator", b"has_discriminator", "id", b"id", "model_version", b"model_version", "seed", b"seed", "settings", b"settings", "start", b"start", "strategy", b"strategy"]) -> None: ...
 
-Global___Search: _TypeAlias = Search  # noqa: Y015
+global___Search = Search
 
-@_typing.final
-class Question(_message.Message):
+@typing.final
+class Question(google.protobuf.message.Message):
     """What is asked about a query's pictures. Each field is named as its type in questions.py is tagged."""
 
-    DESCRIPTOR: _descriptor.Descriptor
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
-    @_typing.final
-    class Closest(_message.Message):
+    @typing.final
+    class Closest(google.protobuf.message.Message):
         """Which picture is closest to the one that the person has in mind?"""
 
-        DESCRIPTOR: _descriptor.Descriptor
+        DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
         def __init__(
             self,
         ) -> None: ...
-        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
-        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-        _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
-        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-        def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-    @_typing.final
-    class Adjustment(_message.Message):
+    @typing.final
+    class Adjustment(google.protobuf.message.Message):
         """The person steered to one picture by hand, and it is chosen over the others."""
 
-        DESCRIPTOR: _descriptor.Descriptor
+        DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
         def __init__(
             self,
         ) -> None: ...
-        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
-        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-        _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
-        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-        def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-    CLOSEST_FIELD_NUMBER: _builtins.int
-    ADJUSTMENT_FIELD_NUMBER: _builtins.int
-    @_builtins.property
-    def closest(self) -> Global___Question.Closest: ...
-    @_builtins.property
-    def adjustment(self) -> Global___Question.Adjustment: ...
+    CLOSEST_FIELD_NUMBER: builtins.int
+    ADJUSTMENT_FIELD_NUMBER: builtins.int
+    @property
+    def closest(self) -> global___Question.Closest: ...
+    @property
+    def adjustment(self) -> global___Question.Adjustment: ...
     def __init__(
         self,
         *,
-        closest: Global___Question.Closest | None = ...,
-        adjustment: Global___Question.Adjustment | None = ...,
+        closest: global___Question.Closest | None = ...,
+        adjustment: global___Question.Adjustment | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["adjustment", b"adjustment", "closest", b"closest", "kind", b"kind"]  # noqa: Y015
-    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["adjustment", b"adjustment", "closest", b"closest", "kind", b"kind"]  # noqa: Y015
-    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["closest", "adjustment"]  # noqa: Y015
-    _WhichOneofArgType_kind: _TypeAlias = _typing.Literal["kind", b"kind"]  # noqa: Y015
-    def WhichOneof(self, oneof_group: _WhichOneofArgType_kind) -> _WhichOneofReturnType_kind | None: ...
+    def HasField(self, field_name: typing.Literal["adjustment", b"adjustment", "closest", b"closest", "kind", b"kind"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["adjustment", b"adjustment", "closest", b"closest", "kind", b"kind"]) -> None: ...
+    def WhichOneof(self, oneof_group: typing.Literal["kind", b"kind"]) -> typing.Literal["closest", "adjustment"] | None: ...
 
-Global___Question: _TypeAlias = Question  # noqa: Y015
+global___Question = Question
 
-@_typing.final
-class Answer(_message.Message):
+@typing.final
+class Answer(google.protobuf.message.Message):
     """A question takes only some kinds of answer."""
 
-    DESCRIPTOR: _descriptor.Descriptor
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
-    @_typing.final
-    class Verdict(_message.Message):
+    @typing.final
+    class Verdict(google.protobuf.message.Message):
         """An answer about all of the pictures, which picks none."""
 
-        DESCRIPTOR: _descriptor.Descriptor
+        DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
         def __init__(
             self,
         ) -> None: ...
-        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
-        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-        _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
-        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-        def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-    CHOSEN_FIELD_NUMBER: _builtins.int
-    EQUAL_FIELD_NUMBER: _builtins.int
-    NEITHER_FIELD_NUMBER: _builtins.int
-    chosen: _builtins.int
+    CHOSEN_FIELD_NUMBER: builtins.int
+    EQUAL_FIELD_NUMBER: builtins.int
+    NEITHER_FIELD_NUMBER: builtins.int
+    chosen: builtins.int
     """A picture's index."""
-    @_builtins.property
-    def equal(self) -> Global___Answer.Verdict: ...
-    @_builtins.property
-    def neither(self) -> Global___Answer.Verdict: ...
+    @property
+    def equal(self) -> global___Answer.Verdict: ...
+    @property
+    def neither(self) -> global___Answer.Verdict: ...
     def __init__(
         self,
         *,
-        chosen: _builtins.int = ...,
-        equal: Global___Answer.Verdict | None = ...,
-        neither: Global___Answer.Verdict | None = ...,
+        chosen: builtins.int = ...,
+        equal: global___Answer.Verdict | None = ...,
+        neither: global___Answer.Verdict | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["chosen", b"chosen", "equal", b"equal", "kind", b"kind", "neither", b"neither"]  # noqa: Y015
-    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["chosen", b"chosen", "equal", b"equal", "kind", b"kind", "neither", b"neither"]  # noqa: Y015
-    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["chosen", "equal", "neither"]  # noqa: Y015
-    _WhichOneofArgType_kind: _TypeAlias = _typing.Literal["kind", b"kind"]  # noqa: Y015
-    def WhichOneof(self, oneof_group: _WhichOneofArgType_kind) -> _WhichOneofReturnType_kind | None: ...
+    def HasField(self, field_name: typing.Literal["chosen", b"chosen", "equal", b"equal", "kind", b"kind", "neither", b"neither"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["chosen", b"chosen", "equal", b"equal", "kind", b"kind", "neither", b"neither"]) -> None: ...
+    def WhichOneof(self, oneof_group: typing.Literal["kind", b"kind"]) -> typing.Literal["chosen", "equal", "neither"] | None: ...
 
-Global___Answer: _TypeAlias = Answer  # noqa: Y015
+global___Answer = Answer
 
-@_typing.final
-class Observation(_message.Message):
+@typing.final
+class Observation(google.protobuf.message.Message):
     """A query with its answer."""
 
-    DESCRIPTOR: _descriptor.Descriptor
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
-    QUESTION_FIELD_NUMBER: _builtins.int
-    LATENTS_FIELD_NUMBER: _builtins.int
-    ANSWER_FIELD_NUMBER: _builtins.int
-    WEIGHT_FIELD_NUMBER: _builtins.int
-    BEST_FIELD_NUMBER: _builtins.int
-    weight: _builtins.float
+    QUESTION_FIELD_NUMBER: builtins.int
+    LATENTS_FIELD_NUMBER: builtins.int
+    ANSWER_FIELD_NUMBER: builtins.int
+    WEIGHT_FIELD_NUMBER: builtins.int
+    BEST_FIELD_NUMBER: builtins.int
+    weight: builtins.float
     """How far to trust the answer, from 0 to 1. Absent means 1."""
-    @_builtins.property
-    def question(self) -> Global___Question: ...
-    @_builtins.property
-    def latents(self) -> _common_pb2.Tensor:
+    @property
+    def question(self) -> global___Question: ...
+    @property
+    def latents(self) -> pbig.v1.common_pb2.Tensor:
         """[pictures, dim], with 2 to 9 pictures."""
 
-    @_builtins.property
-    def answer(self) -> Global___Answer: ...
-    @_builtins.property
-    def best(self) -> _common_pb2.Tensor:
+    @property
+    def answer(self) -> global___Answer: ...
+    @property
+    def best(self) -> pbig.v1.common_pb2.Tensor:
         """[1, dim]: the latent that was marked as best when the answer was given, if any."""
 
     def __init__(
         self,
         *,
-        question: Global___Question | None = ...,
-        latents: _common_pb2.Tensor | None = ...,
-        answer: Global___Answer | None = ...,
-        weight: _builtins.float | None = ...,
-        best: _common_pb2.Tensor | None = ...,
+        question: global___Question | None = ...,
+        latents: pbig.v1.common_pb2.Tensor | None = ...,
+        answer: global___Answer | None = ...,
+        weight: builtins.float | None = ...,
+        best: pbig.v1.common_pb2.Tensor | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_weight", b"_weight", "answer", b"answer", "best", b"best", "latents", b"latents", "question", b"question", "weight", b"weight"]  # noqa: Y015
-    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_weight", b"_weight", "answer", b"answer", "best", b"best", "latents", b"latents", "question", b"question", "weight", b"weight"]  # noqa: Y015
-    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType__weight: _TypeAlias = _typing.Literal["weight"]  # noqa: Y015
-    _WhichOneofArgType__weight: _TypeAlias = _typing.Literal["_weight", b"_weight"]  # noqa: Y015
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__weight) -> _WhichOneofReturnType__weight | None: ...
+    def HasField(self, field_name: typing.Literal["_weight", b"_weight", "answer", b"answer", "best", b"best", "latents", b"latents", "question", b"question", "weight", b"weight"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_weight", b"_weight", "answer", b"answer", "best", b"best", "latents", b"latents", "question", b"question", "weight", b"weight"]) -> None: ...
+    def WhichOneof(self, oneof_group: typing.Literal["_weight", b"_weight"]) -> typing.Literal["weight"] | None: ...
 
-Global___Observation: _TypeAlias = Observation  # noqa: Y015
+global___Observation = Observation
 
-@_typing.final
-class StepRequest(_message.Message):
-    DESCRIPTOR: _descriptor.Descriptor
+@typing.final
+class StepRequest(google.protobuf.message.Message):
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
-    SEARCH_FIELD_NUMBER: _builtins.int
-    SPACE_FIELD_NUMBER: _builtins.int
-    BASE_KEY_FIELD_NUMBER: _builtins.int
-    OBSERVATIONS_FIELD_NUMBER: _builtins.int
-    ESTIMATE_FIELD_NUMBER: _builtins.int
-    TURN_FIELD_NUMBER: _builtins.int
-    base_key: _builtins.bytes
+    SEARCH_FIELD_NUMBER: builtins.int
+    SPACE_FIELD_NUMBER: builtins.int
+    BASE_KEY_FIELD_NUMBER: builtins.int
+    OBSERVATIONS_FIELD_NUMBER: builtins.int
+    ESTIMATE_FIELD_NUMBER: builtins.int
+    TURN_FIELD_NUMBER: builtins.int
+    base_key: builtins.bytes
     """The key of the history that `observations` continue. Empty if they are the whole history."""
-    turn: _builtins.int
+    turn: builtins.int
     """Seeds this step's random draws. No two queries of a search share a value."""
-    @_builtins.property
-    def search(self) -> Global___Search: ...
-    @_builtins.property
-    def space(self) -> _common_pb2.SearchSpace: ...
-    @_builtins.property
-    def observations(self) -> _containers.RepeatedCompositeFieldContainer[Global___Observation]: ...
-    @_builtins.property
-    def estimate(self) -> _common_pb2.Tensor:
+    @property
+    def search(self) -> global___Search: ...
+    @property
+    def space(self) -> pbig.v1.common_pb2.SearchSpace: ...
+    @property
+    def observations(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___Observation]: ...
+    @property
+    def estimate(self) -> pbig.v1.common_pb2.Tensor:
         """[1, dim]: the estimate to move from. Absent at the start of a search."""
 
     def __init__(
         self,
         *,
-        search: Global___Search | None = ...,
-        space: _common_pb2.SearchSpace | None = ...,
-        base_key: _builtins.bytes = ...,
-        observations: _abc.Iterable[Global___Observation] | None = ...,
-        estimate: _common_pb2.Tensor | None = ...,
-        turn: _builtins.int = ...,
+        search: global___Search | None = ...,
+        space: pbig.v1.common_pb2.SearchSpace | None = ...,
+        base_key: builtins.bytes = ...,
+        observations: collections.abc.Iterable[global___Observation] | None = ...,
+        estimate: pbig.v1.common_pb2.Tensor | None = ...,
+        turn: builtins.int = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["estimate", b"estimate", "search", b"search", "space", b"space"]  # noqa: Y015
-    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["base_key", b"base_key", "estimate", b"estimate", "observations", b"observations", "search", b"search", "space", b"space", "turn", b"turn"]  # noqa: Y015
-    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    def HasField(self, field_name: typing.Literal["estimate", b"estimate", "search", b"search", "space", b"space"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["base_key", b"base_key", "estimate", b"estimate", "observations", b"observations", "search", b"search", "space", b"space", "turn", b"turn"]) -> None: ...
 
-Global___StepRequest: _TypeAlias = StepRequest  # noqa: Y015
+global___StepRequest = StepRequest
 
-@_typing.final
-class ScoredQuery(_message.Message):
-    DESCRIPTOR: _descriptor.Descriptor
+@typing.final
+class ScoredQuery(google.protobuf.message.Message):
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
-    QUESTION_FIELD_NUMBER: _builtins.int
-    LATENTS_FIELD_NUMBER: _builtins.int
-    SCORE_FIELD_NUMBER: _builtins.int
-    score: _builtins.float
+    QUESTION_FIELD_NUMBER: builtins.int
+    LATENTS_FIELD_NUMBER: builtins.int
+    SCORE_FIELD_NUMBER: builtins.int
+    score: builtins.float
     """The caller asks the query with the highest score."""
-    @_builtins.property
-    def question(self) -> Global___Question: ...
-    @_builtins.property
-    def latents(self) -> _common_pb2.Tensor:
+    @property
+    def question(self) -> global___Question: ...
+    @property
+    def latents(self) -> pbig.v1.common_pb2.Tensor:
         """[choices, dim]"""
 
     def __init__(
         self,
         *,
-        question: Global___Question | None = ...,
-        latents: _common_pb2.Tensor | None = ...,
-        score: _builtins.float = ...,
+        question: global___Question | None = ...,
+        latents: pbig.v1.common_pb2.Tensor | None = ...,
+        score: builtins.float = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["latents", b"latents", "question", b"question"]  # noqa: Y015
-    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["latents", b"latents", "question", b"question", "score", b"score"]  # noqa: Y015
-    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    def HasField(self, field_name: typing.Literal["latents", b"latents", "question", b"question"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["latents", b"latents", "question", b"question", "score", b"score"]) -> None: ...
 
-Global___ScoredQuery: _TypeAlias = ScoredQuery  # noqa: Y015
+global___ScoredQuery = ScoredQuery
 
-@_typing.final
-class Proposal(_message.Message):
-    DESCRIPTOR: _descriptor.Descriptor
+@typing.final
+class Proposal(google.protobuf.message.Message):
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
-    ESTIMATE_FIELD_NUMBER: _builtins.int
-    QUERIES_FIELD_NUMBER: _builtins.int
-    PROGRESS_FIELD_NUMBER: _builtins.int
-    @_builtins.property
-    def estimate(self) -> _common_pb2.Tensor:
+    ESTIMATE_FIELD_NUMBER: builtins.int
+    QUERIES_FIELD_NUMBER: builtins.int
+    PROGRESS_FIELD_NUMBER: builtins.int
+    @property
+    def estimate(self) -> pbig.v1.common_pb2.Tensor:
         """[1, dim]"""
 
-    @_builtins.property
-    def queries(self) -> _containers.RepeatedCompositeFieldContainer[Global___ScoredQuery]:
+    @property
+    def queries(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___ScoredQuery]:
         """At least one."""
 
-    @_builtins.property
-    def progress(self) -> Global___Progress:
+    @property
+    def progress(self) -> global___Progress:
         """Absent from a strategy that can't tell."""
 
     def __init__(
         self,
         *,
-        estimate: _common_pb2.Tensor | None = ...,
-        queries: _abc.Iterable[Global___ScoredQuery] | None = ...,
-        progress: Global___Progress | None = ...,
+        estimate: pbig.v1.common_pb2.Tensor | None = ...,
+        queries: collections.abc.Iterable[global___ScoredQuery] | None = ...,
+        progress: global___Progress | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["estimate", b"estimate", "progress", b"progress"]  # noqa: Y015
-    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["estimate", b"estimate", "progress", b"progress", "queries", b"queries"]  # noqa: Y015
-    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    def HasField(self, field_name: typing.Literal["estimate", b"estimate", "progress", b"progress"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["estimate", b"estimate", "progress", b"progress", "queries", b"queries"]) -> None: ...
 
-Global___Proposal: _TypeAlias = Proposal  # noqa: Y015
+global___Proposal = Proposal
 
-@_typing.final
-class Progress(_message.Message):
-    DESCRIPTOR: _descriptor.Descriptor
+@typing.final
+class Progress(google.protobuf.message.Message):
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
-    VALUE_FIELD_NUMBER: _builtins.int
-    STATE_FIELD_NUMBER: _builtins.int
-    value: _builtins.float
+    VALUE_FIELD_NUMBER: builtins.int
+    STATE_FIELD_NUMBER: builtins.int
+    value: builtins.float
     """From 0 to 1: the share of the first uncertainty that the answers have removed."""
-    state: _builtins.str
+    state: builtins.str
     """"searching", "settled" or "stuck"."""
     def __init__(
         self,
         *,
-        value: _builtins.float = ...,
-        state: _builtins.str = ...,
+        value: builtins.float = ...,
+        state: builtins.str = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
-    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["state", b"state", "value", b"value"]  # noqa: Y015
-    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    def ClearField(self, field_name: typing.Literal["state", b"state", "value", b"value"]) -> None: ...
 
-Global___Progress: _TypeAlias = Progress  # noqa: Y015
+global___Progress = Progress
 
-@_typing.final
-class Refinements(_message.Message):
-    DESCRIPTOR: _descriptor.Descriptor
+@typing.final
+class Refinements(google.protobuf.message.Message):
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
-    ALTERNATIVES_FIELD_NUMBER: _builtins.int
-    SLIDERS_FIELD_NUMBER: _builtins.int
-    @_builtins.property
-    def alternatives(self) -> _common_pb2.Tensor:
+    ALTERNATIVES_FIELD_NUMBER: builtins.int
+    SLIDERS_FIELD_NUMBER: builtins.int
+    @property
+    def alternatives(self) -> pbig.v1.common_pb2.Tensor:
         """[n, dim]: other pictures that fit the answers."""
 
-    @_builtins.property
-    def sliders(self) -> _common_pb2.Tensor:
+    @property
+    def sliders(self) -> pbig.v1.common_pb2.Tensor:
         """[n, dim]: the most uncertain directions, each as long as a slider reaches."""
 
     def __init__(
         self,
         *,
-        alternatives: _common_pb2.Tensor | None = ...,
-        sliders: _common_pb2.Tensor | None = ...,
+        alternatives: pbig.v1.common_pb2.Tensor | None = ...,
+        sliders: pbig.v1.common_pb2.Tensor | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["alternatives", b"alternatives", "sliders", b"sliders"]  # noqa: Y015
-    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["alternatives", b"alternatives", "sliders", b"sliders"]  # noqa: Y015
-    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    def HasField(self, field_name: typing.Literal["alternatives", b"alternatives", "sliders", b"sliders"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["alternatives", b"alternatives", "sliders", b"sliders"]) -> None: ...
 
-Global___Refinements: _TypeAlias = Refinements  # noqa: Y015
+global___Refinements = Refinements

@@ -5,7 +5,7 @@ import warnings
 
 from pbig.v1 import reward_pb2 as pbig_dot_v1_dot_reward__pb2
 
-GRPC_GENERATED_VERSION = '1.86.1'
+GRPC_GENERATED_VERSION = '1.69.0'
 GRPC_VERSION = grpc.__version__
 _version_not_supported = False
 
@@ -18,14 +18,14 @@ except ImportError:
 if _version_not_supported:
     raise RuntimeError(
         f'The grpc package installed is at version {GRPC_VERSION},'
-        + ' but the generated code in pbig/v1/reward_pb2_grpc.py depends on'
+        + f' but the generated code in pbig/v1/reward_pb2_grpc.py depends on'
         + f' grpcio>={GRPC_GENERATED_VERSION}.'
         + f' Please upgrade your grpc module to grpcio>={GRPC_GENERATED_VERSION}'
         + f' or downgrade your generated code using grpcio-tools<={GRPC_VERSION}.'
     )
 
 
-class RewardServiceStub:
+class RewardServiceStub(object):
     """Runs searches. Its state is a cache that any replica can rebuild from the history.
     Each call first learns from the request's observations, and is safe to repeat. It fails with
     FAILED_PRECONDITION if `base_key` isn't cached: send the whole history instead.
@@ -49,7 +49,7 @@ class RewardServiceStub:
                 _registered_method=True)
 
 
-class RewardServiceServicer:
+class RewardServiceServicer(object):
     """Runs searches. Its state is a cache that any replica can rebuild from the history.
     Each call first learns from the request's observations, and is safe to repeat. It fails with
     FAILED_PRECONDITION if `base_key` isn't cached: send the whole history instead.
@@ -90,7 +90,7 @@ def add_RewardServiceServicer_to_server(servicer, server):
 
 
  # This class is part of an EXPERIMENTAL API.
-class RewardService:
+class RewardService(object):
     """Runs searches. Its state is a cache that any replica can rebuild from the history.
     Each call first learns from the request's observations, and is safe to repeat. It fails with
     FAILED_PRECONDITION if `base_key` isn't cached: send the whole history instead.

@@ -3,28 +3,19 @@
 isort:skip_file
 """
 
-from collections import abc as _abc
-from grpc import aio as _aio
-from pbig.v1 import reward_pb2 as _reward_pb2
-import abc as _abc_1
-import grpc as _grpc
-import sys
-import typing as _typing
+import abc
+import collections.abc
+import grpc
+import grpc.aio
+import pbig.v1.reward_pb2
+import typing
 
-if sys.version_info >= (3, 11):
-    from typing import Self as _Self
-else:
-    from typing_extensions import Self as _Self
+_T = typing.TypeVar("_T")
 
-_T = _typing.TypeVar("_T")
+class _MaybeAsyncIterator(collections.abc.AsyncIterator[_T], collections.abc.Iterator[_T], metaclass=abc.ABCMeta): ...
 
-class _MaybeAsyncIterator(_abc.AsyncIterator[_T], _abc.Iterator[_T], metaclass=_abc_1.ABCMeta): ...
-
-class _ServicerContext(_grpc.ServicerContext, _aio.ServicerContext):  # type: ignore[misc, type-arg]
+class _ServicerContext(grpc.ServicerContext, grpc.aio.ServicerContext):  # type: ignore[misc, type-arg]
     ...
-
-GRPC_GENERATED_VERSION: str
-GRPC_VERSION: str
 
 class RewardServiceStub:
     """Runs searches. Its state is a cache that any replica can rebuild from the history.
@@ -32,48 +23,57 @@ class RewardServiceStub:
     FAILED_PRECONDITION if `base_key` isn't cached: send the whole history instead.
     """
 
-    @_typing.overload
-    def __new__(cls, channel: _grpc.Channel) -> _Self: ...
-    @_typing.overload
-    def __new__(cls, channel: _aio.Channel) -> RewardServiceAsyncStub: ...
-    Propose: _grpc.UnaryUnaryMultiCallable[_reward_pb2.StepRequest, _reward_pb2.Proposal]
+    def __init__(self, channel: typing.Union[grpc.Channel, grpc.aio.Channel]) -> None: ...
+    Propose: grpc.UnaryUnaryMultiCallable[
+        pbig.v1.reward_pb2.StepRequest,
+        pbig.v1.reward_pb2.Proposal,
+    ]
     """Moves the estimate, and scores one or more queries."""
-    Refine: _grpc.UnaryUnaryMultiCallable[_reward_pb2.StepRequest, _reward_pb2.Refinements]
+
+    Refine: grpc.UnaryUnaryMultiCallable[
+        pbig.v1.reward_pb2.StepRequest,
+        pbig.v1.reward_pb2.Refinements,
+    ]
     """Offers alternatives to the request's estimate. Only some strategies can."""
 
-@_typing.type_check_only
-class RewardServiceAsyncStub(RewardServiceStub):
+class RewardServiceAsyncStub:
     """Runs searches. Its state is a cache that any replica can rebuild from the history.
     Each call first learns from the request's observations, and is safe to repeat. It fails with
     FAILED_PRECONDITION if `base_key` isn't cached: send the whole history instead.
     """
 
-    def __init__(self, channel: _aio.Channel) -> None: ...
-    Propose: _aio.UnaryUnaryMultiCallable[_reward_pb2.StepRequest, _reward_pb2.Proposal]  # type: ignore[assignment]
+    Propose: grpc.aio.UnaryUnaryMultiCallable[
+        pbig.v1.reward_pb2.StepRequest,
+        pbig.v1.reward_pb2.Proposal,
+    ]
     """Moves the estimate, and scores one or more queries."""
-    Refine: _aio.UnaryUnaryMultiCallable[_reward_pb2.StepRequest, _reward_pb2.Refinements]  # type: ignore[assignment]
+
+    Refine: grpc.aio.UnaryUnaryMultiCallable[
+        pbig.v1.reward_pb2.StepRequest,
+        pbig.v1.reward_pb2.Refinements,
+    ]
     """Offers alternatives to the request's estimate. Only some strategies can."""
 
-class RewardServiceServicer(metaclass=_abc_1.ABCMeta):
+class RewardServiceServicer(metaclass=abc.ABCMeta):
     """Runs searches. Its state is a cache that any replica can rebuild from the history.
     Each call first learns from the request's observations, and is safe to repeat. It fails with
     FAILED_PRECONDITION if `base_key` isn't cached: send the whole history instead.
     """
 
-    @_abc_1.abstractmethod
+    @abc.abstractmethod
     def Propose(
         self,
-        request: _reward_pb2.StepRequest,
+        request: pbig.v1.reward_pb2.StepRequest,
         context: _ServicerContext,
-    ) -> _typing.Union[_reward_pb2.Proposal, _abc.Awaitable[_reward_pb2.Proposal]]:
+    ) -> typing.Union[pbig.v1.reward_pb2.Proposal, collections.abc.Awaitable[pbig.v1.reward_pb2.Proposal]]:
         """Moves the estimate, and scores one or more queries."""
 
-    @_abc_1.abstractmethod
+    @abc.abstractmethod
     def Refine(
         self,
-        request: _reward_pb2.StepRequest,
+        request: pbig.v1.reward_pb2.StepRequest,
         context: _ServicerContext,
-    ) -> _typing.Union[_reward_pb2.Refinements, _abc.Awaitable[_reward_pb2.Refinements]]:
+    ) -> typing.Union[pbig.v1.reward_pb2.Refinements, collections.abc.Awaitable[pbig.v1.reward_pb2.Refinements]]:
         """Offers alternatives to the request's estimate. Only some strategies can."""
 
-def add_RewardServiceServicer_to_server(servicer: RewardServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...
+def add_RewardServiceServicer_to_server(servicer: RewardServiceServicer, server: typing.Union[grpc.Server, grpc.aio.Server]) -> None: ...
