@@ -42,7 +42,7 @@ class Signer:
             raise PbigError("the store was emptied or restored while pbig ran")
 
     def sign(self, text: str) -> str:
-        return hmac.new(self._key, text.encode(), "sha256").hexdigest()[:32]
+        return hmac.digest(self._key, text.encode(), "sha256")[:16].hex()
 
     def verify(self, text: str, signature: str) -> bool:
         return hmac.compare_digest(self.sign(text).encode(), signature.encode())

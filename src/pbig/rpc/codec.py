@@ -3,6 +3,7 @@
 import hashlib
 import math
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from typing import Any, cast
 
 import numpy as np
@@ -55,6 +56,12 @@ def encode_space(space: SearchSpace) -> common_pb2.SearchSpace:
 
 
 def decode_space(message: common_pb2.SearchSpace) -> SearchSpace:
+    return _decode_space(message.SerializeToString())
+
+
+@lru_cache(256)  # Every step of a search brings the same one.
+def _decode_space(encoded: bytes) -> SearchSpace:
+    message = common_pb2.SearchSpace.FromString(encoded)
     if message.prior not in _PRIORS.values():
         raise InvalidInputError("the search space names no prior")
     sizes = [message.noise_dim, *(len(attribute.values) for attribute in message.attributes)]

@@ -2,6 +2,7 @@
 
 import base64
 from collections.abc import Iterator, Mapping
+from functools import lru_cache
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
@@ -88,7 +89,7 @@ class SearchSpace(BaseModel):
     def variants(self, latent: Latents, attribute: Attribute) -> Latents:
         """One latent [dim] with each value of an attribute."""
         latents = latent[None].repeat(len(attribute.values), axis=0)
-        latents[:, dict(self.blocks())[attribute]] = np.eye(len(latents))
+        latents[:, dict(self.blocks())[attribute]] = _one_hot(len(latents))
         return latents
 
     def given(self, condition: Mapping[str, str | None]) -> Self:
@@ -142,11 +143,12 @@ class SearchSpace(BaseModel):
         """Each latent's value index for each attribute: [n, attributes]."""
         labels = np.empty((len(latents), len(self.attributes)), np.int64)
         for i, (attribute, block) in enumerate(self.blocks()):
-            fixed = self.condition.get(attribute.name)
-            labels[:, i] = (
-                latents[:, block].argmax(1) if fixed is None else attribute.values.index(fixed)
-            )
+            labels[:, i] = self._label(attribute, latents[:, block])
         return labels
+
+    def _label(self, attribute: Attribute, block: Latents) -> NDArray[np.int64] | int:
+        fixed = self.condition.get(attribute.name)
+        return block.argmax(1) if fixed is None else attribute.values.index(fixed)
 
     def sample(self, count: int, rng: np.random.Generator) -> Latents:
         """Draws from the prior. Open attributes take each of their values equally often."""
@@ -203,10 +205,18 @@ class SearchSpace(BaseModel):
 
     def snap(self, latents: Latents) -> Latents:
         """In place, writes the code, and makes each block one-hot at its fixed or largest value."""
-        latents[:, self.noise_dim : self.width] = self.code
-        for (attribute, block), label in zip(self.blocks(), self.labels(latents).T, strict=True):
-            latents[:, block] = np.eye(len(attribute.values))[label]
+        if self.code:
+            latents[:, self.noise_dim : self.width] = self.code
+        for attribute, block in self.blocks():
+            latents[:, block] = _one_hot(len(attribute.values))[
+                self._label(attribute, latents[:, block])
+            ]
         return latents
+
+
+@lru_cache(64)
+def _one_hot(size: int) -> Latents:
+    return np.eye(size, dtype=np.float32)
 
 
 def rounded(latents: Latents) -> Latents:
