@@ -42,11 +42,12 @@ def main():
         search = pbig.Search(model, strategy=strategy, seed=0)
         for count in given.answers:
             screens = [milliseconds(answer, search) for _ in range(count - search.answers)]
+            screen = statistics.median(screens[-10:])
             with TemporaryDirectory() as folder:
                 search.save(path := Path(folder, "search.json"))
                 loaded = milliseconds(load_and_answer, path, model)
             print(
-                f"{strategy} at {count} answers: a screen {statistics.median(screens[-10:]):.0f} ms,"
+                f"{strategy} at {count} answers: a screen {screen:.0f} ms,"
                 f" after an undo {milliseconds(undo_and_answer, search):.0f} ms,"
                 f" after a load {loaded:.0f} ms"
             )
