@@ -11,12 +11,13 @@ from pydantic import Field
 
 from pbig.errors import InvalidInputError
 from pbig.schema import Spec, as_integer
+from pbig.search.parts import Part
 from pbig.search.space import Latents
 
 CHOICES = range(2, 10)  # How many pictures a query can have.
 
 # An answer as people and programs give it: a picture's index, or a verdict's kind.
-Choice = int | Literal["equal", "neither"]
+Choice = int | Literal["equal", "neither", "unsure"]
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,7 @@ class Chosen:
 class Verdict:
     """An answer about all of the pictures, which picks none."""
 
-    kind: ClassVar[Literal["equal", "neither"]]
+    kind: ClassVar[Literal["equal", "neither", "unsure"]]
 
     @property
     def choice(self) -> Choice:
@@ -54,6 +55,12 @@ class Neither(Verdict):
     kind = "neither"
 
 
+class Unsure(Verdict):
+    """The person can't tell, as when they don't remember the part that is asked about."""
+
+    kind = "unsure"
+
+
 Answer = Chosen | Verdict
 
 
@@ -61,6 +68,11 @@ class _Question(Spec):
     verdicts: ClassVar[tuple[Verdict, ...]] = (Equal(), Neither())
     # Whether a chosen picture, as a whole, beats the others. Only such answers train reward models.
     ranks_pictures: ClassVar[bool] = True
+
+    @property
+    def asked_part(self) -> Part | None:
+        """None for a question about whole pictures."""
+        return None
 
     def answer(self, choice: SupportsIndex | str, pictures: int) -> Answer:
         """The answer that a choice stands for. Refuses one that this question doesn't take."""
@@ -84,6 +96,19 @@ class Closest(_Question):
     kind: Literal["closest"] = "closest"
 
 
+class ClosestPart(_Question):
+    """Asks which picture is closest in one part, whatever the rest of it looks like."""
+
+    kind: Literal["part"] = "part"
+    part: Part
+    verdicts = (Equal(), Neither(), Unsure())
+    ranks_pictures = False
+
+    @property
+    def asked_part(self) -> Part:
+        return self.part
+
+
 class Adjustment(_Question):
     """Asks the person to steer by hand. The picture that they made is chosen over the others."""
 
@@ -98,7 +123,7 @@ class Identify(_Question):
     ranks_pictures = False
 
 
-Question = Annotated[Closest | Adjustment | Identify, Field(discriminator="kind")]
+Question = Annotated[Closest | ClosestPart | Adjustment | Identify, Field(discriminator="kind")]
 CLOSEST = Closest()
 
 

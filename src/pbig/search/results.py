@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 from PIL import Image
 
+from pbig.search.parts import Part
 from pbig.search.questions import Question
 from pbig.search.space import Latents
 
@@ -27,6 +28,11 @@ class Query:
     question: Question
     images: Images
     latents: Latents = field(repr=False)  # [choices, dim]
+
+    @property
+    def part(self) -> Part | None:
+        """The part to compare, or None for the whole picture."""
+        return self.question.asked_part
 
     def _repr_html_(self) -> str:
         return self.images._repr_html_()

@@ -16,6 +16,7 @@ from PIL import Image
 from pbig.errors import FaultError, InvalidInputError
 from pbig.schema import read_integer
 from pbig.search.learned import ArtifactKind, LearnedArtifact
+from pbig.search.parts import Parts, parts_of
 from pbig.search.questions import CHOICES, Observation
 from pbig.search.registry import DEFAULT_STRATEGY, find_strategy
 from pbig.search.results import Estimate, Images, Query
@@ -78,6 +79,7 @@ class Search:
         seed: Decides every random draw. By default it is random.
         strategy: A strategy's name. `settings` changes some of its settings.
         condition: Attributes to fix, and the model's "text", "vector" or "image" if it takes one.
+        parts: Whether a query may ask about one part of its pictures: see `Query.part`.
         start: A latent whose picture is like the target, such as an earlier search's estimate.
         artifact: A warm start or an embedding to use in place of the model's own, or None.
     """
@@ -91,6 +93,7 @@ class Search:
         strategy: str = DEFAULT_STRATEGY,
         settings: Mapping[str, Any] | None = None,
         condition: Mapping[str, Any] | SearchSpace | None = None,
+        parts: bool = False,
         start: ArrayLike | None = None,
         artifact: LearnedArtifact | Literal["current"] | None = "current",
     ) -> None:
@@ -115,7 +118,10 @@ class Search:
             raise InvalidInputError("artifact must be None, or one for this strategy and model")
         if start is not None:
             start = rounded(space.read(start, "start")[0])
-        self._inputs = StrategyInputs(spec.parse(settings), space, self.seed, artifact, start)
+        offered = parts_of(artifact) if parts and "parts" in spec.abilities else ()
+        self._inputs = StrategyInputs(
+            spec.parse(settings), space, self.seed, artifact, start, offered
+        )
 
         self._history: list[Observation] = []
         self._screens: list[_Screen] = []  # One for each answer, and the open one once it is made.
@@ -134,6 +140,11 @@ class Search:
     @property
     def space(self) -> SearchSpace:
         return self._inputs.space
+
+    @property
+    def parts(self) -> Parts:
+        """The parts that can be asked about. None without `parts`, or an embedding that has any."""
+        return self._inputs.parts
 
     @property
     def answers(self) -> int:

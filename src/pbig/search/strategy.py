@@ -11,12 +11,14 @@ from pydantic import ValidationError
 from pbig.errors import InvalidInputError, explain
 from pbig.schema import Spec
 from pbig.search.learned import ArtifactKind, LearnedArtifact
+from pbig.search.parts import Parts
 from pbig.search.questions import CLOSEST, Observation, Question
 from pbig.search.seeds import Stream
 from pbig.search.space import Latents, SearchSpace, rounded
 
 # "progress": its proposals say how far the search has come. "refinements": it has `refine`.
-Ability = Literal["progress", "refinements"]
+# "parts": it can ask about a part, and learns from answers about one.
+Ability = Literal["progress", "refinements", "parts"]
 # More answers still help; they add little to a result that they agree on; or they say nothing.
 ProgressState = Literal["searching", "settled", "stuck"]
 PROGRESS_STATES = get_args(ProgressState)
@@ -40,6 +42,7 @@ class StrategyInputs(Generic[_Settings]):
     seed: int
     artifact: LearnedArtifact | None = None  # None also where the model has none of that kind.
     start: Latents | None = None  # [dim]: a picture that is like the target
+    parts: Parts = ()  # Those that it may ask about.
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,7 +58,7 @@ class Turn:
 
 @dataclass(frozen=True)
 class Progress:
-    value: float  # From 0 to 1: the share of the first uncertainty that the answers have removed.
+    value: float  # From 0 to 1: the chance that the estimate identifies the target.
     state: ProgressState
 
 
@@ -137,6 +140,7 @@ class StrategySpec:
     name: str
     create: Callable[[StrategyInputs[Any]], Strategy]
     settings: type[StrategySettings] = StrategySettings
+    revision: int = 1  # Goes up when the same answers would bring other queries.
     abilities: Sequence[Ability] = ()
     artifact: ArtifactKind | None = None
     # A model's own artifact fits only the defaults of these settings.

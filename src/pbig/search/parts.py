@@ -1,0 +1,84 @@
+"""The parts of a model's pictures that a search can ask about, such as a face's hair."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Annotated
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import AfterValidator, Field, TypeAdapter, ValidationError
+from safetensors import SafetensorError
+from safetensors.numpy import load
+
+from pbig.errors import InvalidInputError
+from pbig.schema import Spec
+from pbig.search.learned import LearnedArtifact
+
+MOST_PARTS = 8
+PARTS_TENSOR = "parts"  # An embedding's file holds its parts in this tensor, as JSON.
+
+_Share = Annotated[float, Field(ge=0, le=1)]
+_Corners = tuple[_Share, _Share, _Share, _Share]
+
+
+def _has_area(box: _Corners) -> _Corners:
+    if box[0] >= box[2] or box[1] >= box[3]:
+        raise ValueError("a box is [x0, y0, x1, y1], with x0 < x1 and y0 < y1")
+    return box
+
+
+# x0, y0, x1 and y1, in shares of the picture's side from its top left.
+Box = Annotated[_Corners, AfterValidator(_has_area)]
+WHOLE: Box = (0, 0, 1, 1)
+
+
+class Part(Spec):
+    """A region of every picture. Its name completes "Whose … is closest?"."""
+
+    name: str = Field(min_length=1, max_length=40)
+    boxes: tuple[Box, ...] = Field(min_length=1, max_length=16)
+
+    def covers(self, cells: Sequence[Box]) -> NDArray[np.float32]:
+        """The share of each cell that lies inside the part's boxes, which may overlap."""
+        own, other = np.array(self.boxes), np.array(cells)
+        edges = [np.unique(np.concatenate([own, other])[:, axis::2]) for axis in (0, 1)]
+        x, y = np.meshgrid(*((e[1:] + e[:-1]) / 2 for e in edges))
+        areas = np.outer(np.diff(edges[1]), np.diff(edges[0]))
+
+        def inside(boxes: NDArray[np.float64]) -> NDArray[np.bool_]:
+            x0, y0, x1, y1 = boxes.T[:, :, None, None]
+            return np.asarray((x0 < x) & (x < x1) & (y0 < y) & (y < y1))
+
+        tiles = inside(other) * areas
+        shares = (tiles * inside(own).any(0)).sum((1, 2)) / tiles.sum((1, 2))
+        return np.asarray(shares, np.float32)
+
+
+def _distinct(parts: tuple[Part, ...]) -> tuple[Part, ...]:
+    if len({part.name for part in parts}) < len(parts):
+        raise ValueError("two parts have the same name")
+    return parts
+
+
+Parts = Annotated[tuple[Part, ...], Field(max_length=MOST_PARTS), AfterValidator(_distinct)]
+PARTS: TypeAdapter[Parts] = TypeAdapter(Parts)
+
+
+def find_part(parts: Sequence[Part], name: object) -> Part:
+    for part in parts:
+        if part.name == name:
+            return part
+    names = ", ".join(part.name for part in parts) or "none"
+    raise InvalidInputError(f"unknown part {name!r:.80}; this search has: {names}")
+
+
+@lru_cache(32)
+def parts_of(artifact: LearnedArtifact | None) -> Parts:
+    """The parts that an embedding was learned with. Any other artifact has none."""
+    if artifact is None or artifact.kind != "embedding":
+        return ()
+    try:
+        stored = load(artifact.file).get(PARTS_TENSOR)
+        return () if stored is None else PARTS.validate_json(stored.tobytes())
+    except (SafetensorError, ValidationError) as error:
+        raise InvalidInputError(f"this file is no embedding: {error}") from error
