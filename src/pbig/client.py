@@ -8,7 +8,7 @@ from typing import Any, Literal, Self
 import httpx
 from pydantic import BaseModel
 
-Choice = int | Literal["equal", "neither"]
+Choice = int | Literal["equal", "neither", "unsure"]
 Status = Literal["active", "finished"]
 
 
@@ -22,9 +22,15 @@ class Image(BaseModel):
     image: str  # A URL, for `Client.image` or an <img>.
 
 
+class Part(BaseModel):
+    name: str
+    boxes: list[tuple[float, float, float, float]]  # x0, y0, x1 and y1, in shares of the side.
+
+
 class Query(BaseModel):
     id: str
     images: list[str]
+    part: Part | None = None  # None asks about the whole picture.
 
 
 class Progress(BaseModel):
@@ -37,6 +43,7 @@ class View(BaseModel):
     revision: int
     status: Status
     answers: int
+    parts: list[Part] = []
     query: Query | None
     estimate: Image
     progress: Progress | None
@@ -76,6 +83,7 @@ class Client:
         return_url: str | None = None,
         choices: int = 2,
         condition: Mapping[str, str] | None = None,
+        parts: bool = False,
     ) -> "Session":
         body = {
             "model": model,
@@ -83,6 +91,7 @@ class Client:
             "return_url": return_url,
             "choices": choices,
             "condition": dict(condition or {}),
+            "parts": parts,
         }
         started = self.request("POST", "/v1/sessions", self._key, json=body).json()
         return Session(self, View(**started), started["token"], started["link"])
@@ -134,10 +143,12 @@ class Session:
     def refresh(self) -> View:
         return self._send("GET", "")
 
-    def answer(self, choice: Choice) -> View:
+    def answer(self, choice: Choice, *, part: str | None = None) -> View:
+        """`part` names the part that the choice is about, whatever the query asked."""
         if self.view.query is None:
             raise ApiError(409, "this session is finished")
-        return self._send("POST", "/answers", {"query_id": self.view.query.id, "choice": choice})
+        body = {"query_id": self.view.query.id, "choice": choice, "part": part}
+        return self._send("POST", "/answers", body)
 
     def undo(self) -> View:
         return self._send("POST", "/undo", {"revision": self.view.revision})

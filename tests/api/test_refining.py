@@ -71,6 +71,69 @@ def test_an_adjustment_becomes_the_estimate_and_the_best_and_can_be_undone(sessi
     assert session.do("undo")["estimate"] == before["estimate"]
 
 
+def fine_tune(session, **body):
+    session.do("refinements")
+    return session.do("adjust", picture=1, **body)
+
+
+def test_an_adjustment_can_leave_the_best_alone(session):
+    marked = session.do("best", choice=1)["best"]
+    view = fine_tune(session, best=False)
+    assert (view["answers"], view["best"], marked["is_estimate"]) == (1, marked, False)
+    repeat = {"revision": view["revision"] - 2, "picture": 1}
+    assert session.post("/adjust", **repeat, best=False).json() == view
+    assert_problem(session.post("/adjust", **repeat), 409, "revision")
+
+
+def test_undo_brings_back_the_best_that_an_adjustment_replaced(session):
+    marked = session.do("best", choice=1)["best"]
+    first = fine_tune(session)["best"]
+    view = fine_tune(session)
+    assert view["best"]["is_estimate"]
+    assert view["best"]["image"] not in (first["image"], view["estimate"]["image"])
+    assert not session.answer(0)["best"]["is_estimate"]
+    assert [session.do("undo")["best"] for _ in range(3)] == [view["best"], first, marked]
+
+
+def test_undo_keeps_a_best_that_was_marked_after_the_adjustment(session):
+    fine_tune(session)
+    marked = session.do("best", choice=0)["best"]
+    assert session.do("undo")["best"] == marked
+
+
+def test_the_best_can_be_cleared(session):
+    marked = session.do("best", choice=0)
+    both = session.post("/best", revision=marked["revision"], clear=True, choice=0)
+    assert_problem(both, 422, "clear takes neither")
+    view = session.do("best", clear=True)
+    assert (view["best"], view["query"]) == (None, marked["query"])
+    for revision in (marked["revision"], view["revision"]):
+        assert session.post("/best", revision=revision, clear=True).json() == view
+    assert session.do("finish")["result"]["image"] == view["estimate"]["image"]
+
+
+def test_a_rewind_keeps_a_later_correction_and_can_be_undone(session, faces):
+    session.answer(0), session.answer(1)
+    session.do("condition", condition={"hair": "grey"})
+    last = session.answer(0)
+
+    back = session.do("rewind", answers=1)
+    assert (back["answers"], back["condition"]) == (1, {"hair": "grey"})
+    shown = session.events("shown")[-1]
+    latents = np.array([shown["estimate"], *shown["latents"]], np.float32)
+    assert set(faces.space.labels(latents)[:, 0]) == {5}
+    assert session.post("/rewind", revision=last["revision"], answers=1).json() == back
+    assert_problem(session.post("/rewind", revision=last["revision"], answers=0), 409, "revision")
+    assert_problem(session.post("/rewind", revision=back["revision"], answers=1), 422, "less than")
+
+    session.answer(1), session.do("undo")
+    again = session.do("undo")
+    for field in ("answers", "estimate", "progress", "condition", "filmstrip"):
+        assert again[field] == last[field]
+    assert again["query"]["images"] == last["query"]["images"]
+    assert session.answer(0)["answers"] == 4
+
+
 @pytest.mark.parametrize(
     ("body", "cause"),
     [

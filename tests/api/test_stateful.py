@@ -24,6 +24,8 @@ class Walk(RuleBasedStateMachine):
     def __init__(self, http, strategy):
         super().__init__()
         self.session, self.strategy = Session(http, strategy=strategy, seed=0), strategy
+        # The screens that undo goes back through, and those that led to each of them.
+        self.paths = [[screen(self.session.view)]]
         self.screens, self.sent, self.finished = [screen(self.session.view)], [], False
 
     def send(self, action, **body):
@@ -36,7 +38,11 @@ class Walk(RuleBasedStateMachine):
 
     def advance(self, answers):
         assert self.session.view["answers"] == self.screens[-1][0] + answers
-        self.screens.append(screen(self.session.view))
+        self.show([*self.paths[-1], screen(self.session.view)])
+
+    def show(self, path):
+        self.paths.append(path)
+        self.screens.append(path[-1])
 
     @unfinished
     @rule(choice=st.sampled_from([0, 1, "equal", "neither"]))
@@ -52,6 +58,16 @@ class Walk(RuleBasedStateMachine):
         self.screens.pop()
         while back is not None and self.screens[-1][0] > back:
             self.screens.pop()
+        del self.paths[len(self.screens) :]
+
+    @precondition(lambda self: not self.finished and self.screens[-1][0])
+    @rule(back=st.integers(0, 3))
+    def rewind(self, back):
+        back, condition = back % self.screens[-1][0], self.session.view["condition"]
+        self.send("rewind", answers=back)
+        assert (self.session.view["answers"], self.session.view["condition"]) == (back, condition)
+        path = [earlier for earlier in self.paths[-1] if earlier[0] <= back]
+        self.show(path if path[-1][2] == condition else [*path, screen(self.session.view)])
 
     @unfinished
     @rule(hair=st.sampled_from(["black", "grey"]))

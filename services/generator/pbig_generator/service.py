@@ -14,6 +14,7 @@ from pbig.rpc import codec
 from pbig.rpc.server import serve
 from pbig.runtime.logs import log_failure
 from pbig.search.learned import ARTIFACT_KINDS
+from pbig.search.parts import Parts
 from pbig.search.space import Latents, SearchSpace
 from pbig.v1 import generator_pb2 as pb
 from pbig.v1 import generator_pb2_grpc
@@ -98,9 +99,20 @@ class GeneratorService(generator_pb2_grpc.GeneratorServiceServicer):
                 embedding=learned["embedding"] or "",
                 condition_kind=taken.kind if taken else "",
                 vector_dim=(taken.vector_dim or 0) if taken else 0,
+                parts=map(
+                    codec.encode_part, self._parts(name, folder.version, learned["embedding"])
+                ),
             )
             models.append(model)
         return models
+
+    def _parts(self, name: str, version: str, embedding: str | None) -> Parts:
+        """A damaged embedding leaves its model on offer, since not every strategy needs one."""
+        try:
+            return self._catalog.embedded_parts(version, embedding) if embedding else ()
+        except PbigError as error:
+            _report_damage(name, error)
+            return ()
 
     async def _latents(self, request: pb.GenerateRequest | pb.DiscriminateRequest) -> Latents:
         """The request's latents, with the condition written into them."""

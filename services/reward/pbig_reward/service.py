@@ -142,6 +142,7 @@ class RewardService(reward_pb2_grpc.RewardServiceServicer):
             strategy=pinned.strategy,
             settings=settings,
             condition=space,
+            parts=pinned.parts,
             start=codec.decode_tensor(pinned.start) if pinned.HasField("start") else None,
             artifact=artifact,
         )

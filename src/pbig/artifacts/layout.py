@@ -18,6 +18,7 @@ from pbig.errors import NotFoundError
 
 MODELS, DATASETS, SESSIONS = "models", "datasets", "sessions"
 MODEL_MANIFEST, DATASET_HEADER, LOG_SUFFIX = "model.json", "dataset.json", ".jsonl.gz"
+MODEL_PARTS = "parts.json"
 _HASH = re.compile("[0-9a-f]{32}")
 
 

@@ -15,6 +15,7 @@ from pbig.models.manifest import NAME_PATTERN
 from pbig.models.releases import Release, ReleaseFile, Releases
 from pbig.runtime.settings import Settings
 from pbig.search.learned import ARTIFACT_KINDS, ArtifactKind, LearnedArtifact, noun
+from pbig.search.parts import Parts, parts_of
 
 BUNDLED = Path(__file__).parent / "bundled"
 
@@ -31,6 +32,7 @@ class Catalog:
         self.artifacts, self._releases = open_artifacts(settings), Releases(settings)
         self._folders: dict[str, ModelFolder] = {}
         self._bundled: dict[str, str] = {}
+        self._parts: dict[str, Parts] = {}
         for path in filter(Path.is_dir, BUNDLED.iterdir()):
             self._bundled[path.name] = self.store(folder := read_folder(path))
             for artifact in folder.learned():
@@ -120,6 +122,12 @@ class Catalog:
         """A model version's current warm start and embedding, as far as it has them."""
         ids = {kind: self.current_id(kind, version) for kind in ARTIFACT_KINDS}
         return {kind: self.read(kind, version, id) for kind, id in ids.items() if id}
+
+    def embedded_parts(self, version: str, embedding: str) -> Parts:
+        """The parts that the embedding with this id was learned with."""
+        if embedding not in self._parts:
+            self._parts[embedding] = parts_of(self.read("embedding", version, embedding))
+        return self._parts[embedding]
 
     def ship(self, artifact: LearnedArtifact) -> None:
         """Makes an artifact that came with its model the current one, unless it is known."""

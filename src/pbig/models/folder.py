@@ -1,18 +1,20 @@
 """The model folder: `model.json`, safetensors weights and a `README.md` model card."""
 
 import hashlib
+import json
 from dataclasses import dataclass
 from pathlib import Path
 
 from pydantic import ValidationError
 
-from pbig.artifacts.layout import MODEL_MANIFEST
+from pbig.artifacts.layout import MODEL_MANIFEST, MODEL_PARTS
 from pbig.errors import InvalidInputError, explain
 from pbig.models.manifest import Manifest
 from pbig.search.learned import ARTIFACT_KINDS, LearnedArtifact
+from pbig.search.parts import PARTS, Parts
 from pbig.search.space import SearchSpace
 
-MANIFEST = MODEL_MANIFEST
+MANIFEST, PARTS_FILE = MODEL_MANIFEST, MODEL_PARTS
 GENERATOR = "generator.safetensors"
 DISCRIMINATOR = "discriminator.safetensors"
 CARD = "README.md"
@@ -27,7 +29,8 @@ VERSIONED = (
     *(MANIFEST, GENERATOR, DISCRIMINATOR, ONNX_GENERATOR, CONDITIONER),
     *(TEXT_ENCODER, TOKENIZER, GENERATOR_CODE, DISCRIMINATOR_CODE),
 )
-FILES = (*VERSIONED, CARD, SHEET)
+FILES = (*VERSIONED, CARD, SHEET, PARTS_FILE)
+_SOME_PARTS = '[{"name": "hair", "boxes": [[0, 0, 1, 0.4]]}]'
 
 
 @dataclass(frozen=True)
@@ -48,6 +51,20 @@ class ModelFolder:
             for kind, path in paths.items()
             if path.exists()
         ]
+
+    def parts(self) -> Parts:
+        """The parts that the folder names. They are no part of the version."""
+        path = self.path / PARTS_FILE
+        try:
+            return PARTS.validate_python(json.loads(path.read_bytes()))  # UTF-8 or 16, BOM or not.
+        except FileNotFoundError:
+            return ()
+        except ValidationError as error:
+            raise InvalidInputError(
+                f"{path}: {explain(error.errors()[:1])}. It must be a list such as {_SOME_PARTS}"
+            ) from error
+        except (ValueError, RecursionError, OSError) as error:
+            raise InvalidInputError(f"{path} can't be read as JSON in UTF-8: {error}") from error
 
     @property
     def space(self) -> SearchSpace:

@@ -35,7 +35,7 @@ class FolderModel(Model):
         super().__init__(folder.manifest.name, folder.version, folder.space)
         self.folder, self.manifest, self.device = folder, folder.manifest, device
         self.conditioning = folder.manifest.conditioning
-        self.has_discriminator = folder.has_discriminator
+        self.has_discriminator, self.parts = folder.has_discriminator, folder.parts()
         networks, kind = read_networks(folder, device), folder.manifest.architecture.kind
         self._generator, self._discriminator = networks.generator, networks.discriminator
         self._conditioner, self._sentences = networks.conditioner, None

@@ -25,6 +25,7 @@ from pbig.runtime.settings import load_settings
 from pbig.schema import read_integer
 from pbig.search.embedding import decode_embedding, encode_embedding
 from pbig.search.learned import ArtifactKind, LearnedArtifact, noun
+from pbig.search.parts import Parts
 from pbig.search.results import Images
 from pbig.search.seeds import read_seed
 from pbig.search.space import Latents, SearchSpace
@@ -37,6 +38,7 @@ class Model(ABC):
     """Draws a picture for each latent. Get one from `Model.load` or `Model.from_callable`."""
 
     conditioning: Conditioning | None = None  # What it takes beside attributes.
+    parts: Parts = ()  # Those that its folder names. A new embedding is learned with them.
     device = CPU
 
     def __init__(self, name: str, version: str, space: SearchSpace) -> None:

@@ -16,6 +16,7 @@ from pbig.rpc.channel import CacheMissError
 from pbig.rpc.replicas import Replicas
 from pbig.rpc.tls import TlsSettings
 from pbig.search.learned import ArtifactKind, pinning
+from pbig.search.parts import Parts
 from pbig.search.questions import Observation
 from pbig.search.registry import find_strategy
 from pbig.search.space import Latents, SearchSpace
@@ -34,6 +35,13 @@ class ModelInfo:
     has_discriminator: bool
     learned: dict[ArtifactKind, str | None]  # The id of the current one of each kind.
     conditioning: Conditioning | None
+    parts: Parts  # Those of the current embedding.
+
+    def parts_for(self, strategy: str, settings: Mapping[str, Any]) -> Parts:
+        """The parts that a new search with this strategy can ask about."""
+        spec = find_strategy(strategy)
+        able = "parts" in spec.abilities and spec.artifact_for(settings) == "embedding"
+        return self.parts if able else ()
 
     def pinned_for(self, strategy: str, settings: Mapping[str, Any]) -> dict[str, Any]:
         """All of a strategy's settings and its artifact, as a new session or a study pins them."""
@@ -65,6 +73,7 @@ class GeneratorClient:
                 )
                 if model.condition_kind
                 else None,
+                tuple(map(codec.decode_part, model.parts)),
             )
             for model in reply.models
         }

@@ -7,12 +7,12 @@ from functools import lru_cache
 from typing import Any, cast
 
 import numpy as np
-from google.protobuf.json_format import MessageToDict
 from numpy.typing import NDArray
-from pydantic import TypeAdapter
+from pydantic import TypeAdapter, ValidationError
 
-from pbig.errors import InvalidInputError
-from pbig.search.questions import CHOICES, Chosen, Observation, Question
+from pbig.errors import InvalidInputError, explain
+from pbig.search.parts import Part
+from pbig.search.questions import CHOICES, Chosen, ClosestPart, Observation, Question
 from pbig.search.space import MAX_DIM, MAX_MAGNITUDE, Attribute, Latents, SearchSpace
 from pbig.search.strategy import Progress, ProgressState, Proposal, ScoredQuery
 from pbig.v1 import common_pb2, reward_pb2
@@ -89,16 +89,30 @@ def decode_code(values: Sequence[float], size: int) -> Latents:
     return code
 
 
+def encode_part(part: Part) -> common_pb2.Part:
+    boxes = (common_pb2.Part.Box(x0=x0, y0=y0, x1=x1, y1=y1) for x0, y0, x1, y1 in part.boxes)
+    return common_pb2.Part(name=part.name, boxes=boxes)
+
+
+def decode_part(message: common_pb2.Part) -> Part:
+    try:
+        return Part(name=message.name, boxes=tuple((b.x0, b.y0, b.x1, b.y1) for b in message.boxes))
+    except ValidationError as error:
+        raise InvalidInputError(f"part: {explain(error.errors()[:1])}") from error
+
+
 def encode_question(question: Question) -> reward_pb2.Question:
-    fields: dict[str, Any] = {question.kind: question.model_dump(exclude={"kind"})}
+    part = question.asked_part
+    fields: dict[str, Any] = {question.kind: encode_part(part) if part else {}}
     return reward_pb2.Question(**fields)
 
 
 def decode_question(message: reward_pb2.Question) -> Question:
     if (kind := message.WhichOneof("kind")) is None:
         raise InvalidInputError("a query needs a question")
-    fields = MessageToDict(getattr(message, kind), preserving_proto_field_name=True)
-    return _QUESTION.validate_python({"kind": kind} | fields)
+    if kind == "part":
+        return ClosestPart(part=decode_part(message.part))
+    return _QUESTION.validate_python({"kind": kind})
 
 
 def encode_observation(observation: Observation) -> reward_pb2.Observation:
@@ -136,6 +150,7 @@ def encode_proposal(proposal: Proposal) -> reward_pb2.Proposal:
         estimate=encode_tensor(proposal.estimate[None]),
         queries=queries,
         progress=reward_pb2.Progress(**vars(proposal.progress)) if proposal.progress else None,
+        revision=proposal.revision,
     )
 
 
@@ -147,7 +162,7 @@ def decode_proposal(reply: reward_pb2.Proposal) -> Proposal:
     progress = None
     if reply.HasField("progress"):
         progress = Progress(reply.progress.value, cast(ProgressState, reply.progress.state))
-    return Proposal(decode_tensor(reply.estimate)[0], queries, progress)
+    return Proposal(decode_tensor(reply.estimate)[0], queries, progress, reply.revision or 1)
 
 
 def first_key(request: reward_pb2.StepRequest) -> bytes:

@@ -3,7 +3,8 @@
 Only the strategies' own algorithms import torch, so the orchestrator can use the rest.
 """
 
-from pbig.search.questions import Chosen, Equal, Neither, Observation
+from pbig.search.parts import Part
+from pbig.search.questions import Chosen, ClosestPart, Equal, Neither, Observation, Unsure
 from pbig.search.registry import register
 from pbig.search.space import Latents, SearchSpace
 from pbig.search.strategy import (
@@ -20,10 +21,12 @@ from pbig.search.strategy import (
 
 __all__ = [
     "Chosen",
+    "ClosestPart",
     "Equal",
     "Latents",
     "Neither",
     "Observation",
+    "Part",
     "Progress",
     "Proposal",
     "Refinements",
@@ -34,5 +37,6 @@ __all__ = [
     "StrategySettings",
     "StrategySpec",
     "Turn",
+    "Unsure",
     "register",
 ]

@@ -7,8 +7,6 @@ from typing import Annotated
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import AfterValidator, Field, TypeAdapter, ValidationError
-from safetensors import SafetensorError
-from safetensors.numpy import load
 
 from pbig.errors import InvalidInputError
 from pbig.schema import Spec
@@ -32,10 +30,16 @@ Box = Annotated[_Corners, AfterValidator(_has_area)]
 WHOLE: Box = (0, 0, 1, 1)
 
 
+def _readable(name: str) -> str:
+    if name != name.strip() or not name.isprintable():
+        raise ValueError("a name is one line of text, with no space at either end")
+    return name
+
+
 class Part(Spec):
     """A region of every picture. Its name completes "Whose … is closest?"."""
 
-    name: str = Field(min_length=1, max_length=40)
+    name: Annotated[str, Field(min_length=1, max_length=40), AfterValidator(_readable)]
     boxes: tuple[Box, ...] = Field(min_length=1, max_length=16)
 
     def covers(self, cells: Sequence[Box]) -> NDArray[np.float32]:
@@ -75,6 +79,9 @@ def find_part(parts: Sequence[Part], name: object) -> Part:
 @lru_cache(32)
 def parts_of(artifact: LearnedArtifact | None) -> Parts:
     """The parts that an embedding was learned with. Any other artifact has none."""
+    from safetensors import SafetensorError  # The orchestrator has only the types above.
+    from safetensors.numpy import load
+
     if artifact is None or artifact.kind != "embedding":
         return ()
     try:

@@ -11,7 +11,7 @@ from pydantic import Field
 
 from pbig.errors import InvalidInputError
 from pbig.schema import Spec, as_integer
-from pbig.search.parts import Part
+from pbig.search.parts import Part, Parts, find_part
 from pbig.search.space import Latents
 
 CHOICES = range(2, 10)  # How many pictures a query can have.
@@ -125,6 +125,11 @@ class Identify(_Question):
 
 Question = Annotated[Closest | ClosestPart | Adjustment | Identify, Field(discriminator="kind")]
 CLOSEST = Closest()
+
+
+def answered_question(asked: Question, part: str | None, parts: Parts) -> Question:
+    """The question that an answer belongs to. A person may name a part, whatever was asked."""
+    return asked if part is None else ClosestPart(part=find_part(parts, part))
 
 
 @dataclass(frozen=True, eq=False)

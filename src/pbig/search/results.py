@@ -1,17 +1,20 @@
 """What a search shows: queries and estimates, with pictures that appear in a notebook."""
 
 import base64
+import html
 import io
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from math import ceil
 
 from PIL import Image
 
-from pbig.search.parts import Part
+from pbig.search.parts import Box, Part
 from pbig.search.questions import Question
 from pbig.search.space import Latents
 
 _LEAST_SIDE, _MOST_SIDE = 128, 256  # On screen, in pixels.
+_DIMMED = 110  # Of 255: the brightness that is left outside a part.
 
 
 class Images(list[Image.Image]):
@@ -35,7 +38,10 @@ class Query:
         return self.question.asked_part
 
     def _repr_html_(self) -> str:
-        return self.images._repr_html_()
+        if self.part is None:
+            return self.images._repr_html_()
+        row = _row(((image, str(i)) for i, image in enumerate(self.images)), self.part.boxes)
+        return f"<p>Whose {html.escape(self.part.name)} is closest?</p>{row}"
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,12 +56,12 @@ class Estimate:
         return _row([(self.image, f"After {self.answers} answer{'s' * (self.answers != 1)}")])
 
 
-def _row(captioned: Iterable[tuple[Image.Image, str]]) -> str:
+def _row(captioned: Iterable[tuple[Image.Image, str]], boxes: Sequence[Box] = ()) -> str:
     figures = []
     for image, caption in captioned:
         small, file = image.copy(), io.BytesIO()
         small.thumbnail((_MOST_SIDE, _MOST_SIDE))  # A notebook's file holds every picture shown.
-        small.save(file, "png")
+        (_marked(small, boxes) if boxes else small).save(file, "png")
         figures.append(
             '<figure style="display:inline-block;margin:4px;text-align:center">'
             f'<img src="data:image/png;base64,{base64.b64encode(file.getvalue()).decode()}" '
@@ -63,3 +69,11 @@ def _row(captioned: Iterable[tuple[Image.Image, str]]) -> str:
             "</figure>"
         )
     return f"<div>{''.join(figures)}</div>"
+
+
+def _marked(image: Image.Image, boxes: Sequence[Box]) -> Image.Image:
+    """The picture, dimmed outside the boxes. Many notebook viewers would strip a CSS overlay."""
+    mask, (width, height) = Image.new("L", image.size, _DIMMED), image.size
+    for x0, y0, x1, y1 in boxes:
+        mask.paste(255, (int(x0 * width), int(y0 * height), ceil(x1 * width), ceil(y1 * height)))
+    return Image.composite(image, Image.new(image.mode, image.size), mask)

@@ -18,6 +18,7 @@ class SavedAnswer(BaseModel):
     question: Question
     latents: list[StoredLatent]
     choice: Choice
+    part: str | None = None  # The part that the choice is about, whether or not it was asked about.
     best: StoredLatent | None
 
 
@@ -34,6 +35,7 @@ class SavedSearch(BaseModel):
     settings: dict[str, Any]
     choices: int
     seed: int
+    parts: bool = False
     start: StoredLatent | None
     answers: list[SavedAnswer]
     artifact: bytes | None  # The whole file, since the model may later have another, or none.

@@ -17,7 +17,7 @@ from pbig.errors import FaultError, InvalidInputError
 from pbig.schema import read_integer
 from pbig.search.learned import ArtifactKind, LearnedArtifact
 from pbig.search.parts import Parts, parts_of
-from pbig.search.questions import CHOICES, Observation
+from pbig.search.questions import CHOICES, Observation, answered_question
 from pbig.search.registry import DEFAULT_STRATEGY, find_strategy
 from pbig.search.results import Estimate, Images, Query
 from pbig.search.saved import SavedAnswer, SavedSearch
@@ -172,9 +172,17 @@ class Search:
             screen.query = Query(screen.scored.question, self.model.images(latents), latents.copy())
         return screen.query
 
-    def tell(self, query: Query, choice: SupportsIndex | str, *, best: bool = False) -> None:
-        """Answers the open query with an image's index, "equal" or "neither".
+    def tell(
+        self,
+        query: Query,
+        choice: SupportsIndex | str,
+        *,
+        part: str | None = None,
+        best: bool = False,
+    ) -> None:
+        """Answers the open query with an image's index, "equal", "neither" or, of a part, "unsure".
 
+        `part` names the one of `parts` that the choice is about, whatever the query asked.
         `best` also marks the chosen image as the best so far, which some strategies use.
         """
         if not isinstance(query, Query):
@@ -184,8 +192,11 @@ class Search:
         if len(self._screens) == self.answers or query is not self._screens[-1].query:
             raise InvalidInputError("this query is another search's, or was replaced by an undo")
         screen, marked = self._screens[-1], self._history[-1].best if self._history else None
-        observation = Observation.of(screen.scored.latents, choice, 1, marked, query.question)
+        question = answered_question(query.question, part, self.parts)
+        observation = Observation.of(screen.scored.latents, choice, 1, marked, question)
         if best:
+            if question.asked_part:
+                raise InvalidInputError("best needs an answer about whole pictures, not a part")
             if observation.winner is None:
                 raise InvalidInputError(f"best needs a chosen image, and the choice is {choice!r}")
             observation = replace(observation, best=observation.winner)
@@ -217,15 +228,17 @@ class Search:
             settings=inputs.settings.model_dump(mode="json"),
             choices=self.choices,
             seed=self.seed,
+            parts=bool(self.parts),
             start=inputs.start,
             artifact=inputs.artifact and inputs.artifact.file,
             answers=[
                 SavedAnswer(
                     estimate=screen.latent,
                     progress=screen.progress,
-                    question=told.question,
+                    question=screen.scored.question,
                     latents=list(told.latents),
                     choice=told.choice,
+                    part=part.name if (part := told.question.asked_part) else None,
                     best=told.best,
                 )
                 for screen, told in zip(self._screens, self._history, strict=False)
@@ -244,7 +257,7 @@ class Search:
         kind, artifact = find_strategy(saved.strategy).artifact, None
         if kind and saved.artifact:
             artifact = LearnedArtifact(kind, model.version, saved.artifact)
-        pinned = saved.model_dump(include={"choices", "seed", "strategy", "settings"})
+        pinned = saved.model_dump(include={"choices", "seed", "strategy", "settings", "parts"})
         search = cls(model, condition=saved.space, start=saved.start, artifact=artifact, **pinned)
         then, now = (list(pixels) for pixels in (saved.fingerprint, search._fingerprint))
         if len(then) != len(now) or not np.allclose(then, now, 0, _FINGERPRINT_LEVELS):
@@ -253,9 +266,9 @@ class Search:
             latents = search.space.read(told.latents, "a saved query", CHOICES)
             scored = ScoredQuery(latents, question=told.question)
             search._screens.append(_Screen(told.estimate, scored, told.progress))
-            search._history.append(
-                Observation.of(latents, told.choice, 1, told.best, told.question)
-            )
+            question = answered_question(told.question, told.part, search.parts)
+            search._history.append(Observation.of(latents, told.choice, 1, told.best, question))
+        search._require_learnable(search._history)
         return search
 
     # The three steps below are what `ask` and `tell` are made of. A caller that keeps the history
@@ -263,6 +276,7 @@ class Search:
 
     def observe(self, observations: Sequence[Observation]) -> None:
         """Has the strategy learn from answers, which the search doesn't keep."""
+        self._require_learnable(observations)
         self._fitted().observe(observations)
 
     def propose(self, estimate: Latents | None, turn: int) -> Proposal:
@@ -283,6 +297,11 @@ class Search:
     def nbytes(self) -> int:
         """About how much memory the strategy's state takes."""
         return self._fitted().nbytes
+
+    def _require_learnable(self, observations: Sequence[Observation]) -> None:
+        """Any other strategy would take an answer about a part for one about the whole picture."""
+        if "parts" not in self._spec.abilities and any(o.question.asked_part for o in observations):
+            raise InvalidInputError(f"the {self.strategy} strategy takes no answers about a part")
 
     def _screen(self) -> _Screen:
         if len(self._screens) == self.answers:
@@ -317,6 +336,8 @@ class Search:
         space, count = self.space, range(self.choices, self.choices + 1)
         if not proposal.queries or not all(math.isfinite(q.score) for q in proposal.queries):
             raise InvalidInputError("it must propose at least one query, each with a finite score")
+        if any(q.question.asked_part not in (None, *self.parts) for q in proposal.queries):
+            raise InvalidInputError("it may ask only about the parts in its inputs")
         progress = proposal.progress if "progress" in self._spec.abilities else None
         if progress and not (0 <= progress.value <= 1 and progress.state in PROGRESS_STATES):
             raise InvalidInputError(f"{progress} needs a value from 0 to 1, and a known state")
@@ -327,6 +348,7 @@ class Search:
                 for query in proposal.queries
             ],
             progress and Progress(round(float(progress.value), 3), progress.state),
+            self._spec.revision,
         )
 
     @cached_property

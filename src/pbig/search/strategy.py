@@ -58,7 +58,7 @@ class Turn:
 
 @dataclass(frozen=True)
 class Progress:
-    value: float  # From 0 to 1: the chance that the estimate identifies the target.
+    value: float  # From 0 to 1: the chance that the estimate picks the target out of 500 others.
     state: ProgressState
 
 
@@ -80,6 +80,7 @@ class Proposal:
     estimate: Latents  # [dim]
     queries: Sequence[ScoredQuery]  # At least one.
     progress: Progress | None = None
+    revision: int = 1  # `Search` sets it to that of the strategy's spec.
 
     def select(self, seed: int, turn: int) -> ScoredQuery:
         """The query to show. Of several with the highest score, it is the first."""

@@ -17,6 +17,7 @@ from pydantic import (
 )
 
 from pbig.errors import InvalidInputError
+from pbig.search.parts import Parts
 from pbig.search.questions import CLOSEST, Choice, Question
 from pbig.search.space import Latents, SearchSpace, StoredLatent, rounded
 from pbig.search.strategy import Progress
@@ -70,6 +71,7 @@ class Created(Event):
     seed: int
     target: StoredLatent | None = None
     embedding: str | None = None
+    parts: Parts = ()  # Those that a query or an answer may be about.
     start: StoredLatent | None = None
     owner: Owner | None = None
     return_url: str | None = None
@@ -93,6 +95,7 @@ class Shown(Asked):
 
     type: Literal["shown"] = "shown"
     estimate: StoredLatent
+    strategy_revision: int = 1
 
     @property
     def pictures(self) -> list[Latents]:
@@ -105,6 +108,7 @@ class Answered(Event):
     type: Literal["answered"] = "answered"
     query_id: str
     choice: Choice  # The query's question says what it stands for.
+    part: str | None = None  # The part that the person said it is about, whatever was asked.
     milliseconds: int | None = None  # How long the person took, by their own device.
 
 
@@ -123,11 +127,23 @@ class Restarted(Event):
 
 
 class Undone(Event):
-    """Takes back the last answer or correction. The query before it reopens as `query_id`."""
+    """Takes back the last answer, correction or rewind. The query before reopens as `query_id`."""
 
     type: Literal["undone"] = "undone"
     query_id: str
     answers: int | None = None  # Goes on back until only so many answers are left.
+    restores_best: bool = False  # An undone adjustment gives back the best that it replaced.
+
+
+class Rewound(Event):
+    """Goes back to when there were so many answers, but keeps the attributes that are now fixed.
+
+    The query of that time reopens as `query_id`, unless the attributes were others then.
+    """
+
+    type: Literal["rewound"] = "rewound"
+    query_id: str
+    answers: int
 
 
 class Offered(Event):
@@ -158,10 +174,11 @@ class Offered(Event):
 
 
 class Adjusted(Event):
-    """The person steered to a picture by hand. It counts as an answer, and becomes the best."""
+    """The person steered to a picture by hand. It counts as an answer."""
 
     type: Literal["adjusted"] = "adjusted"
     latents: list[StoredLatent]  # That picture, then those that it was preferred to
+    best: bool = True  # Whether it also becomes the best.
 
     @property
     def pictures(self) -> list[Latents]:
@@ -172,6 +189,10 @@ class BestMarked(Event):
     type: Literal["best_marked"] = "best_marked"
     event: int
     slot: int
+
+
+class BestCleared(Event):
+    type: Literal["best_cleared"] = "best_cleared"
 
 
 class Finished(Event):
@@ -192,7 +213,10 @@ class EventCodec:
 
 
 # What the person does, in a session of any kind.
-ACTIONS = (Answered, Corrected, Restarted, Undone, Offered, Adjusted, BestMarked, Finished)
+ACTIONS = (
+    *(Answered, Corrected, Restarted, Undone, Rewound),
+    *(Offered, Adjusted, BestMarked, BestCleared, Finished),
+)
 
 
 def encode_event(event: Event) -> bytes:

@@ -6,7 +6,7 @@ Each rule returns the event to append, or None if the request has already taken 
 from collections.abc import Callable, Mapping, Sequence
 
 from pbig.errors import ConflictError, InvalidInputError, NotFoundError
-from pbig.search.questions import Choice
+from pbig.search.questions import Choice, answered_question
 from pbig.search.registry import find_strategy
 from pbig.search.space import Latents
 from pbig.sessions import events
@@ -16,19 +16,25 @@ Rule = Callable[[Session], events.Event | None]
 
 
 def answer(
-    session: Session, query_id: str, choice: Choice, milliseconds: int | None = None
+    session: Session,
+    query_id: str,
+    choice: Choice,
+    milliseconds: int | None = None,
+    part: str | None = None,
 ) -> events.Answered | None:
     if query_id not in session.queries:
         raise NotFoundError(f"unknown query {query_id!r}")
-    if session.queries[query_id] == choice:
-        return None
-    session.frame.shown.question.answer(choice, session.created.choices)
-    if session.queries[query_id] is not None:
+    asked, given = session.queries[query_id]
+    question = answered_question(asked, part, session.created.parts)
+    question.answer(choice, session.created.choices)
+    if given:
+        if (given.question, given.choice) == (question, choice):
+            return None
         raise ConflictError("this query already has a different answer")
     _require_open(session)
     if query_id != session.open_query:
         raise ConflictError("this query was replaced by an undo or another change")
-    return events.Answered(query_id=query_id, choice=choice, milliseconds=milliseconds)
+    return events.Answered(query_id=query_id, choice=choice, part=part, milliseconds=milliseconds)
 
 
 def undo(session: Session, revision: int, answers: int | None) -> events.Undone | None:
@@ -36,11 +42,20 @@ def undo(session: Session, revision: int, answers: int | None) -> events.Undone 
     if isinstance(done, events.Undone) and done.answers == answers:
         return None
     require_current(session, revision)
-    if answers is not None and answers >= session.frame.answers:
-        raise InvalidInputError(f"answers must be less than the {session.frame.answers} so far")
+    if answers is not None:
+        _require_fewer(session, answers)
     if not session.can_undo:
         raise ConflictError("there is nothing to undo")
-    return events.Undone(query_id=events.new_query_id(), answers=answers)
+    return events.Undone(query_id=events.new_query_id(), answers=answers, restores_best=True)
+
+
+def rewind(session: Session, revision: int, answers: int) -> events.Rewound | None:
+    done = _event_after(session, revision)
+    if isinstance(done, events.Rewound) and done.answers == answers:
+        return None
+    require_current(session, revision)
+    _require_fewer(session, answers)
+    return events.Rewound(query_id=events.new_query_id(), answers=answers)
 
 
 def refinable(session: Session, revision: int) -> None:
@@ -57,7 +72,7 @@ def offer(session: Session, revision: int, offered: events.Offered) -> events.Of
 
 
 def adjust(
-    session: Session, revision: int, picture: int, sliders: Sequence[float]
+    session: Session, revision: int, picture: int, sliders: Sequence[float], best: bool = True
 ) -> events.Adjusted | None:
     """The picture is preferred to the others on offer, and to sliding twice as far."""
     then = session.as_of(revision)
@@ -68,11 +83,15 @@ def adjust(
     beyond = offered.slid(picture, [2 * position for position in sliders], then.space)
     latents = {latent.tobytes(): latent for latent in (chosen, beyond, *offered.latents)}
     done = _event_after(session, revision)
-    if isinstance(done, events.Adjusted) and (done.latents[0] == chosen).all():
+    if (
+        isinstance(done, events.Adjusted)
+        and done.best == best
+        and (done.latents[0] == chosen).all()
+    ):
         return None
     require_current(session, revision)
     session.flow.require_adjustable(session)
-    return events.Adjusted(latents=list(latents.values())) if len(latents) > 1 else None
+    return events.Adjusted(latents=list(latents.values()), best=best) if len(latents) > 1 else None
 
 
 def correct(
@@ -100,6 +119,13 @@ def mark_best(
     return None if picture == session.best else events.BestMarked(**picture._asdict())
 
 
+def clear_best(session: Session, revision: int) -> events.BestCleared | None:
+    if isinstance(_event_after(session, revision), events.BestCleared):
+        return None
+    require_current(session, revision)
+    return events.BestCleared() if session.best else None
+
+
 def restart(session: Session, revision: int, start: Latents) -> events.Restarted | None:
     if isinstance(_event_after(session, revision), events.Restarted):
         return None
@@ -119,6 +145,11 @@ def _markable(session: Session, choice: int | None, answers: int | None) -> Pict
         if answers in (None, frame.answers):
             return frame.estimate
     raise InvalidInputError(f"answers must be from 0 to {session.frame.answers}")
+
+
+def _require_fewer(session: Session, answers: int) -> None:
+    if answers >= session.frame.answers:
+        raise InvalidInputError(f"answers must be less than the {session.frame.answers} so far")
 
 
 def _event_after(session: Session, revision: int) -> events.Event | None:

@@ -10,7 +10,14 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Self
 import numpy as np
 
 from pbig.errors import NotFoundError
-from pbig.search.questions import Adjustment, Choice, Chosen, Observation
+from pbig.search.questions import (
+    Adjustment,
+    Choice,
+    Chosen,
+    Observation,
+    Question,
+    answered_question,
+)
 from pbig.search.space import Latents, SearchSpace
 from pbig.sessions import events
 
@@ -56,8 +63,28 @@ class GivenAnswer(NamedTuple):
     event: events.Answered | events.Adjusted
     query_id: str
     frame: Frame
+    question: Question  # The one that was answered: the person may have named a part.
     observation: Observation
     asked_at: datetime
+
+    @property
+    def choice(self) -> Choice | None:
+        """None for an adjustment."""
+        return self.event.choice if isinstance(self.event, events.Answered) else None
+
+
+class OpenedQuery(NamedTuple):
+    question: Question
+    answer: GivenAnswer | None = None
+
+
+class _Rewind(NamedTuple):
+    """What a rewind took away, for undo to bring back."""
+
+    kept: int  # The number of frames that it left.
+    landed: int  # The same, with any new query that followed.
+    frames: list[Frame]
+    history: list[Observation]
 
 
 class Session:
@@ -72,18 +99,22 @@ class Session:
         # The answers that count: those that weren't undone.
         self.history: list[Observation] = []
         # Every query that was ever opened, with its answer if it got one.
-        self.queries: dict[str, Choice | None] = {}
+        self.queries: dict[str, OpenedQuery] = {}
         self.open_query: str | None = None
         self.best: Picture | None = None
         self.result: Picture | None = None
         # Where in the log the refinements of the current estimate are, if there are any.
         self.offer: int | None = None
         self._asked_at = created.at
+        self._rewinds: list[_Rewind] = []
+        # For each adjustment that became the best: its picture, and the best before it.
+        self._replaced: dict[Observation, tuple[Picture, Picture | None]] = {}
 
     def copy(self) -> Self:
         twin = copy.copy(self)
         twin.log, twin.frames, twin.history = self.log[:], self.frames[:], self.history[:]
         twin.queries, twin.answers = self.queries.copy(), self.answers[:]
+        twin._rewinds, twin._replaced = self._rewinds[:], self._replaced.copy()
         return twin
 
     def as_of(self, revision: int) -> Self:
@@ -113,7 +144,8 @@ class Session:
 
     @property
     def can_undo(self) -> bool:
-        return len(self.frames) > 1 and self.takes_answers and self.allows("undo")
+        has_past = len(self.frames) > 1 or bool(self._rewinds)
+        return has_past and self.takes_answers and self.allows("undo")
 
     def allows(self, action: Action) -> bool:
         return self.flow.allows(self, action)
@@ -155,40 +187,75 @@ class Session:
                 self.frames.append(frame)
                 self._open(event)
             case events.Answered():
-                self._count(event, self._observation(event.choice))
-                self.queries[event.query_id] = event.choice
+                asked = self.frame.shown.question
+                question = answered_question(asked, event.part, self.created.parts)
+                self._count(event, question, self._observation(question, event.choice))
+                self.queries[event.query_id] = OpenedQuery(asked, self.answers[-1])
             case events.Restarted():
                 self.start, self.open_query = event.start, None
             case events.Corrected():
                 self.space, self.open_query = self.space.given(event.condition), None
             case events.Undone():
-                self.frames.pop()
+                self._step_back(event.restores_best)
                 while event.answers is not None and self.frame.answers > event.answers:
-                    self.frames.pop()
-                del self.history[self.frame.answers :]
+                    self._step_back(event.restores_best)
                 self.space, self.start = self.frame.space, self.frame.start
                 self._open(event)
+            case events.Rewound():
+                self._rewind(event)
             case events.Offered():
                 self.offer = self.revision
             case events.Adjusted():
-                self._count(event, Observation(Adjustment(), np.stack(event.latents), Chosen(0)))
-                self.best = Picture(self.revision, 0) if self.allows("own") else None
+                observation = Observation(Adjustment(), np.stack(event.latents), Chosen(0))
+                self._count(event, observation.question, observation)
+                if event.best and self.allows("own"):
+                    before, self.best = self.best, Picture(self.revision, 0)
+                    self._replaced[observation] = self.best, before
             case events.BestMarked():
                 self.best = Picture(event.event, event.slot)
+            case events.BestCleared():
+                self.best = None
             case events.Finished():
                 self.result, self.open_query = Picture(event.event, event.slot), None
 
-    def _open(self, event: events.Asked | events.Undone) -> None:
-        self.queries[event.query_id], self.open_query = None, event.query_id
-        self.offer, self._asked_at = None, event.at
+    def _step_back(self, restores_best: bool) -> None:
+        if self._rewinds and len(self.frames) <= self._rewinds[-1].landed:
+            rewind = self._rewinds.pop()
+            self.frames[rewind.kept :] = rewind.frames
+            self.history += rewind.history
+        else:
+            self.frames.pop()
+        while len(self.history) > self.frame.answers:
+            replaced = self._replaced.get(self.history.pop())
+            if restores_best and replaced and replaced[0] == self.best:
+                self.best = replaced[1]
 
-    def _observation(self, choice: Choice) -> Observation:
+    def _rewind(self, event: events.Rewound) -> None:
+        kept = sum(frame.answers <= event.answers for frame in self.frames)
+        reopens = self.frames[kept - 1].space == self.space
+        self._rewinds.append(
+            _Rewind(kept, kept + (not reopens), self.frames[kept:], self.history[event.answers :])
+        )
+        del self.frames[kept:], self.history[event.answers :]
+        self.open_query = None
+        if reopens:
+            self._open(event)
+
+    def _open(self, event: events.Asked | events.Undone | events.Rewound) -> None:
+        self.queries[event.query_id] = OpenedQuery(self.frame.shown.question)
+        self.open_query, self.offer, self._asked_at = event.query_id, None, event.at
+
+    def _observation(self, question: Question, choice: Choice) -> Observation:
         shown, best = self.frame.shown, self.best and self.latent(self.best)
-        answer = shown.question.answer(choice, self.created.choices)
-        return Observation(shown.question, np.array(shown.latents), answer, 1, best)
+        answer = question.answer(choice, self.created.choices)
+        return Observation(question, np.array(shown.latents), answer, 1, best)
 
-    def _count(self, event: events.Answered | events.Adjusted, observation: Observation) -> None:
-        query_id = self.open_query or ""
-        self.answers.append(GivenAnswer(event, query_id, self.frame, observation, self._asked_at))
+    def _count(
+        self, event: events.Answered | events.Adjusted, question: Question, observation: Observation
+    ) -> None:
+        query_id, asked_at = self.open_query or "", self._asked_at
+        self.answers.append(
+            GivenAnswer(event, query_id, self.frame, question, observation, asked_at)
+        )
         self.history.append(observation)
         self.open_query = None

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from pbig.search.questions import CLOSEST, Question, Unsure
 from pbig.search.seeds import Stream
 from pbig.search.space import Latents, rounded
 from pbig.sessions import events
@@ -36,7 +37,10 @@ def schedule(assignment: Assignment, can_match: bool, seed: int) -> dict[int, Ch
 
 
 def with_check(session: ParticipantSession, shown: StudyShown) -> StudyShown:
-    """The next query, with its pictures replaced if a check is due."""
+    """The next query, or a check in its place if one is due.
+
+    An attention check is about whole pictures. A repeat asks what the earlier answer was about.
+    """
     created, choices = session.created, session.created.choices
     can_match = created.target is not None and not session.flow.hides_target
     kind = schedule(session.assignment, can_match, created.seed).get(len(session.history))
@@ -44,6 +48,7 @@ def with_check(session: ParticipantSession, shown: StudyShown) -> StudyShown:
         return shown
     rng = Stream.CHECK.rng(created.seed, len(session.queries))
     latents: list[Latents] = shown.latents[:1] * choices
+    question: Question = CLOSEST
     check = Check(kind=kind, expected="equal")
     if kind == "match" and created.target is not None:
         latents = list(rounded(created.space.given({}).sample(choices, rng)))
@@ -54,17 +59,24 @@ def with_check(session: ParticipantSession, shown: StudyShown) -> StudyShown:
             return shown
         shift = int(rng.integers(1, choices)) if kind == "swapped" else 0
         latents = list(np.roll(earlier.observation.latents, shift, axis=0))
-        choice = earlier.observation.choice
+        question, choice = earlier.question, earlier.observation.choice
         check.expected = (choice + shift) % choices if isinstance(choice, int) else choice
-    return shown.model_copy(update={"latents": latents, "check": check})
+    return shown.model_copy(update={"question": question, "latents": latents, "check": check})
 
 
 def _earlier(session: ParticipantSession, rng: np.random.Generator) -> GivenAnswer | None:
-    """The answer to repeat: for preference an older one, not yet repeated, that chose a picture."""
+    """The answer to repeat: for preference an older one, not yet repeated, that chose a picture.
+
+    Someone who couldn't tell may have remembered since, so that answer is never repeated.
+    """
     answers = [a for a in session.counted if isinstance(a.event, events.Answered)]
     repeated = {x.tobytes() for a in answers if check_in(a.frame) for x in a.frame.shown.latents}
     return max(
-        (answer for answer in answers if not check_in(answer.frame)),
+        (
+            answer
+            for answer in answers
+            if not check_in(answer.frame) and answer.choice != Unsure.kind
+        ),
         key=lambda answer: (
             answer.observation.latents[0].tobytes() not in repeated,
             answer.observation.winner is not None,

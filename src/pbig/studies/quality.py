@@ -9,7 +9,7 @@ from typing import Literal
 import numpy as np
 from pydantic import BaseModel
 
-from pbig.search.questions import Choice
+from pbig.search.questions import Choice, Unsure
 
 # The target among random pictures; identical pictures; an earlier query, as it was or reordered.
 CheckKind = Literal["match", "twins", "repeat", "swapped"]
@@ -59,12 +59,14 @@ def assess(replies: Sequence[Reply], choices: int) -> Quality:
     ordinary = Counter(reply.choice for reply in replies if not reply.check)
     sides = [count for choice, count in ordinary.items() if isinstance(choice, int)]
     seconds, reliability = [reply.seconds for reply in replies], _reliability(replies, choices)
+    # "Unsure" about every part mustn't hide a habit in the other answers.
+    sure = Counter[Choice]({c: count for c, count in ordinary.items() if c != Unsure.kind})
     flags: dict[Flag, bool] = {
         "attention": sum(attention) >= max(2, len(attention) / 3),
         "unreliable": reliability < 0.5,
         "fast": sum(s < _FAST_SECONDS for s in seconds) > max(_FAST_SHARE * len(seconds), 2),
         "side-bias": bool(sides) and _chance_of_bias(sides, choices) < _BIAS_CHANCE,
-        "same-answer": _is_habit(ordinary, replies),
+        "same-answer": _is_habit(ordinary, replies) or _is_habit(sure, replies),
     }
     return Quality(
         reliability=round(reliability, 3),

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from pbig.errors import NotFoundError
-from pbig.search.questions import Choice, Observation
+from pbig.search.questions import Choice, Observation, Question
 from pbig.sessions import events
 from pbig.sessions.state import Frame, GivenAnswer, Picture, Session
 from pbig.studies.events import (
@@ -19,6 +19,7 @@ from pbig.studies.events import (
     StudyShown,
     Viewed,
 )
+from pbig.studies.quality import ATTENTION
 
 if TYPE_CHECKING:
     from pbig.studies.flow import ParticipantFlow
@@ -28,6 +29,15 @@ PRACTICE_TARGET = Picture(0, 1)
 
 def check_in(frame: Frame) -> Check | None:
     return frame.shown.check if isinstance(frame.shown, StudyShown) else None
+
+
+def passed(answer: GivenAnswer) -> bool | None:
+    """None if it is to no check, or to a repeat but about another part than the first time."""
+    check = check_in(answer.frame)
+    if check is None or answer.choice is None:
+        return None
+    comparable = check.kind in ATTENTION or answer.question == answer.frame.shown.question
+    return check.is_passed_by(answer.choice) if comparable else None
 
 
 class ParticipantSession(Session):
@@ -77,10 +87,10 @@ class ParticipantSession(Session):
             case Lapsed():
                 self.lapsed = event.lapsed
 
-    def _observation(self, choice: Choice) -> Observation:
+    def _observation(self, question: Question, choice: Choice) -> Observation:
         if check_in(self.frame):  # It may hold the target itself, which no search must get to see.
             return Observation.of(np.array([self.latent(self.frame.estimate)] * 2), "equal", 0)
-        return super()._observation(choice)
+        return super()._observation(question, choice)
 
 
 def as_participant(session: Session) -> ParticipantSession:

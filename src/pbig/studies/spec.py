@@ -85,6 +85,7 @@ class Arm(_Part):
     choices: int | None = Field(None, ge=CHOICES[0], le=CHOICES[-1], description="2; line-ups 6")
     condition: _Condition = Field({}, description="Added to the study's, for the search alone")
     told_attributes: bool = Field(False, description="Fix the generated target's attributes")
+    parts: bool = Field(False, description="Let queries and answers be about a part")
     aids: Aids = Aids()
 
 
@@ -235,5 +236,9 @@ class StudySpec(_Part):
             first = error.errors()[0]
             place = ".".join(map(str, [field, "settings", *first["loc"][:1]]))
             raise fault(place, first["msg"]) from None
+        if arm.parts and not self.flow.searches:
+            raise fault(f"{field}.parts", f"mode {self.mode} has no search to ask about them")
+        if arm.parts and "parts" not in find_strategy(arm.strategy).abilities:
+            raise fault(f"{field}.parts", f"the {arm.strategy} strategy can't ask about parts")
         for aid in set(self.aids_in(arm)) - self.flow.possible_aids(arm):
             raise fault(f"{field}.aids.{aid}", "this mode, strategy or estimate rules it out")

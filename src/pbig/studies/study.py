@@ -8,6 +8,7 @@ from typing import Any, Literal, Self, get_args
 
 from pydantic import BaseModel, Field, model_validator
 
+from pbig.search.parts import Parts
 from pbig.search.seeds import Stream
 from pbig.search.space import Latents, SearchSpace, rounded
 from pbig.studies.events import Assignment, Enrolled, Upload
@@ -28,6 +29,7 @@ class FrozenArm(BaseModel):
     settings: dict[str, Any]
     warm_start: str | None
     embedding: str | None
+    parts: Parts = ()
 
 
 class Subject(BaseModel):
@@ -140,6 +142,7 @@ class Study(BaseModel):
             settings=frozen.settings,
             warm_start=frozen.warm_start,
             embedding=frozen.embedding,
+            parts=frozen.parts,
             choices=spec.choices_in(arm),
             seed=seed,
             target=latent,

@@ -6,7 +6,7 @@ from pydantic import BaseModel, Field
 from pbig.sessions import events
 from pbig.sessions.state import GivenAnswer
 from pbig.studies.quality import Quality, Reply, assess
-from pbig.studies.session import ParticipantSession, check_in
+from pbig.studies.session import ParticipantSession, check_in, passed
 
 _POINTS = 20
 
@@ -45,7 +45,8 @@ def quality_of(session: ParticipantSession) -> Quality:
         reply = Reply(event.choice, seconds_of(answer))
         if check:
             checked.add(answer.frame.answers)
-            reply = Reply(event.choice, reply.seconds, check.kind, check.is_passed_by(event.choice))
+            if (outcome := passed(answer)) is not None:
+                reply = Reply(event.choice, reply.seconds, check.kind, outcome)
         replies.append(reply)
     return assess(replies, session.created.choices)
 

@@ -9,10 +9,11 @@ from typing import Any
 import numpy as np
 
 from pbig.sessions import events
+from pbig.sessions.events import Shown
 from pbig.studies.flow import ColumnType
 from pbig.studies.modes import MODES
 from pbig.studies.participant import Participant
-from pbig.studies.session import ParticipantSession, check_in
+from pbig.studies.session import ParticipantSession, check_in, passed
 from pbig.studies.study import Study
 from pbig.studies.summary import quality_of, server_seconds
 
@@ -44,6 +45,9 @@ ANSWERS: dict[str, ColumnType] = {
     "answered_at": "time",
     "beyond_quota": "boolean",
     "question": "text",
+    "part": "text",
+    "asked_part": "text",
+    "strategy_revision": "integer",
 }
 PARTICIPANTS: dict[str, ColumnType] = {
     "participant": "text",
@@ -109,16 +113,21 @@ def answer_rows(
     for number, answer in enumerate(session.answers, 1):
         given = answer.event if isinstance(answer.event, events.Answered) else None
         check = given and check_in(answer.frame)
+        shown = answer.frame.shown
+        part, asked_part = answer.question.asked_part, given and shown.question.asked_part
         values = shared | {
             "target": participant.target if number > len(practice) else None,
             "number": number,
             "query_id": answer.query_id,
-            "question": answer.observation.question.kind,
+            "question": answer.question.kind,
+            "part": part and part.name,
+            "asked_part": asked_part and asked_part.name,
+            "strategy_revision": shown.strategy_revision if isinstance(shown, Shown) else None,
             "choice": str(given.choice) if given else "adjusted",
             "practice": number <= len(practice),
             "undone": answer.observation not in kept,
             "check": check and check.kind,
-            "correct": check.is_passed_by(given.choice) if given and check else None,
+            "correct": passed(answer),
             "milliseconds": given and given.milliseconds,
             "server_milliseconds": round(1000 * server_seconds(answer)),
             "answered_at": answer.event.at,

@@ -148,6 +148,51 @@ class Attribute(google.protobuf.message.Message):
 global___Attribute = Attribute
 
 @typing.final
+class Part(google.protobuf.message.Message):
+    """A region of every picture, which a query can ask about."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    @typing.final
+    class Box(google.protobuf.message.Message):
+        """In shares of the picture's side, from its top left."""
+
+        DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+        X0_FIELD_NUMBER: builtins.int
+        Y0_FIELD_NUMBER: builtins.int
+        X1_FIELD_NUMBER: builtins.int
+        Y1_FIELD_NUMBER: builtins.int
+        x0: builtins.float
+        y0: builtins.float
+        x1: builtins.float
+        y1: builtins.float
+        def __init__(
+            self,
+            *,
+            x0: builtins.float = ...,
+            y0: builtins.float = ...,
+            x1: builtins.float = ...,
+            y1: builtins.float = ...,
+        ) -> None: ...
+        def ClearField(self, field_name: typing.Literal["x0", b"x0", "x1", b"x1", "y0", b"y0", "y1", b"y1"]) -> None: ...
+
+    NAME_FIELD_NUMBER: builtins.int
+    BOXES_FIELD_NUMBER: builtins.int
+    name: builtins.str
+    @property
+    def boxes(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___Part.Box]: ...
+    def __init__(
+        self,
+        *,
+        name: builtins.str = ...,
+        boxes: collections.abc.Iterable[global___Part.Box] | None = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["boxes", b"boxes", "name", b"name"]) -> None: ...
+
+global___Part = Part
+
+@typing.final
 class SearchSpace(google.protobuf.message.Message):
     """A latent is `noise_dim` values from the prior, then `code`, then a one-hot block for each attribute."""
 

@@ -28,6 +28,7 @@ class Model(google.protobuf.message.Message):
     EMBEDDING_FIELD_NUMBER: builtins.int
     CONDITION_KIND_FIELD_NUMBER: builtins.int
     VECTOR_DIM_FIELD_NUMBER: builtins.int
+    PARTS_FIELD_NUMBER: builtins.int
     name: builtins.str
     version: builtins.str
     """A hash of the manifest and weights."""
@@ -45,6 +46,10 @@ class Model(google.protobuf.message.Message):
     """The length of a text's embedding."""
     @property
     def space(self) -> pbig.v1.common_pb2.SearchSpace: ...
+    @property
+    def parts(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[pbig.v1.common_pb2.Part]:
+        """The parts that its current embedding was learned with."""
+
     def __init__(
         self,
         *,
@@ -59,9 +64,10 @@ class Model(google.protobuf.message.Message):
         embedding: builtins.str = ...,
         condition_kind: builtins.str = ...,
         vector_dim: builtins.int = ...,
+        parts: collections.abc.Iterable[pbig.v1.common_pb2.Part] | None = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["space", b"space"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["condition_kind", b"condition_kind", "credit", b"credit", "description", b"description", "embedding", b"embedding", "has_discriminator", b"has_discriminator", "image_size", b"image_size", "name", b"name", "space", b"space", "vector_dim", b"vector_dim", "version", b"version", "warm_start", b"warm_start"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["condition_kind", b"condition_kind", "credit", b"credit", "description", b"description", "embedding", b"embedding", "has_discriminator", b"has_discriminator", "image_size", b"image_size", "name", b"name", "parts", b"parts", "space", b"space", "vector_dim", b"vector_dim", "version", b"version", "warm_start", b"warm_start"]) -> None: ...
 
 global___Model = Model
 

@@ -28,6 +28,7 @@ class Search(google.protobuf.message.Message):
     ARTIFACT_FIELD_NUMBER: builtins.int
     CHOICES_FIELD_NUMBER: builtins.int
     START_FIELD_NUMBER: builtins.int
+    PARTS_FIELD_NUMBER: builtins.int
     id: builtins.str
     model_version: builtins.str
     has_discriminator: builtins.bool
@@ -39,6 +40,8 @@ class Search(google.protobuf.message.Message):
     """The id of the warm start or the embedding, whichever the strategy uses. Empty for none."""
     choices: builtins.int
     """The number of pictures in a query, from 2 to 9."""
+    parts: builtins.bool
+    """Whether a query may ask about one of the embedding's parts."""
     @property
     def start(self) -> pbig.v1.common_pb2.Tensor:
         """[1, dim]: a picture that is like the target, if the search began from one."""
@@ -55,9 +58,10 @@ class Search(google.protobuf.message.Message):
         artifact: builtins.str = ...,
         choices: builtins.int = ...,
         start: pbig.v1.common_pb2.Tensor | None = ...,
+        parts: builtins.bool = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["start", b"start"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["artifact", b"artifact", "choices", b"choices", "has_discriminator", b"has_discriminator", "id", b"id", "model_version", b"model_version", "seed", b"seed", "settings", b"settings", "start", b"start", "strategy", b"strategy"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["artifact", b"artifact", "choices", b"choices", "has_discriminator", b"has_discriminator", "id", b"id", "model_version", b"model_version", "parts", b"parts", "seed", b"seed", "settings", b"settings", "start", b"start", "strategy", b"strategy"]) -> None: ...
 
 global___Search = Search
 
@@ -89,19 +93,25 @@ class Question(google.protobuf.message.Message):
 
     CLOSEST_FIELD_NUMBER: builtins.int
     ADJUSTMENT_FIELD_NUMBER: builtins.int
+    PART_FIELD_NUMBER: builtins.int
     @property
     def closest(self) -> global___Question.Closest: ...
     @property
     def adjustment(self) -> global___Question.Adjustment: ...
+    @property
+    def part(self) -> pbig.v1.common_pb2.Part:
+        """Which picture is closest in this part? Only a strategy that declares "parts" takes it."""
+
     def __init__(
         self,
         *,
         closest: global___Question.Closest | None = ...,
         adjustment: global___Question.Adjustment | None = ...,
+        part: pbig.v1.common_pb2.Part | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["adjustment", b"adjustment", "closest", b"closest", "kind", b"kind"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["adjustment", b"adjustment", "closest", b"closest", "kind", b"kind"]) -> None: ...
-    def WhichOneof(self, oneof_group: typing.Literal["kind", b"kind"]) -> typing.Literal["closest", "adjustment"] | None: ...
+    def HasField(self, field_name: typing.Literal["adjustment", b"adjustment", "closest", b"closest", "kind", b"kind", "part", b"part"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["adjustment", b"adjustment", "closest", b"closest", "kind", b"kind", "part", b"part"]) -> None: ...
+    def WhichOneof(self, oneof_group: typing.Literal["kind", b"kind"]) -> typing.Literal["closest", "adjustment", "part"] | None: ...
 
 global___Question = Question
 
@@ -124,22 +134,28 @@ class Answer(google.protobuf.message.Message):
     CHOSEN_FIELD_NUMBER: builtins.int
     EQUAL_FIELD_NUMBER: builtins.int
     NEITHER_FIELD_NUMBER: builtins.int
+    UNSURE_FIELD_NUMBER: builtins.int
     chosen: builtins.int
     """A picture's index."""
     @property
     def equal(self) -> global___Answer.Verdict: ...
     @property
     def neither(self) -> global___Answer.Verdict: ...
+    @property
+    def unsure(self) -> global___Answer.Verdict:
+        """The person can't tell. Only a question about a part takes it."""
+
     def __init__(
         self,
         *,
         chosen: builtins.int = ...,
         equal: global___Answer.Verdict | None = ...,
         neither: global___Answer.Verdict | None = ...,
+        unsure: global___Answer.Verdict | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["chosen", b"chosen", "equal", b"equal", "kind", b"kind", "neither", b"neither"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["chosen", b"chosen", "equal", b"equal", "kind", b"kind", "neither", b"neither"]) -> None: ...
-    def WhichOneof(self, oneof_group: typing.Literal["kind", b"kind"]) -> typing.Literal["chosen", "equal", "neither"] | None: ...
+    def HasField(self, field_name: typing.Literal["chosen", b"chosen", "equal", b"equal", "kind", b"kind", "neither", b"neither", "unsure", b"unsure"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["chosen", b"chosen", "equal", b"equal", "kind", b"kind", "neither", b"neither", "unsure", b"unsure"]) -> None: ...
+    def WhichOneof(self, oneof_group: typing.Literal["kind", b"kind"]) -> typing.Literal["chosen", "equal", "neither", "unsure"] | None: ...
 
 global___Answer = Answer
 
@@ -256,6 +272,9 @@ class Proposal(google.protobuf.message.Message):
     ESTIMATE_FIELD_NUMBER: builtins.int
     QUERIES_FIELD_NUMBER: builtins.int
     PROGRESS_FIELD_NUMBER: builtins.int
+    REVISION_FIELD_NUMBER: builtins.int
+    revision: builtins.int
+    """The revision of the strategy that made it, from 1."""
     @property
     def estimate(self) -> pbig.v1.common_pb2.Tensor:
         """[1, dim]"""
@@ -274,9 +293,10 @@ class Proposal(google.protobuf.message.Message):
         estimate: pbig.v1.common_pb2.Tensor | None = ...,
         queries: collections.abc.Iterable[global___ScoredQuery] | None = ...,
         progress: global___Progress | None = ...,
+        revision: builtins.int = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["estimate", b"estimate", "progress", b"progress"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["estimate", b"estimate", "progress", b"progress", "queries", b"queries"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["estimate", b"estimate", "progress", b"progress", "queries", b"queries", "revision", b"revision"]) -> None: ...
 
 global___Proposal = Proposal
 
@@ -287,7 +307,7 @@ class Progress(google.protobuf.message.Message):
     VALUE_FIELD_NUMBER: builtins.int
     STATE_FIELD_NUMBER: builtins.int
     value: builtins.float
-    """From 0 to 1: the share of the first uncertainty that the answers have removed."""
+    """From 0 to 1: the chance that the estimate identifies the target among 500 other pictures."""
     state: builtins.str
     """"searching", "settled" or "stuck"."""
     def __init__(

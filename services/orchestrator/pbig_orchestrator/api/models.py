@@ -7,6 +7,7 @@ from fastapi import APIRouter, Depends, Path, Request, Response
 from pydantic import BaseModel, Field
 
 from pbig.models.manifest import ConditionKind
+from pbig.search.parts import Part
 from pbig.search.space import Attribute
 from pbig_orchestrator.api.dependencies import Address, App, visitor
 from pbig_orchestrator.api.images import PngResponse
@@ -24,6 +25,7 @@ class Model(BaseModel):
     credit: str
     image_size: int
     attributes: tuple[Attribute, ...]
+    parts: tuple[Part, ...] = Field(description="Those that a search can ask about")
     condition: ConditionKind | None = Field(description="What it takes beside attributes")
     samples: list[str] = Field(description="Image URLs. Add `?attribute=value` to fix attributes.")
 
@@ -43,6 +45,7 @@ async def list_models(app: App) -> Models:
                 credit=model.credit,
                 image_size=model.image_size,
                 attributes=model.space.attributes,
+                parts=model.parts,
                 condition=model.conditioning.kind if model.conditioning else None,
                 samples=[
                     f"{app.links.base}{router.prefix}/{name}/samples/{i}.png"

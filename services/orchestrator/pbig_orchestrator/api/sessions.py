@@ -37,7 +37,7 @@ def _one_choice_error(value: object, validate: Any) -> Any:
         return validate(value)
     except ValidationError:
         raise PydanticCustomError(
-            "choice", "Input should be an image's index from 0, 'equal' or 'neither'"
+            "choice", "Input should be an image's index from 0, 'equal', 'neither' or 'unsure'"
         ) from None
 
 
@@ -52,6 +52,9 @@ class NewSession(_Body):
     condition: dict[_Name, str | list[float] | None] | None = Field(
         None,
         description="Attributes by name, and the model's `text`, `vector`, or `image` in base64",
+    )
+    parts: bool = Field(
+        False, description="Let queries and answers be about a part of the pictures"
     )
     seed: _Count | None = Field(None, description="The same seed and answers give the same images")
     practice: bool = Field(False, description="Show a generated target to find")
@@ -70,6 +73,9 @@ class StartedSession(View):
 class Answer(_Body):
     query_id: _Name
     choice: Annotated[Choice, WrapValidator(_one_choice_error)]
+    part: _Name | None = Field(
+        None, description="The choice is about this part, whatever was asked"
+    )
     milliseconds: _Count | None = Field(None, description="Since the pictures appeared")
 
 
@@ -81,14 +87,20 @@ class Undo(AtRevision):
     answers: _Count | None = Field(None, description="Go back until only so many are left")
 
 
+class Rewind(AtRevision):
+    answers: _Count = Field(description="How many to keep")
+
+
 class Adjustment(AtRevision):
     picture: _Count = Field(0, description="An index into the refinements' images")
     sliders: list[Position] = Field([], max_length=8)
+    best: bool = Field(True, description="False leaves the best as it is")
 
 
 class Best(AtRevision):
     choice: _Count | None = Field(None, description="Mark this image of the open query")
     answers: _Count | None = Field(None, description="Mark the estimate after this many answers")
+    clear: bool = Field(False, description="Leave no picture marked")
 
 
 class Correction(AtRevision):
@@ -128,6 +140,7 @@ async def start_session(
         start=start,
         strategy=body.strategy,
         choices=body.choices,
+        parts=body.parts,
         seed=body.seed,
         practice=body.practice,
         owner=owner,
@@ -153,9 +166,17 @@ async def answer(id: str, body: Answer, app: App, token: Token) -> View:
 
 @router.post("/{id}/undo")
 async def undo(id: str, body: Undo, app: App, token: Token) -> View:
-    """Takes back the last answer or change of attributes, or goes back to an earlier point."""
+    """Takes back the last answer, change of attributes or rewind. With `answers`, several."""
     return await _change(
         app, id, token, "undo", lambda s: rules.undo(s, body.revision, body.answers)
+    )
+
+
+@router.post("/{id}/rewind")
+async def rewind(id: str, body: Rewind, app: App, token: Token) -> View:
+    """Goes back to an earlier estimate, and keeps the fixed attributes. Undo takes it back."""
+    return await _change(
+        app, id, token, "own", lambda s: rules.rewind(s, body.revision, body.answers)
     )
 
 
@@ -172,19 +193,23 @@ async def offer_refinements(id: str, body: AtRevision, app: App, token: Token) -
 
 @router.post("/{id}/adjust")
 async def adjust(id: str, body: Adjustment, app: App, token: Token) -> View:
-    """Makes a refined picture the estimate and the best. It counts as one answer."""
+    """Makes a refined picture the estimate, and by default the best. It counts as one answer."""
     return await _change(
         app,
         id,
         token,
         "sliders",
-        lambda s: rules.adjust(s, body.revision, body.picture, body.sliders),
+        lambda s: rules.adjust(s, body.revision, body.picture, body.sliders, body.best),
     )
 
 
 @router.post("/{id}/best")
 async def mark_best(id: str, body: Best, app: App, token: Token) -> View:
     """Marks a picture as the best so far: by default the current estimate."""
+    if body.clear:
+        if body.choice is not None or body.answers is not None:
+            raise InvalidInputError("clear takes neither choice nor answers")
+        return await _change(app, id, token, "own", lambda s: rules.clear_best(s, body.revision))
     return await _change(
         app,
         id,

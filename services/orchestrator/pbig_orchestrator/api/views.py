@@ -2,8 +2,10 @@
 
 from typing import Any, Literal
 
+import numpy as np
 from pydantic import BaseModel, Field
 
+from pbig.search.parts import Part
 from pbig.search.questions import Question
 from pbig.search.space import READABLE, Attribute
 from pbig.search.strategy import Progress
@@ -24,9 +26,14 @@ class Estimate(Image):
     answers: int = Field(description="How many answers it rests on")
 
 
+class BestImage(Image):
+    is_estimate: bool = Field(description="Whether the current estimate is the same picture")
+
+
 class Query(BaseModel):
     id: str
     question: Question
+    part: Part | None = Field(description="The part to compare, or null for the whole picture")
     images: list[str]
     instruction: str | None = Field(None, description="In a study, show this as the question")
 
@@ -65,7 +72,8 @@ class View(BaseModel):
     model: str
     strategy: str
     attributes: tuple[Attribute, ...]
-    condition: dict[str, str]
+    condition: dict[str, str] = Field(description="The attributes that are fixed")
+    parts: tuple[Part, ...] = Field(description="Those that a query or an answer may be about")
     answers: int
     can_undo: bool
     query: Query | None = Field(description="Null while the session takes no answers")
@@ -73,7 +81,7 @@ class View(BaseModel):
     filmstrip: list[Estimate] = Field(description="Up to 16 earlier estimates, oldest first")
     progress: Progress | None = Field(description="Null with a strategy that can't tell")
     refinements: Refinements | None = Field(description="Null until they are asked for")
-    best: Image | None
+    best: BestImage | None
     target: Image | None = Field(description="The picture to find, in practice mode")
     result: Image | None = Field(description="The picture that was kept at the finish")
     return_url: str | None = Field(description="Where the page leads after the finish")
@@ -97,7 +105,7 @@ def view(session: Session, links: Links) -> View:
     def image(picture: Picture | None) -> Image | None:
         return Image(image=url(picture)) if picture else None
 
-    query = refinements = None
+    query = refinements = best = None
     if session.offer and (offered := session.offered):
         images = [url(Picture(session.offer, slot)) for slot in range(len(offered.latents))]
         refinements = Refinements(images=images, sliders=len(offered.sliders))
@@ -106,9 +114,13 @@ def view(session: Session, links: Links) -> View:
         query = Query(
             id=session.open_query,
             question=session.frame.shown.question,
+            part=session.frame.shown.question.asked_part,
             images=[url(picture) for picture in session.frame.query],
             instruction=display.instruction,
         )
+    if session.best:
+        same = np.array_equal(session.latent(session.best), session.latent(session.frame.estimate))
+        best = BestImage(image=url(session.best), is_estimate=same)
     earlier = filmstrip(session) if display.history else []
     return View(
         id=session.id,
@@ -118,6 +130,7 @@ def view(session: Session, links: Links) -> View:
         strategy=session.created.strategy,
         attributes=session.space.attributes,
         condition=session.space.condition,
+        parts=session.created.parts,
         answers=len(session.history),
         can_undo=session.can_undo,
         query=query,
@@ -125,7 +138,7 @@ def view(session: Session, links: Links) -> View:
         progress=session.frame.shown.progress if display.progress else None,
         refinements=refinements,
         filmstrip=[estimate_of(session, frame, links) for frame in earlier],
-        best=image(session.best),
+        best=best,
         target=image(display.target),
         result=image(session.result if display.history else None),
         return_url=session.created.return_url,

@@ -27,6 +27,7 @@ class Proposer:
             question=query.question,
             latents=list(query.latents),
             progress=proposal.progress,
+            strategy_revision=proposal.revision,
         )
 
     async def refinements(self, session: Session) -> events.Offered:
@@ -48,6 +49,7 @@ def step_of(session: Session) -> Step:
         seed=created.seed,
         artifact=pinned(created, find_strategy(created.strategy).artifact) or "",
         choices=created.choices,
+        parts=bool(created.parts),
         start=None if session.start is None else encode_tensor(session.start[None]),
     )
     estimate = session.start

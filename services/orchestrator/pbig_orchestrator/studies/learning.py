@@ -29,10 +29,14 @@ class Learning:
             consents = participant.training and participant.status == "completed"
             if consents and room > 0 and quality_of(session).weight:
                 choices = session.created.choices
-                answers = [o for o in session.history if o.weight and len(o.latents) == choices]
-                sessions[session.id], room = answers, room - len(answers)
+                whole = (o for o in session.history if o.question.ranks_pictures)
+                if answers := [o for o in whole if o.weight and len(o.latents) == choices]:
+                    sessions[session.id], room = answers, room - len(answers)
         if not sessions:
-            raise InvalidInputError("study: no careful participant has consented to training")
+            raise InvalidInputError(
+                "study: no careful participant has consented to training, and answered about "
+                "whole pictures"
+            )
         file = await asyncio.to_thread(encode_sessions, list(sessions.values()))
         await asyncio.to_thread(write_atomically, answers_path(self._folder / id), file)
         job = await self._jobs.submit(spec, id)

@@ -113,7 +113,14 @@ class Registry:
         for i, arm in enumerate(spec.arms):
             with _blaming(f"arms.{i}.condition"):
                 searched = await self._generator.conditioned(model, spec.condition | arm.condition)
-            arms.append(FrozenArm(space=searched, **model.pinned_for(arm.strategy, arm.settings)))
+            parts = model.parts_for(arm.strategy, arm.settings) if arm.parts else ()
+            if arm.parts and not parts:
+                raise InvalidInputError(
+                    f"arms.{i}.parts: this arm's search on {model.name} has no embedding with "
+                    f"parts. Learn one with `pbig jobs embedding {model.name}`"
+                )
+            pinned = model.pinned_for(arm.strategy, arm.settings)
+            arms.append(FrozenArm(space=searched, parts=parts, **pinned))
         return Frozen(
             pbig_version=version("pbig"),
             model_version=model.version,

@@ -47,6 +47,7 @@ _REST = 10
 class _Query(BaseModel):
     question: Question = CLOSEST
     latents: list[StoredLatent]
+    strategy_revision: int = 1
 
 
 class SharedState(Record):
@@ -129,6 +130,7 @@ class SharedSearches:
             question=query.question,
             latents=[query.latents[i] for i in rng.permutation(len(query.latents))],
             progress=state.progress,
+            strategy_revision=query.strategy_revision,
         )
 
     async def catch_up(self) -> None:
@@ -218,7 +220,11 @@ class _Update:
                 bytes.fromhex(state.key_in_cache),
             )
             query = proposal.select(0, state.turn)
-            newest = _Query(question=query.question, latents=list(query.latents))
+            newest = _Query(
+                question=query.question,
+                latents=list(query.latents),
+                strategy_revision=proposal.revision,
+            )
             state.pool = [newest, *state.pool[: _POOL - 1]]
             state.key_in_cache, state.estimate = key.hex(), proposal.estimate
             state.progress = proposal.progress

@@ -60,7 +60,7 @@ class LineUpFlow(ParticipantFlow):
             raise InvalidInputError(
                 f"arms: the decoys are the source's other pictures, so it needs {choices} of them"
             )
-        unused = {"space": source.frozen.space, "settings": {}} | pinning(None, None)
+        unused = {"space": source.frozen.space, "settings": {}, "parts": ()} | pinning(None, None)
         arms = [source.frozen.arms[0].model_copy(update=unused)] * len(spec.arms)
         return source.frozen.model_copy(update={"arms": arms, "subjects": subjects})
 

@@ -68,7 +68,9 @@ class SemiViewedFlow(ParticipantFlow):
             "closer" if session.created.choices == 2 else "closest",
             "the picture you saw",
         )
-        return Wording(question=f"Which is {nearer} to {seen}?", target=seen)
+        part = session.frame.shown.question.asked_part
+        which = f"Whose {part.name}" if part else "Which"
+        return Wording(question=f"{which} is {nearer} to {seen}?", target=seen)
 
     def measures(self, session: ParticipantSession) -> dict[str, Any]:
         return {"viewed_seconds": session.viewed_seconds}
