@@ -33,12 +33,23 @@ def take_embedding(catalog: Catalog, folder: ModelFolder) -> None:
                 catalog.ship(artifact)
 
 
+def _note_other_parts(catalog: Catalog, version: str) -> None:
+    named, current = catalog.version(version).parts(), catalog.current_id("embedding", version)
+    if named and current and named != catalog.embedded_parts(version, current):
+        print(
+            "Its embedding wasn't learned with the parts in parts.json. To have searches ask about "
+            "them, run `pbig jobs embedding NAME`.",
+            file=sys.stderr,
+        )
+
+
 def learn_missing_embedding(catalog: Catalog, version: str, samples: int) -> None:
     """The model is usable without one, so a failure here is reported and is no error."""
     from pbig.models.folder_model import FolderModel
     from pbig.runtime.compute import best_device
 
     if catalog.learned_release("embedding", version).read().history:
+        _note_other_parts(catalog, version)
         return
     try:
         model = FolderModel(catalog.version(version), best_device())

@@ -8,7 +8,8 @@
     sessions/ab/ID.jsonl.gz         a finished session's log
     sessions/ab/ID/N.jsonl.gz       an idle session's, when it had N entries
 
-All but sessions are named by a hash of their content, and never change.
+All but sessions are named by a hash of their content, and never change, but for a model's
+`parts.json`.
 """
 
 import re
@@ -27,10 +28,11 @@ class Folder(NamedTuple):
 
     key: str
     last: str
+    replaceable: tuple[str, ...] = ()  # Files that a stored folder can gain, or have replaced.
 
 
 def model(version: str) -> Folder:
-    return Folder(f"{MODELS}/{_hash(version, 'model version')}", MODEL_MANIFEST)
+    return Folder(f"{MODELS}/{_hash(version, 'model version')}", MODEL_MANIFEST, (MODEL_PARTS,))
 
 
 def dataset(id: str) -> Folder:

@@ -86,7 +86,15 @@ class Artifacts:
                 for name in names:
                     self._system.get_file(self._path(f"{folder.key}/{name}"), f"{scratch}/{name}")
                 files.publish_folder(path, Path(scratch).iterdir())
+        else:
+            self._refresh(folder)
         return path
+
+    def _refresh(self, folder: Folder) -> None:
+        """Brings this machine's copy up to date. It stays usable while the storage is down."""
+        for key in (f"{folder.key}/{name}" for name in folder.replaceable):
+            with suppress(OSError):
+                files.write_atomically(self.local_path(key), self.read(key))
 
     def _path(self, key: str) -> str:
         return f"{self._root}/{key}"
@@ -117,6 +125,9 @@ class LocalArtifacts(Artifacts):
 
     def publish(self, folder: Folder, contents: Iterable[Path]) -> None:
         files.publish_folder(self.local_path(folder.key), contents)
+
+    def _refresh(self, folder: Folder) -> None:
+        """There is no copy."""
 
 
 def open_artifacts(settings: Settings) -> Artifacts:

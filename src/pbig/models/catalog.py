@@ -5,12 +5,13 @@ A bundled model answers to its name until a model of that name is added.
 
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
 from pbig.artifacts import layout
 from pbig.artifacts.store import open_artifacts
-from pbig.errors import InvalidInputError, NotFoundError, PbigError
-from pbig.models.folder import FILES, ModelFolder, read_folder
+from pbig.errors import FaultError, InvalidInputError, NotFoundError, PbigError
+from pbig.models.folder import FILES, PARTS_FILE, ModelFolder, read_folder
 from pbig.models.manifest import NAME_PATTERN
 from pbig.models.releases import Release, ReleaseFile, Releases
 from pbig.runtime.settings import Settings
@@ -34,11 +35,9 @@ class Catalog:
         self._bundled: dict[str, str] = {}
         self._parts: dict[str, Parts] = {}
         for path in filter(Path.is_dir, BUNDLED.iterdir()):
-            self._bundled[path.name] = self.store(folder := read_folder(path))
+            self._bundled[path.name] = self.store(folder := read_folder(path), keep_parts=True)
             for artifact in folder.learned():
-                self.write(artifact)
-                if not self.learned_release(artifact.kind, folder.version).path.exists():
-                    self.ship(artifact)
+                self._ship_bundled(artifact)
 
     def releases(self) -> dict[str, Release]:
         return {name: self.name_release(name).read() for name in self._names()}
@@ -75,10 +74,18 @@ class Catalog:
                 raise NotFoundError(f"unknown model version {version!r}") from None
         return self._folders[version]
 
-    def store(self, folder: ModelFolder) -> str:
-        """Keeps a version, which no name points at yet."""
+    def store(self, folder: ModelFolder, keep_parts: bool = False) -> str:
+        """Keeps a version, which no name points at yet.
+
+        If it was stored before, the folder's parts replace any that it had, unless `keep_parts`.
+        """
+        folder.parts()  # A bad file must not get into the store.
         files = [folder.path / name for name in FILES if (folder.path / name).exists()]
-        self.artifacts.publish(layout.model(folder.version), files)
+        self.artifacts.publish(stored := layout.model(folder.version), files)
+        parts, key = folder.path / PARTS_FILE, f"{stored.key}/{PARTS_FILE}"
+        if parts.exists() and not (keep_parts and self.artifacts.exists(key)):
+            self.artifacts.write(key, parts.read_bytes())
+            self._folders.pop(folder.version, None)
         return folder.version
 
     def add(self, name: str, folder: ModelFolder, stage: bool = False) -> None:
@@ -146,6 +153,15 @@ class Catalog:
             return LearnedArtifact(kind, version, self.artifacts.read(layout.learned(kind, id)))
         except FileNotFoundError:
             raise NotFoundError(f"unknown {noun(kind)} {id!r}") from None
+
+    def _ship_bundled(self, artifact: LearnedArtifact) -> None:
+        id, file = self.write(artifact), self.learned_release(artifact.kind, artifact.model_version)
+        if not file.path.exists():
+            self.ship(artifact)
+            return
+        with suppress(FaultError):  # A damaged release is reported when its model is listed.
+            if id not in file.read().origins:
+                file.update(lambda release: release.upgraded(id))
 
     def _names(self) -> list[str]:
         return list(dict.fromkeys([*self._bundled, *self._releases.names()]))

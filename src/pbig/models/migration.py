@@ -7,7 +7,7 @@ from pydantic import BaseModel
 
 from pbig.artifacts import layout
 from pbig.artifacts.store import open_artifacts
-from pbig.models.releases import Origin, Published, Release, Releases
+from pbig.models.releases import SUPERSEDED, Origin, Published, Release, Releases
 from pbig.runtime.settings import Settings
 from pbig.search.learned import ARTIFACT_KINDS
 from pbig.store import interface as op
@@ -28,10 +28,17 @@ async def migrate_releases(store: op.Store, settings: Settings) -> None:
 
 
 def _merged(recorded: list[Published], release: Release) -> Release:
-    """The record's entries go after what shipped with the model, and before newer jobs' results."""
+    """The record's entries go after what shipped with the model, and before newer jobs' results.
+
+    Another process may have upgraded a bundled artifact without knowing of the record. That is
+    decided again here.
+    """
     ids = {entry.id for entry in recorded}
     others = [entry for entry in release.history if entry.id not in ids]
-    entries = [*(e for e in others if not e.job), *recorded, *(e for e in others if e.job)]
+    shipped = [entry for entry in others if not entry.job]
+    successor = shipped.pop() if shipped and ids & SUPERSEDED else None
+    entries = [*shipped, *recorded, *(entry for entry in others if entry.job)]
     kept = [entry.id for entry in entries if not entry.rolled_back]
     origins = {entry.id: Origin(job=entry.job, at=entry.at) for entry in entries}
-    return Release(version=next(reversed(kept), None), earlier=kept[:-1], origins=origins)
+    merged = Release(version=next(reversed(kept), None), earlier=kept[:-1], origins=origins)
+    return merged.upgraded(successor.id) if successor else merged

@@ -20,6 +20,9 @@ from pbig.runtime.files import locked, write_atomically
 from pbig.runtime.settings import Settings
 from pbig.search.learned import ArtifactKind
 
+# Bundled artifacts that now have a successor: the `faces` embedding of 0.2.0.
+SUPERSEDED = frozenset({"426a6a8b0c5e704553919a5a035231b6"})
+
 
 class Origin(BaseModel):
     job: str | None = Field(None, description="Null for the one that ships with the model")
@@ -67,6 +70,17 @@ class Release(BaseModel):
         return Release(
             version=version, staged=staged, earlier=self.earlier + replaced, origins=origins
         )
+
+    def upgraded(self, bundled: str) -> "Release":
+        """Offers a newly bundled artifact, if the one that was bundled before is still current.
+
+        Otherwise somebody chose what is current, and the new one waits to be reinstated.
+        """
+        if bundled in self.origins:
+            return self
+        if self.version in SUPERSEDED:
+            return self.offering(bundled)
+        return self.model_copy(update={"origins": self.origins | {bundled: Origin()}})
 
     def staging(self, version: str) -> "Release":
         return self.model_copy(update={"staged": version})
