@@ -8,7 +8,9 @@ from typing import Any, Literal, Self, get_args
 
 from pydantic import BaseModel, Field, model_validator
 
+from pbig.errors import InvalidInputError
 from pbig.search.parts import Parts
+from pbig.search.registry import find_strategy
 from pbig.search.seeds import Stream
 from pbig.search.space import Latents, SearchSpace, rounded
 from pbig.studies.events import Assignment, Enrolled, Upload
@@ -70,6 +72,20 @@ class Study(BaseModel):
             digest = hashlib.sha256(f"{self.seed}:{self.created_at}:{outcome}".encode()).digest()
             self.codes.setdefault(outcome, code_from(digest))
         return self
+
+    def spec_to_open(self) -> StudySpec:
+        """A draft's spec. Its strategy may since have dropped a setting that an arm gives.
+
+        Such an arm takes the whole set that was frozen with the draft, which a strategy migrates.
+        """
+        arms = []
+        for arm, frozen in zip(self.spec.arms, self.frozen.arms, strict=True):
+            try:
+                find_strategy(arm.strategy).parse(arm.settings)
+                arms.append(arm)
+            except InvalidInputError:
+                arms.append(arm.model_copy(update={"settings": frozen.settings}))
+        return self.spec.model_copy(update={"arms": arms})
 
     def cell(self, place: int) -> Cell:
         """Each run of places has one of every arm, in a secret order, and they share a target."""

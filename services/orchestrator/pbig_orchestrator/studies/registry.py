@@ -78,7 +78,8 @@ class Registry:
             writes = [places.put(status=status)]
             if (places.status, status) == ("draft", "open"):
                 study = await self._records.study(id)
-                changes = {"frozen": await self._freeze(study.spec), "opened_at": datetime.now(UTC)}
+                frozen = await self._freeze(study.spec_to_open())
+                changes = {"frozen": frozen, "opened_at": datetime.now(UTC)}
                 writes.append(_put(study.model_copy(update=changes)))
             await self._store.commit(writes, [places.unchanged])
 
