@@ -25,6 +25,7 @@ from pbig_reward.settings import RewardSettings
 from tests.support.strategies import turn
 
 SPACE = SearchSpace(prior="uniform", noise_dim=20)
+HAIR = {"name": "hair", "boxes": [{"x1": 1, "y1": 0.4}]}
 RNG = np.random.default_rng(0)
 HISTORY = [Observation.of(SPACE.sample(2, np.random.default_rng(i)), i % 2) for i in range(3)]
 
@@ -100,6 +101,9 @@ def searching(**fields):
         ("Propose", observed(answer=None), "needs an answer"),
         ("Propose", observed(question=None), "needs a question"),
         ("Propose", observed(question={"adjustment": {}}, answer={"equal": {}}), "not 'equal'"),
+        ("Propose", observed(answer={"unsure": {}}), "not 'unsure'"),
+        ("Propose", observed(question={"part": {"name": "hair"}}), "part: boxes"),
+        ("Propose", observed(question={"part": HAIR}), "takes no answers about a part"),
         ("Propose", observed(weight=float("nan")), "weight"),
         ("Propose", {"estimate": codec.encode_tensor(np.full((1, 20), np.inf))}, "estimate"),
         ("Refine", {}, "refinements need"),

@@ -1,6 +1,7 @@
 """What an earlier release stored still opens whole."""
 
 import hmac
+import json
 import sqlite3
 from contextlib import closing
 from functools import partial
@@ -16,6 +17,7 @@ from pbig.runtime.settings import Settings
 from pbig.search.registry import find_strategy
 from pbig.store.interface import members
 from pbig.store.sqlite import SqliteStore
+from pbig.studies.logs import read_session
 from pbig.studies.tables import ANSWERS, PAYMENTS
 from pbig_orchestrator.export import tables
 from pbig_orchestrator.repositories.archive import Archive
@@ -53,6 +55,26 @@ async def test_a_session_with_every_kind_of_event(store, tmp_path):
         )
 
 
+def test_an_undo_that_0_2_0_stored_keeps_the_best_and_drops_a_correction():
+    latent = '"AAAAAAAAADw="'
+    space = {"prior": "normal", "noise_dim": 2, "attributes": [{"name": "a", "values": ["x", "y"]}]}
+    pinned = {"model": "m", "model_version": "", "strategy": "pbig", "settings": {}, "seed": 0}
+    rest = {"token_hash": "", "has_discriminator": False, "warm_start": None, "choices": 2}
+    shown = f'{{"type":"shown","query_id":"q","estimate":{latent},"latents":[{latent},{latent}]}}'
+    log = [
+        json.dumps({"type": "created", "space": space} | pinned | rest),
+        shown,
+        '{"type":"best_marked","event":1,"slot":1}',
+        f'{{"type":"adjusted","latents":[{latent},{latent}]}}',
+        shown,
+        '{"type":"corrected","condition":{"a":"x"}}',
+        shown,
+        '{"type":"undone","query_id":"r","answers":0}',
+    ]
+    session = read_session("old", [entry.encode() for entry in log])
+    assert (session.best, session.space.condition, session.can_undo) == ((3, 0), {}, False)
+
+
 async def test_image_urls_stay_valid(store):
     signature = hmac.new(b"only for this test", b"path", "sha256").hexdigest()[:32]
     assert (await Signer.open(store)).verify("path", signature)
@@ -82,6 +104,8 @@ async def test_studies_with_their_participants(store, tmp_path):
 
     answers = await rows(tables.answers, ANSWERS, kept, "choice", "practice", "check")
     assert answers == [("0", True, None), ("1", False, None), ("equal", False, "twins")]
+    added = await rows(tables.answers, ANSWERS, kept, "part", "asked_part", "strategy_revision")
+    assert added == [(None, None, 1)] * 3
     paid = await rows(
         partial(tables.people, columns=PAYMENTS), PAYMENTS, kept, "platform_id", "code"
     )

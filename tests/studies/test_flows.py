@@ -7,28 +7,36 @@ from datetime import UTC, datetime
 import numpy as np
 import pytest
 
+from pbig.search.parts import Part
+from pbig.search.questions import CLOSEST, ClosestPart
 from pbig.search.registry import BUILT_IN
 from pbig.search.space import SearchSpace
 from pbig.sessions import events, rules
 from pbig.studies.logs import begin_session, read_session
 from pbig.studies.modes import MODES
 from pbig.studies.rules import rate
+from pbig.studies.session import check_in
 from pbig.studies.spec import StudySpec
 from pbig.studies.study import Frozen, FrozenArm, Study
+from pbig.studies.summary import quality_of
 from tests.support.processes import CHECKOUT
 
 SPACE = SearchSpace(prior="normal", noise_dim=4)
+HAIR, EYES = (Part(name=name, boxes=[(0, 0, 1, 0.5)]) for name in ("hair", "eyes"))
 
 
 class RandomQueries:
     async def next_query(self, session):
         estimate, *latents = SPACE.sample(3, np.random.default_rng(session.revision))
-        return events.Shown(query_id=events.new_query_id(), estimate=estimate, latents=latents)
+        question = ClosestPart(part=HAIR) if session.created.parts else CLOSEST
+        return events.Shown(
+            query_id=events.new_query_id(), question=question, estimate=estimate, latents=latents
+        )
 
 
-def join(**fields):
-    spec = StudySpec(name="A", model="m", answers=2, participants=1, **fields)
-    arm = FrozenArm(space=SPACE, settings={}, warm_start=None, embedding=None)
+def join(parts=(), answers=2, **fields):
+    spec = StudySpec(name="A", model="m", answers=answers, participants=1, **fields)
+    arm = FrozenArm(space=SPACE, settings={}, warm_start=None, embedding=None, parts=parts)
     about = {"pbig_version": "", "model_version": "", "has_discriminator": False, "image_size": 8}
     frozen, now = Frozen(space=SPACE, arms=[arm], **about), datetime.now(UTC)
     study = Study(id="s", spec=spec, seed=0, codes={}, created_at=now, opened_at=now, frozen=frozen)
@@ -60,6 +68,46 @@ async def test_a_participants_way_and_its_log_read_back():
     again = read_session("p", entries)
     assert list(map(events.encode_event, again.log)) == entries
     assert (again.practice_answers, len(again.counted), again.result) == (1, 2, session.result)
+
+
+async def take_checks(ordinary, repeated):
+    """Every query asks about the hair. Gives the quality, and the part that each check asked."""
+    checks, asked = {"attention": 2, "repeats": 2}, {}
+    session = join((HAIR, EYES), 16, mode="viewed", checks=checks)
+    await act(session)
+    while not session.finished:
+        reply = ordinary
+        if check := check_in(session.frame):
+            asked[check.kind] = session.frame.shown.question.asked_part
+            reply = {"choice": check.expected} | (repeated if asked[check.kind] else {})
+        await act(session, rules.answer(session, session.open_query, **reply))
+    return quality_of(session), asked
+
+
+@pytest.mark.parametrize(
+    ("ordinary", "repeated", "part", "counts"),
+    [
+        ({"choice": 0}, {}, HAIR, (2, 0)),
+        ({"choice": 0}, {"part": "hair"}, HAIR, (2, 0)),
+        ({"choice": 0, "part": "eyes"}, {}, EYES, (2, 0)),
+        ({"choice": 0}, {"choice": "unsure"}, HAIR, (2, 2)),
+        ({"choice": 0}, {"choice": "neither", "part": "eyes"}, HAIR, (0, 0)),
+        ({"choice": "unsure"}, {}, None, (0, 0)),
+    ],
+    ids=str,
+)
+async def test_checks_among_questions_about_a_part(ordinary, repeated, part, counts):
+    quality, asked = await take_checks(ordinary, repeated)
+    repeats = {"swapped": part, "repeat": part} if part else {}
+    assert asked == {"match": None, "twins": None} | repeats
+    assert (quality.attention_checks, quality.attention_failed) == (2, 0)
+    assert (quality.repeats, quality.repeats_failed) == counts
+
+
+async def test_a_search_from_memory_words_its_question_about_a_part():
+    session = join((HAIR,), mode="semi-viewed")
+    await act(session)
+    assert session.flow.wording(session).question == "Whose hair is closer to the picture you saw?"
 
 
 async def test_the_mode_in_the_docs_works(monkeypatch):

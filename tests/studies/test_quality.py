@@ -37,6 +37,8 @@ def test_guessing_loses_all_weight():
         ({"choices": [0] * 20 + [1] * 10}, []),
         ({"choices": [0] * 30}, ["side-bias", "same-answer"]),
         ({"choices": ["neither"] * 30}, []),
+        ({"choices": [0, "unsure"] * 20}, ["side-bias", "same-answer"]),
+        ({"choices": [0, "unsure", "unsure", 1] * 10}, []),
     ],
 )
 def test_habits(options, flags):

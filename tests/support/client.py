@@ -26,8 +26,14 @@ class Session:
     def delete(self):
         return self.http.delete(self.path, headers=self.headers)
 
-    def answer(self, choice):
-        return self._take(self.post("/answers", query_id=self.view["query"]["id"], choice=choice))
+    def answer(self, choice, **body):
+        body |= {"query_id": self.view["query"]["id"], "choice": choice}
+        return self._take(self.post("/answers", **body))
+
+    def until_asked_about_a_part(self):
+        while not self.view["query"]["part"]:
+            assert self.answer(0)["answers"] < 20
+        return self.view["query"]
 
     def do(self, action, **body):
         return self._take(self.post(f"/{action}", revision=self.view["revision"], **body))
