@@ -8,21 +8,37 @@ import typer
 from pydantic import ValidationError
 
 from pbig.errors import InvalidInputError, explain
-from pbig.evaluation.protocol import PAPER_THRESHOLDS, JudgeName, PersonSpec
+from pbig.evaluation.people import PAPER_THRESHOLDS, PEOPLE, JudgeName, Person, PersonSpec
 from pbig.search.registry import BUILT_IN, DEFAULT_STRATEGY, find_strategy
 from pbig.search.strategy import StrategySpec
 from pbig_cli.options import parse_fields
 from pbig_cli.server import Server, UrlOption
 
 _THREADS = min(os.cpu_count() or 1, 4)
+# A run's targets, answers and choices, unless they are given. The exact person's are the paper's.
+_SIZES, _EXACT_SIZES = (64, 30, 4), (16, 300, 2)
+_EXACT_PARAMETERS = {"tie", "neither", "mistakes"}
 
 
 def bench(
     model: str,
     out: Annotated[Path | None, typer.Option(help="[default: runs/bench-MODEL]")] = None,
-    targets: Annotated[int, typer.Option(min=1, max=10_000)] = 16,
-    answers: Annotated[int, typer.Option(min=1, max=10_000)] = 300,
-    choices: Annotated[int, typer.Option(min=2, max=9, help="Images in a query.")] = 2,
+    targets: Annotated[
+        int | None, typer.Option(min=1, max=10_000, help="[default: 64; exact person: 16]")
+    ] = None,
+    answers: Annotated[
+        int | None, typer.Option(min=1, max=10_000, help="[default: 30; exact person: 300]")
+    ] = None,
+    choices: Annotated[
+        int | None,
+        typer.Option(min=2, max=9, help="Images in a query. [default: 4; exact person: 2]"),
+    ] = None,
+    parts: Annotated[
+        bool, typer.Option("--parts", help="Let the search ask about parts of the pictures.")
+    ] = False,
+    real_targets: Annotated[
+        Path | None, typer.Option(help="Search for pictures from this folder or zip.", exists=True)
+    ] = None,
     seed: Annotated[int, typer.Option(min=0, max=2**53, help="Decides the targets.")] = 0,
     strategy: Annotated[
         str | None, typer.Option(help=f"[default: {DEFAULT_STRATEGY}, or the suite's own]")
@@ -36,13 +52,17 @@ def bench(
     ] = "current",
     embedding: Annotated[str, typer.Option(help="current, none, an id or a file.")] = "current",
     judge: Annotated[JudgeName, typer.Option(help="How the simulated person sees.")] = "vgg16",
-    judge_weights: Annotated[Path | None, typer.Option(help="A local VGG.")] = None,
+    judge_weights: Annotated[Path | None, typer.Option(help="A local copy of its network.")] = None,
     person: Annotated[
         list[str] | None,
-        typer.Option(metavar="NAME=VALUE", help="tie, neither, mistakes or judge_size."),
+        typer.Option(
+            metavar="KIND | NAME=VALUE",
+            help=f"One of {', '.join(PEOPLE)}; or a parameter. [default: calibrated]",
+        ),
     ] = None,
     paper_thresholds: Annotated[
-        bool, typer.Option("--paper-thresholds", help="Use the paper's tie and neither.")
+        bool,
+        typer.Option("--paper-thresholds", help="The exact person, with the paper's thresholds."),
     ] = False,
     suite: Annotated[
         str | None, typer.Option(help="Also run a strategy's ablations. `paper` is the paper's.")
@@ -67,11 +87,8 @@ def bench(
 ) -> None:
     """Measure a strategy with a simulated person. Run the same command again to resume."""
     method = _strategy(strategy, suite, warm_start)
-    thresholds = PAPER_THRESHOLDS if paper_thresholds else {}
-    try:
-        who = PersonSpec(**{"judge": judge} | thresholds | parse_fields(person, "--person"))
-    except ValidationError as error:
-        raise InvalidInputError(explain(error.errors())) from error
+    who = read_person(person or [], judge, paper_thresholds, suite)
+    sizes = _EXACT_SIZES if isinstance(who, PersonSpec) else _SIZES
     how = method.complete(parse_fields(settings, "--set"))
     if arms and not suite:
         raise InvalidInputError("--arm needs --suite")
@@ -82,9 +99,36 @@ def bench(
     chosen = run.arms(
         method, how, {"warm-start": warm_start, "embedding": embedding}, suite, arms or []
     )
-    benchmark = run.plan(chosen, seed=seed, targets=targets, answers=answers, choices=choices)
+    benchmark = run.plan(
+        chosen,
+        real_targets,
+        seed=seed,
+        targets=targets or sizes[0],
+        answers=answers or sizes[1],
+        choices=choices or sizes[2],
+        parts=parts,
+    )
     run.search(benchmark, Server(url) if workers else None, threads)
     run.report(benchmark, training_set or neighbours, threshold)
+
+
+def read_person(
+    options: list[str], judge: JudgeName, paper_thresholds: bool, suite: str | None
+) -> Person:
+    """With no kind named, what belongs to the paper's protocol selects the exact person."""
+    kinds = [option for option in options if "=" not in option]
+    if len(kinds) > 1 or not set(kinds) <= set(PEOPLE):
+        raise InvalidInputError(f"--person takes NAME=VALUE, or one kind: {', '.join(PEOPLE)}")
+    fields = parse_fields([option for option in options if "=" in option], "--person")
+    is_exact = paper_thresholds or suite == "paper" or _EXACT_PARAMETERS & set(fields)
+    base = PEOPLE[kinds[0] if kinds else "exact" if is_exact else "calibrated"]
+    if paper_thresholds and not isinstance(base, PersonSpec):
+        raise InvalidInputError("--paper-thresholds is for the exact person")
+    thresholds = PAPER_THRESHOLDS if paper_thresholds else {}
+    try:
+        return base.model_validate(base.model_dump() | {"judge": judge} | thresholds | fields)
+    except ValidationError as error:
+        raise InvalidInputError(f"--person: {explain(error.errors())}") from error
 
 
 def _strategy(name: str | None, suite: str | None, warm_start: str) -> StrategySpec:

@@ -15,12 +15,12 @@ from rich.table import Table
 from pbig.errors import InvalidInputError
 from pbig.evaluation.baselines import Baselines
 from pbig.evaluation.benchmark import Benchmark
+from pbig.evaluation.calibration import calibrate, fit_slope
 from pbig.evaluation.judges import load_judge
+from pbig.evaluation.people import Person, PersonSpec
 from pbig.evaluation.plan import Arm, Plan, suite_arms
-from pbig.evaluation.protocol import PersonSpec
 from pbig.evaluation.report import draw_curves, render_report
 from pbig.evaluation.results import Results
-from pbig.evaluation.trial import calibrate
 from pbig.models.catalog import Catalog
 from pbig.models.folder_model import FolderModel
 from pbig.models.migration import migrate_releases
@@ -30,18 +30,20 @@ from pbig.runtime.compute import best_device
 from pbig.runtime.progress import progress_bar
 from pbig.runtime.settings import load_settings
 from pbig.search.learned import ArtifactKind, LearnedArtifact, pinning
+from pbig.search.registry import find_strategy
 from pbig.search.strategies.paper.settings import PbigSettings
 from pbig.search.strategy import StrategySpec
 from pbig.store.connect import StoreSettings, open_store
 from pbig.training.dataset import Rows, prepare_dataset
 from pbig.training.meta_run import MetaRun
+from pbig.training.real_targets import real_targets
 from pbig.training.recipe import MamlRecipe
 from pbig_cli.server import Server
 from pbig_cli.trial_runners import run_here, run_on_workers
 
 
 class BenchRun:
-    def __init__(self, name: str, person: PersonSpec, weights: Path | None, out: Path) -> None:
+    def __init__(self, name: str, person: Person, weights: Path | None, out: Path) -> None:
         torch.set_num_threads(1)
         self._name, self._person, self._out = name, person, out
         self._settings = load_settings(PretrainedSettings, judge_weights=weights)
@@ -76,12 +78,23 @@ class BenchRun:
             id = self._learn_warm_start(PbigSettings.model_validate(settings))
         return [arm for arm in arms_with(id) if arm.name in (only or known)]
 
-    def plan(self, arms: list[Arm], **protocol: Any) -> Benchmark:
+    def plan(self, arms: list[Arm], real: Path | None, **protocol: Any) -> Benchmark:
+        """`real` is the folder or zip to take the targets from."""
+        if protocol["parts"] and not any(map(self._has_parts, arms)):
+            raise InvalidInputError(
+                "--parts needs a strategy that asks about parts, and an embedding that has some"
+            )
+        if real:
+            pictures = real_targets(
+                real, self._model.manifest, protocol["targets"], protocol["seed"]
+            )
+            protocol |= {"real_targets": real.resolve().name, "pictures": pictures}
         plan = Plan(
             model=self._name,
             model_version=self._version,
             person=self._person,
             scales=calibrate(self._model, self._judge),
+            slope=fit_slope(self._model, self._judge, self._person),
             arms=tuple(arms),
             **protocol,
         )
@@ -113,12 +126,18 @@ class BenchRun:
             results = benchmark.results(
                 baselines, neighbours, threshold, lambda n: bar.advance(task, n)
             )
-        page = render_report(results, benchmark.trials()[results.arms[0].name], self._model)
+        trials = benchmark.trials()[results.arms[0].name]
+        page = render_report(results, trials, baselines.targets, self._model)
         (self._out / "results.json").write_text(results.model_dump_json() + "\n", "utf-8")
         (self._out / "report.html").write_text(page, "utf-8")
         (self._out / "curves.png").write_bytes(draw_curves(results, "png"))
         _print_figures(results)
         print(f"The report is {self._out / 'report.html'}, beside results.json.")
+
+    def _has_parts(self, arm: Arm) -> bool:
+        if "parts" not in find_strategy(arm.strategy).abilities or not arm.embedding:
+            return False
+        return bool(self._catalog.embedded_parts(self._version, arm.embedding))
 
     def _artifact(self, kind: ArtifactKind, choice: str) -> str | None:
         if choice == "none":
@@ -134,8 +153,13 @@ class BenchRun:
         return self._catalog.write(artifact)
 
     def _learn_warm_start(self, settings: PbigSettings) -> str:
-        """Learns a warm start for the benchmark alone: no session gets it."""
-        recipe = MamlRecipe(person=self._person)
+        """Learns a warm start for the benchmark alone: no session gets it.
+
+        MAML always learns from the exact person, who sees through this run's judge.
+        """
+        if not isinstance(person := self._person, PersonSpec):
+            person = PersonSpec(judge=person.judge, judge_size=person.judge_size)
+        recipe = MamlRecipe(person=person)
         network = settings.model_dump_json(include={"members", "hidden", "attribute_scale"})
         identity = hashlib.sha256((self._version + recipe.model_dump_json() + network).encode())
         folder = self._out / f"maml-{identity.hexdigest()[:12]}"
@@ -157,10 +181,12 @@ async def _migrate() -> None:
 
 def _print_figures(results: Results) -> None:
     title = f"Simulated answers, {results.plan.person.judge} judge, 95% intervals"
-    table = Table("Arm", "ASD", f"ANS to {results.threshold}", "Never", title=title, box=None)
+    columns = ("Arm", "Identified", "ASD", f"ANS to {results.threshold}", "Never")
+    table = Table(*columns, title=title, box=None, pad_edge=False)
     for arm in results.arms:
-        table.add_row(arm.name, arm.asd.text(), arm.ans.text(".0f"), str(arm.never))
+        identified = arm.identification.share.text(".0%") if arm.identification else ""
+        table.add_row(arm.name, identified, arm.asd.text(), arm.ans.text(".0f"), str(arm.never))
     if results.nearest_neighbour:
-        table.add_row("nearest neighbour", results.nearest_neighbour.text())
-    table.add_row("attributes only", results.attributes_only.text())
+        table.add_row("nearest neighbour", "", results.nearest_neighbour.text())
+    table.add_row("attributes only", "", results.attributes_only.text())
     Console(markup=False).print(table)

@@ -11,7 +11,7 @@ from rich.console import Console
 from rich.table import Table
 
 from pbig.errors import PbigError, UnavailableError
-from pbig.evaluation.protocol import JudgeName
+from pbig.evaluation.people import JudgeName
 from pbig.jobs.records import Job
 from pbig.runtime.progress import progress_bar
 from pbig_cli.options import parse_fields

@@ -6,7 +6,7 @@ import torch
 
 from pbig.errors import InvalidInputError
 from pbig.evaluation.judges import load_judge, relative_distances
-from pbig.evaluation.trial import calibrate
+from pbig.evaluation.calibration import calibrate
 from pbig.models.catalog import Catalog
 from pbig.models.perception.features import PerceptualFeatures
 from pbig.models.perception.learning import learn_embedding

@@ -6,7 +6,7 @@ import numpy as np
 
 from pbig.evaluation.judges import Judge, relative_distances
 from pbig.evaluation.plan import Plan
-from pbig.evaluation.trial import target_latent
+from pbig.evaluation.targets import Target
 from pbig.models.images import Pixels
 from pbig.models.model import Model
 from pbig.search.seeds import Stream
@@ -20,8 +20,8 @@ class Baselines:
 
     def __init__(self, plan: Plan, model: Model, judge: Judge) -> None:
         self._plan, self._model, self._judge = plan, model, judge
-        self._targets = [target_latent(model.space, plan.seed, i) for i in range(plan.targets)]
-        self._wanted = judge.see(model.generate(np.stack(self._targets)))
+        self.targets = [Target.of(task, model) for task in plan.trials(plan.arms[0])]
+        self._wanted = judge.see(np.stack([target.picture for target in self.targets]))
 
     def nearest(self, pictures: Pixels) -> list[float]:
         """The paper's baseline. No real search can use it, since it needs the target itself."""
@@ -30,9 +30,9 @@ class Baselines:
     def attributes_only(self) -> list[float]:
         """The mean over random pictures that have the target's attributes."""
         means = []
-        for i, target in enumerate(self._targets):
+        for i, target in enumerate(self.targets):
             rng = Stream.ATTRIBUTES.rng(self._plan.seed, i)
-            latents = self._model.space.like(target).sample(_ATTRIBUTE_SAMPLES, rng)
+            latents = target.space.sample(_ATTRIBUTE_SAMPLES, rng)
             means.append(float(self._distances(self._model.generate(latents))[:, i].mean()))
         return means
 

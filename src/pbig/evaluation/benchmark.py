@@ -15,9 +15,10 @@ import numpy as np
 from pbig.evaluation.baselines import CHUNK, Baselines
 from pbig.evaluation.plan import Plan
 from pbig.evaluation.protocol import TrialResult, TrialSpec
-from pbig.evaluation.results import Interval, Results, summarise
+from pbig.evaluation.results import FORMAT, Interval, Results, summarise
 from pbig.models.images import Pixels
 from pbig.runtime.files import write_atomically
+from pbig.search.registry import find_strategy
 
 
 class PictureSet(Protocol):
@@ -69,7 +70,7 @@ class Benchmark:
             nearest.append(self._baseline(name, partial(baselines.nearest, pictures)))
             on_pictures(size)
 
-        trials, checkpoints = self.trials(), self.plan.trials(self.plan.arms[0])[0].checkpoints
+        trials, checkpoints = self.trials(), self.plan.checkpoints
         kind = "random samples" if isinstance(neighbours, int) else "training pictures"
         return Results(
             plan=self.plan,
@@ -83,13 +84,15 @@ class Benchmark:
 
     def _baseline(self, name: str, compute: Callable[[], list[float]]) -> list[float]:
         fields = {"model_version", "person", "scales", "seed", "targets"}
-        path = self._path("baselines", name + self.plan.model_dump_json(include=fields))
+        pictures = "".join(picture.model_dump_json() for picture in self.plan.pictures)
+        path = self._path("baselines", name + self.plan.model_dump_json(include=fields) + pictures)
         if not path.exists():
             write_atomically(path, json.dumps(compute()).encode())
         return list(json.loads(path.read_bytes()))
 
     def _trial_path(self, spec: TrialSpec) -> Path:
-        return self._path("trials", spec.model_dump_json())
+        revision = find_strategy(spec.strategy).revision
+        return self._path("trials", f"{FORMAT} {revision} {spec.model_dump_json()}")
 
     def _path(self, kind: str, identity: str) -> Path:
         return self._folder / kind / f"{hashlib.sha256(identity.encode()).hexdigest()[:24]}.json"

@@ -4,10 +4,8 @@ from collections.abc import Sequence
 
 from pydantic import Field
 
-from pbig.evaluation.protocol import Method, PersonSpec, TrialSpec
-from pbig.schema import ArtifactId, Seed, Spec
+from pbig.evaluation.protocol import Conditions, Method, RealTarget, TrialSpec
 from pbig.search.learned import pinning
-from pbig.search.questions import CHOICES
 from pbig.search.strategy import Ablation
 
 
@@ -17,21 +15,22 @@ class Arm(Method):
     versus: str | None = Field(None, description="The arm that it differs from in one respect")
 
 
-class Plan(Spec):
+class Plan(Conditions):
+    added = (*Conditions.added, "real_targets")
+
     model: str
-    model_version: ArtifactId
-    person: PersonSpec
-    scales: tuple[float, ...]
-    seed: Seed
     targets: int = Field(ge=1, le=10_000)
-    answers: int = Field(ge=1, le=10_000)
-    choices: int = Field(ge=CHOICES[0], le=CHOICES[-1])
+    real_targets: str | None = Field(None, description="The name of their folder or zip")
+    pictures: tuple[RealTarget, ...] = Field((), exclude=True, description="One for each of those")
     arms: tuple[Arm, ...] = Field(min_length=1)
 
     def trials(self, arm: Arm) -> list[TrialSpec]:
         shared = self.model_dump(include=set(TrialSpec.model_fields))
         own = arm.model_dump(include=set(TrialSpec.model_fields))
-        return [TrialSpec(target=target, **shared, **own) for target in range(self.targets)]
+        return [
+            TrialSpec(target=target, real=real, **shared, **own)
+            for target, real in enumerate(self.pictures or [None] * self.targets)
+        ]
 
 
 def suite_arms(

@@ -1,31 +1,35 @@
 """What defines a simulated search, and what it yields. Plain data, with no torch."""
 
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, ClassVar, Self
 
-from pydantic import Field
+from pydantic import (
+    BaseModel,
+    Field,
+    SerializerFunctionWrapHandler,
+    model_serializer,
+    model_validator,
+)
 
+from pbig.evaluation.people import Person, PersonSpec
 from pbig.schema import ArtifactId, Seed, Spec
 from pbig.search.questions import CHOICES
 from pbig.search.registry import find_strategy
 from pbig.search.strategy import Progress
 
-JudgeName = Literal["vgg16", "vgg19", "colour", "edges"]
+DISTRACTORS = 500  # The random samples that a target is identified among.
 
 
-class PersonSpec(Spec):
-    """A simulated person. Distances are relative: two random pictures are 1 apart."""
+class Extended(BaseModel):
+    """A record that has gained fields since 0.2.0. An older one is written back as it was read."""
 
-    judge: JudgeName = "vgg16"
-    judge_size: int | None = Field(
-        None, ge=32, le=512, description="The side that images are scaled to. By default their own."
-    )
-    tie: float = Field(0.04, ge=0, le=10, description="Closer distances than this are 'equal'")
-    neither: float = Field(0.95, ge=0, le=100, description="Farther images than this are 'neither'")
-    mistakes: float = Field(0.05, ge=0, le=1, description="The share of random answers")
+    added: ClassVar[tuple[str, ...]] = ()  # These are left out while they have their defaults.
 
-
-# The paper's own thresholds. Its tie band is 0.06 to 0.09 in these units, by data set.
-PAPER_THRESHOLDS = {"tie": 0.075, "neither": 0.9}
+    @model_serializer(mode="wrap")
+    def _omit_unused(self, serialize: SerializerFunctionWrapHandler):  # type: ignore[no-untyped-def]
+        # A return type would replace the fields in the API's schema.
+        fields = type(self).model_fields
+        unused = {name for name in self.added if getattr(self, name) == fields[name].default}
+        return {name: value for name, value in serialize(self).items() if name not in unused}
 
 
 class Method(Spec):
@@ -42,21 +46,38 @@ class Method(Spec):
         return self.model_copy(update={"settings": settings})
 
 
-class Task(Spec):
-    """One target, and the person who looks for it."""
+class RealTarget(Spec):
+    """A picture to search for that the model didn't draw."""
+
+    png: str = Field(max_length=8 << 20, description="In base64")
+    labels: dict[str, str] = Field({}, description="Those of the model's attributes that are known")
+
+
+class Conditions(Spec, Extended):
+    """What all searches of a benchmark share."""
+
+    added: ClassVar[tuple[str, ...]] = ("slope", "parts")
 
     model_version: ArtifactId
-    person: PersonSpec
+    person: Person
     scales: tuple[Annotated[float, Field(gt=0)], ...] = Field(
         min_length=4,
         max_length=4,
         description="Each of the judge's terms, averaged over random pairs",
     )
+    slope: float | None = Field(
+        None, ge=0, le=10_000, description="The β that gives a calibrated person their agreement"
+    )
     seed: Seed
-    target: int = Field(ge=0, le=1_000_000)
     answers: int = Field(ge=1, le=10_000)
     choices: int = Field(2, ge=CHOICES[0], le=CHOICES[-1])
-    told_attributes: bool = Field(False, description="Fix the target's attributes from the start")
+    parts: bool = Field(False, description="Whether the search may ask about a part")
+
+    @model_validator(mode="after")
+    def _slope_fits_person(self) -> Self:
+        if isinstance(self.person, PersonSpec) != (self.slope is None):
+            raise ValueError("a calibrated person needs a slope, and the exact one takes none")
+        return self
 
     @property
     def checkpoints(self) -> list[int]:
@@ -65,12 +86,28 @@ class Task(Spec):
         return sorted({*early, *range(0, self.answers, 10), self.answers})
 
 
+class Task(Conditions):
+    """One target, and the person who looks for it."""
+
+    added = (*Conditions.added, "real")
+
+    target: int = Field(ge=0, le=1_000_000)
+    real: RealTarget | None = Field(None, description="By default the target is a random sample")
+    told_attributes: bool = Field(False, description="Fix the target's attributes from the start")
+
+
 class TrialSpec(Method, Task):
     """One search. The result is a function of these fields alone."""
 
 
 class TrialResult(Spec):
-    distances: list[float]  # At each checkpoint, from the target to the estimate
+    # At each checkpoint:
+    distances: list[float]  # From the target to the estimate
     estimates: list[list[float]]
+    identified: list[bool] = []  # Whether the target is nearer to it than any distractor is
+    attributes: dict[str, list[bool]] = {}  # Whether it has the target's value
+    progress: list[Progress] = []  # From a strategy that reports it
+    # Over all queries:
     verdicts: dict[str, int]  # How many answers were "chosen", "equal" and "neither"
-    progress: list[Progress] = []  # At each checkpoint, from a strategy that reports it
+    parts: dict[str, int] = {}  # How many asked about each part
+    spreads: list[float] = []  # Each one's mean distance between pictures, in what it asked about

@@ -2,31 +2,36 @@
 
 import base64
 import io
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 from jinja2 import Environment
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.ticker import PercentFormatter
 
-from pbig.evaluation.protocol import TrialResult
-from pbig.evaluation.results import ArmResult, Results
-from pbig.evaluation.trial import target_latent
+from pbig.evaluation.protocol import DISTRACTORS, TrialResult
+from pbig.evaluation.results import Interval, Results
+from pbig.evaluation.targets import Target
 from pbig.models.images import encode_png
 from pbig.models.model import Model
 
 _STRIPS, _STRIP_LENGTH = 8, 8
 
 
-def render_report(results: Results, trials: list[TrialResult], model: Model) -> str:
+def render_report(
+    results: Results, trials: list[TrialResult], targets: list[Target], model: Model
+) -> str:
     """`trials` are the first arm's. Strips show its first targets, and not its best ones."""
     last = len(results.checkpoints) - 1
     columns = sorted({round(last * x**1.7) for x in np.linspace(0, 1, _STRIP_LENGTH)})
     strips = []
-    for target, trial in enumerate(trials[:_STRIPS]):
-        latents = [trial.estimates[column] for column in columns]
-        latents.append(target_latent(model.space, results.plan.seed, target).tolist())
-        pictures = model.generate(np.array(latents, np.float32))
-        captions = [*(f"{trial.distances[column]:.2f}" for column in columns), "target"]
+    for target, trial in zip(targets, trials[:_STRIPS], strict=False):
+        latents = np.array([trial.estimates[column] for column in columns], np.float32)
+        pictures = [*model.generate(latents), target.picture]
+        captions = [f"{trial.distances[i]:.2f}{' ✓' * trial.identified[i]}" for i in columns]
+        captions.append("target")
         urls = [_data_url("image/png", encode_png(picture)) for picture in pictures]
         strips.append(list(zip(urls, captions, strict=True)))
     template = Path(__file__).with_name("report.html").read_text("utf-8")
@@ -37,6 +42,7 @@ def render_report(results: Results, trials: list[TrialResult], model: Model) -> 
             results=results,
             plan=results.plan,
             curves=_data_url("image/svg+xml", draw_curves(results, "svg")),
+            distractors=DISTRACTORS,
             strips=strips,
             strip_answers=[results.checkpoints[column] for column in columns],
         )
@@ -44,39 +50,50 @@ def render_report(results: Results, trials: list[TrialResult], model: Model) -> 
 
 
 def draw_curves(results: Results, file_format: str) -> bytes:
-    """Plots one panel for each arm beside the arm that it is compared with."""
+    """Plots identification above distance, for each arm beside the one it is compared with."""
     by_name = {arm.name: arm for arm in results.arms}
     panels = [[by_name[arm.versus], arm] for arm in results.arms if arm.versus]
     panels = panels or [[arm] for arm in results.arms]
     width = min(len(panels), 4 if len(panels) > 6 else 3)
     height = -(-len(panels) // width)
-    figure = Figure(figsize=(max(7, 3.2 * width), 0.8 + 2.8 * height), layout="constrained")
-    grid = figure.subplots(height, width, sharey=True, squeeze=False).ravel()
-    for axes, arms in zip(grid, panels, strict=False):
+    figure = Figure(figsize=(max(7, 3.2 * width), 0.8 + 4.8 * height), layout="constrained")
+    grid = figure.subplots(2 * height, width, squeeze=False)
+    columns = list(zip(grid[::2].flat, grid[1::2].flat, strict=True))
+    for (above, below), arms in zip(columns, panels, strict=False):
         for arm, colour in zip(arms, ("#4f46c8", "#d9730d"), strict=False):
-            mean, low, high = _columns(arm)
-            axes.plot(results.checkpoints, mean, color=colour, label=arm.name)
-            axes.fill_between(results.checkpoints, low, high, color=colour, alpha=0.15, lw=0)
-        axes.axhline(results.attributes_only.mean, color="grey", ls=":")
+            plot_curve(below, results.checkpoints, arm.curve, colour, arm.name)
+            if arm.identification:
+                plot_curve(above, results.checkpoints, arm.identification.curve, colour, arm.name)
+        above.set_ylim(0, 1)
+        above.yaxis.set_major_formatter(PercentFormatter(1))
+        below.sharey(grid[1, 0])
+        below.axhline(results.attributes_only.mean, color="grey", ls=":")
         if results.nearest_neighbour:
-            axes.axhline(results.nearest_neighbour.mean, color="grey", ls="--")
-        axes.legend(frameon=False, loc="lower left")
-        axes.spines[["top", "right"]].set_visible(False)
-    for axes in grid[len(panels) :]:
-        axes.remove()
+            below.axhline(results.nearest_neighbour.mean, color="grey", ls="--")
+        below.legend(frameon=False, loc="lower left")
+    for row, axes in enumerate(grid[:, 0]):
+        axes.set_ylabel("Distance to the target" if row % 2 else "Identified")
+    for above, below in columns[len(panels) :]:
+        above.remove()
+        below.remove()
     figure.supxlabel(
         f"Simulated answers ({results.plan.person.judge} judge). "
         "Dotted: attributes only. Dashed: nearest neighbour.",
         fontsize=10,
     )
-    figure.supylabel("Relative distance to the target", fontsize=10)
     file = io.BytesIO()
     figure.savefig(file, format=file_format)
     return file.getvalue()
 
 
-def _columns(arm: ArmResult) -> np.ndarray:
-    return np.array([(point.mean, point.low, point.high) for point in arm.curve]).T
+def plot_curve(
+    axes: Axes, answers: Sequence[int], curve: Sequence[Interval], colour: str, label: str
+) -> None:
+    """A line through the means, in a band of their intervals."""
+    mean, low, high = np.array([(point.mean, point.low, point.high) for point in curve]).T
+    axes.plot(answers, mean, color=colour, label=label)
+    axes.fill_between(answers, low, high, color=colour, alpha=0.15, lw=0)
+    axes.spines[["top", "right"]].set_visible(False)
 
 
 def _data_url(media_type: str, data: bytes) -> str:

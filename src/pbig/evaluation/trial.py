@@ -3,41 +3,28 @@
 from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import partial
+from threading import Condition
 
 import numpy as np
 import torch
+from cachetools import LRUCache, cached
 from PIL.Image import Image
 
-from pbig.errors import InvalidInputError
-from pbig.evaluation.judges import Judge, load_judge, relative_distances, term_distances
-from pbig.evaluation.person import answer
+from pbig.evaluation.identification import LineUp
+from pbig.evaluation.judges import Judge, load_judge, relative_distances
+from pbig.evaluation.person import SimulatedPerson
 from pbig.evaluation.protocol import Task, TrialResult, TrialSpec
+from pbig.evaluation.targets import Target
 from pbig.models.catalog import Catalog
+from pbig.models.folder import ModelFolder
 from pbig.models.folder_model import FolderModel
+from pbig.models.images import Pixels
 from pbig.models.model import Model
 from pbig.models.settings import PretrainedSettings
 from pbig.search.learned import pinned
 from pbig.search.registry import find_strategy
 from pbig.search.search import Search
 from pbig.search.seeds import Stream
-from pbig.search.space import Latents, SearchSpace, rounded
-
-_CALIBRATION_SAMPLES = 64
-
-
-def calibrate(model: Model, judge: Judge) -> tuple[float, ...]:
-    """Each of the judge's terms, averaged over all pairs of a fixed set of random samples."""
-    count = _CALIBRATION_SAMPLES
-    features = judge.see(model.generate(model.space.sample(count, Stream.CALIBRATE.rng(0))))
-    scales = term_distances(features, features).sum((0, 1)) / (count * (count - 1))
-    if not scales.all():
-        raise InvalidInputError("to this judge, all of this model's pictures look the same")
-    return tuple(float(f"{scale:.5g}") for scale in scales)
-
-
-def target_latent(space: SearchSpace, seed: int, target: int) -> Latents:
-    latent: Latents = rounded(space.sample(1, Stream.TARGET.rng(seed, target)))[0]
-    return latent
 
 
 def play(
@@ -47,11 +34,19 @@ def play(
     torch.set_num_threads(1)
     catalog, version = Catalog(settings), spec.model_version
     judge = load_judge(spec.person.judge, spec.person.judge_size, settings.judge_weights)
-    model, kind = FolderModel(catalog.version(version)), find_strategy(spec.strategy).artifact
+    model, line_up = _load(catalog.version(version), judge)
+    kind = find_strategy(spec.strategy).artifact
     id = pinned(spec, kind)
     artifact = catalog.read(kind, version, id) if kind and id else None
     create = partial(Search, strategy=spec.strategy, settings=spec.settings, artifact=artifact)
-    return run_trial(spec, model, judge, create, on_answer)
+    return run_trial(spec, model, judge, create, on_answer, line_up=line_up)
+
+
+@cached(LRUCache(1), lambda folder, judge: (folder.version, judge), condition=Condition())
+def _load(folder: ModelFolder, judge: Judge) -> tuple[Model, LineUp]:
+    """A benchmark's trials share these, since a line-up costs as much as several trials."""
+    model = FolderModel(folder)
+    return model, LineUp(model, judge)
 
 
 def run_trial(
@@ -60,39 +55,49 @@ def run_trial(
     judge: Judge,
     create: Callable[..., Search],
     on_answer: Callable[[int], None] = lambda _: None,
-    target: Latents | None = None,
+    target: Target | None = None,
+    line_up: LineUp | None = None,
 ) -> TrialResult:
-    """`create` is `Search` with a method filled in. `target` replaces the spec's random one.
+    """`create` is `Search` with a method filled in. `target` replaces the spec's own.
 
-    The person also marks a winner as best whenever it is closer than the best so far.
+    The person also marks a winner as best whenever it is closer, as a whole, than the best so far.
+    Identification is scored only with a `line_up`.
     """
-    if target is None:
-        target = target_latent(model.space, spec.seed, spec.target)
-    wanted = judge.see(model.generate(target[None]))
-    space = model.space.like(target) if spec.told_attributes else model.space
+    target = target or Target.of(spec, model)
+    space = target.space if spec.told_attributes else model.space
     seed = int(Stream.TRIAL.rng(spec.seed, spec.target).integers(2**53))
-    search = create(model, choices=spec.choices, seed=seed, condition=space)
+    search = create(model, choices=spec.choices, seed=seed, condition=space, parts=spec.parts)
+    person = SimulatedPerson(spec, model, judge, target, seed)
 
-    def distances(images: Sequence[Image]) -> np.ndarray:
-        pixels = np.stack([np.asarray(image) for image in images])
-        return relative_distances(judge.see(pixels), wanted, spec.scales)[:, 0]
-
-    person_rng, verdicts, best_distance = Stream.PERSON.rng(seed), Counter[str](), np.inf
+    verdicts, parts, spreads, best_distance = Counter[str](), Counter[str](), [], np.inf
     checkpoints, scored = set(spec.checkpoints), [(search.estimate, search.progress)]
     for turn in range(1, spec.answers + 1):
-        seen = distances((query := search.ask()).images)
-        choice = answer(spec.person, seen, person_rng)
-        distance = seen[choice] if isinstance(choice, int) else np.inf
-        search.tell(query, choice, best=bool(distance < best_distance))
-        best_distance = min(distance, best_distance)
-        verdicts[query.question.answer(choice, spec.choices).kind] += 1
+        query = search.ask()
+        response = person.respond(_pixels(query.images), query.part)
+        is_best = query.part is None and response.distance < best_distance
+        search.tell(query, response.choice, best=is_best)
+        best_distance = response.distance if is_best else best_distance
+        verdicts[query.question.answer(response.choice, spec.choices).kind] += 1
+        parts.update([query.part.name] if query.part else [])
+        spreads.append(round(response.spread, 3))
         if turn in checkpoints:
             scored.append((search.estimate, search.progress))
         on_answer(turn)
 
+    pictures = _pixels([estimate.image for estimate, _ in scored])
+    latents = np.stack([estimate.latent for estimate, _ in scored])
+    wanted = judge.see(target.picture[None])
     return TrialResult(
-        distances=distances([estimate.image for estimate, _ in scored]).tolist(),
-        estimates=[estimate.latent.tolist() for estimate, _ in scored],
-        verdicts=verdicts,
+        distances=relative_distances(judge.see(pictures), wanted, spec.scales)[:, 0].tolist(),
+        estimates=latents.tolist(),
+        identified=line_up.identifies(pictures, target.picture) if line_up else [],
+        attributes=target.shared_attributes(latents),
         progress=[progress for _, progress in scored if progress],
+        verdicts=verdicts,
+        parts=parts,
+        spreads=spreads,
     )
+
+
+def _pixels(images: Sequence[Image]) -> Pixels:
+    return np.stack([np.asarray(image) for image in images])

@@ -1,7 +1,4 @@
-"""The paper's judge: VGG activations for content, and their Gram matrices for style.
-
-These are the content and style representations of Gatys, Ecker and Bethge (2016).
-"""
+"""The paper's judge: VGG (Simonyan and Zisserman, 2015)."""
 
 from pathlib import Path
 
@@ -19,10 +16,13 @@ _CONVOLUTIONS = {"vgg16": (2, 2, 3, 3, 3), "vgg19": (2, 2, 4, 4, 4)}
 class Vgg:
     """Reads weights in torchvision's layout, which timm shares."""
 
-    def __init__(self, name: str, weights: Path | None, device: torch.device) -> None:
+    def __init__(
+        self, name: str, weights: Path | None, device: torch.device, dtype: torch.dtype
+    ) -> None:
         path = weights or hub_weights(f"timm/{name}.tv_in1k", "PBIG_JUDGE_WEIGHTS")
         state = read_state_dict(path, "features.0.weight")
         self._mean, self._deviation = IMAGENET.to(device)
+        self._dtype = dtype
         self._stages: list[list[tuple[Tensor, Tensor]]] = []
         index = 0
         for count in _CONVOLUTIONS[name]:
@@ -31,27 +31,23 @@ class Vgg:
                 raise InvalidInputError(f"{path} isn't a {name}: it has no {missing[0]}.weight")
             self._stages.append(
                 [
-                    (_prepare(state[f"{layer}.weight"], device), state[f"{layer}.bias"].to(device))
+                    (
+                        state[f"{layer}.weight"].to(
+                            device, dtype, memory_format=torch.channels_last
+                        ),
+                        state[f"{layer}.bias"].to(device, dtype),
+                    )
                     for layer in layers
                 ]
             )
             index += 2 * count + 1
 
-    def __call__(self, images: Tensor) -> list[Tensor]:
-        """The last activations of stages 3 and 5, and the Gram matrices of stages 2 and 3."""
-        x, outputs = (images - self._mean) / self._deviation, []
+    def __call__(self, images: Tensor) -> tuple[list[Tensor], list[Tensor]]:
+        """The last activations of stages 3 and 5 for content, and of 2 and 3 for style."""
+        x, outputs = ((images - self._mean) / self._deviation).to(self._dtype), []
         for number, stage in enumerate(self._stages):
             x = F.max_pool2d(x, 2) if number else x
             for weight, bias in stage:
                 x = F.conv2d(x, weight, bias, padding=1).relu_()
             outputs.append(x)
-        return [outputs[2], outputs[4], _gram(outputs[1]), _gram(outputs[2])]
-
-
-def _prepare(weight: Tensor, device: torch.device) -> Tensor:
-    return weight.to(device, torch.float32, memory_format=torch.channels_last)
-
-
-def _gram(activations: Tensor) -> Tensor:
-    flat = activations.flatten(2)
-    return flat @ flat.mT / flat.shape[2]
+        return [outputs[2], outputs[4]], [outputs[1], outputs[2]]

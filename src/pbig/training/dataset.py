@@ -124,7 +124,7 @@ def prepare_dataset(
                     digest.update(data)
                 os.fsync(file.fileno())
 
-        write("images", (_picture(files, name, size) for name in listing.pictures))
+        write("images", (read_picture(files, name, size) for name in listing.pictures))
         indices = [[a.values.index(value) for value in columns[a.name]] for a in attributes]
         write("labels", np.array(indices, np.int64).T)
         if kind == "text":
@@ -134,7 +134,7 @@ def prepare_dataset(
             for name, path in encoder_files.items():
                 shutil.copyfile(path, folder / name)
         elif kind == "image":
-            write("conditions", (_picture(files, name, _PAIRED_SIDE) for name in given))
+            write("conditions", (read_picture(files, name, _PAIRED_SIDE) for name in given))
         header = _Header(
             count=count, size=size, attributes=attributes, condition=kind, vector_dim=vector_dim
         )
@@ -169,7 +169,7 @@ def _attribute(name: str, values: set[str], kind: ConditionKind | None) -> Attri
     return Attribute(name=name, values=tuple(sorted(values)))
 
 
-def _picture(files: Files, name: str, size: int) -> Pixels:
+def read_picture(files: Files, name: str, size: int) -> Pixels:
     content = files.read(name)
     try:
         return decode_picture(content, size, also="TIFF")

@@ -10,9 +10,10 @@ import torch
 from safetensors.numpy import load_file, save
 
 from pbig.errors import PbigError
+from pbig.evaluation.calibration import calibrate
 from pbig.evaluation.judges import Judge
 from pbig.evaluation.protocol import Task, TrialResult
-from pbig.evaluation.trial import calibrate, run_trial
+from pbig.evaluation.trial import run_trial
 from pbig.models.model import Model
 from pbig.runtime.files import write_atomically
 from pbig.runtime.progress import Report

@@ -4,7 +4,7 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
-from pbig.evaluation.protocol import PersonSpec
+from pbig.evaluation.people import PersonSpec
 from pbig.models.manifest import NAME_PATTERN
 from pbig.schema import Seed, Spec
 

@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pbig.evaluation.judges import Judge, relative_distances
+from pbig.evaluation.people import PersonSpec
 from pbig.evaluation.person import answer
-from pbig.evaluation.protocol import PersonSpec
 from pbig.models.model import Model
 from pbig.search.questions import Observation
 from pbig.search.space import Latents
