@@ -13,8 +13,9 @@ import numpy as np
 from trials import Subject, Trials, options
 
 from pbig.evaluation.judges import relative_distances
-from pbig.evaluation.protocol import PersonSpec
+from pbig.evaluation.people import PersonSpec
 from pbig.evaluation.results import Interval
+from pbig.evaluation.targets import Target
 from pbig.evaluation.trial import run_trial
 from pbig.models.images import contact_sheet, encode_png
 from pbig.search.space import rounded
@@ -73,10 +74,10 @@ def main():
             trials.task(i, ANSWERS).model_copy(update={"told_attributes": told})
             for i in range(given.targets)
         ]
-        create = subject.ideal_point().create
+        create = subject.searcher().create
         runs = [
-            run_trial(task, model, trials.judge, create, target=latents[0][task.target])
-            for task in tasks
+            run_trial(task, model, trials.judge, create, target=Target.drawn(model, latent))
+            for task, latent in zip(tasks, latents[0], strict=False)
         ]
         curves.append(np.array([run.distances for run in runs]))
     checkpoints, (untold, told) = tasks[0].checkpoints, curves

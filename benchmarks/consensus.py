@@ -10,9 +10,10 @@ import numpy as np
 from trials import Subject, Trials, options
 
 from pbig.evaluation.judges import relative_distances
-from pbig.evaluation.protocol import PersonSpec
+from pbig.evaluation.people import PersonSpec
 from pbig.evaluation.results import Interval
-from pbig.evaluation.trial import run_trial, target_latent
+from pbig.evaluation.targets import Target, target_latent
+from pbig.evaluation.trial import run_trial
 from pbig.search.mixing import consensus
 
 ANSWERS = 30
@@ -22,7 +23,7 @@ JUDGES = ("vgg16", "vgg16", "colour", "edges")
 def main():
     given = options(__doc__, targets=16).parse_args()
     subject = Subject(given.model)
-    model, create = subject.model, subject.ideal_point().create
+    model, create = subject.model, subject.searcher().create
     scorer = Trials(given.trials, subject, 1, PersonSpec(judge_size=64))
     people = [replace(scorer, person=PersonSpec(judge=judge, judge_size=64)) for judge in JUDGES]
     rows = []
@@ -31,7 +32,9 @@ def main():
         for seed, person in enumerate(people):
             task = person.task(number, ANSWERS).model_copy(update={"seed": seed})
             results.append(
-                run_trial(task, model, person.judge, create, target=target).estimates[-1]
+                run_trial(
+                    task, model, person.judge, create, target=Target.drawn(model, target)
+                ).estimates[-1]
             )
         results = np.array(results, np.float32)
         blends = [consensus(model.space, results[:count]) for count in (2, 4)]

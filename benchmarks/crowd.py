@@ -20,11 +20,11 @@ import uvloop
 from load import Crowd, bearer
 from stack import Stack
 
+from pbig.evaluation.calibration import calibrate
 from pbig.evaluation.judges import load_judge, relative_distances
+from pbig.evaluation.people import PersonSpec
 from pbig.evaluation.person import answer
-from pbig.evaluation.protocol import PersonSpec
 from pbig.evaluation.results import Interval
-from pbig.evaluation.trial import calibrate
 from pbig.models.catalog import BUNDLED
 from pbig.models.folder import read_folder
 from pbig.models.folder_model import FolderModel

@@ -1,29 +1,41 @@
-"""Which number of pictures gets nearest in a given time, if a larger screen is slower to answer."""
+"""Which number of pictures does best in a given time, if a larger screen is slower to answer."""
+
+import math
+from argparse import BooleanOptionalAction
+from itertools import product
 
 import numpy as np
-from trials import Subject, Trials, options
+from trials import Subject, Trials, options, print_table
 
-from pbig.evaluation.results import Interval
+from pbig.evaluation.people import CalibratedPerson
 
-SECONDS = 180
-# Assumed seconds for an answer, as a fixed part and a part for each picture. A pair takes 3 in all.
-PACES = {"glancing": (2, 0.5), "looking": (1, 1)}
+SCREENS, SECONDS = 10, (45, 90)
+# Assumed seconds for an answer, as a fixed part and a part for each picture.
+PACES = {"glances": (2, 0.5), "looks": (1, 1)}
 
 
 def main():
-    parser = options(__doc__, targets=16)
-    parser.add_argument("--choices", type=int, nargs="+", default=[2, 3, 4, 6, 8])
+    parser = options(__doc__, targets=64, model="faces", bfloat16=True)
+    parser.add_argument("--choices", type=int, nargs="+", default=[3, 4, 6, 9])
+    parser.add_argument("--judge", default="mobilenet")
+    parser.add_argument("--parts", action=BooleanOptionalAction, default=True)
     given = parser.parse_args()
-    subject = Subject(given.model)
-    trials = Trials(given.trials, subject, given.targets)
+    subject, person = Subject(given.model), CalibratedPerson(judge=given.judge)
+    trials, rows = Trials(given.trials, subject, given.targets, person, given.bfloat16), []
+    budgets = list(product(SECONDS, PACES))
     for choices in given.choices:
-        curve = trials.distances(subject.ideal_point(), 60 if choices == 2 else 50, choices)
-        cells = [f"50 answers: {Interval.of(curve[50]).text('.3f')}"]
-        for name, (fixed, each) in PACES.items():
-            answers = SECONDS / (fixed + each * choices)
-            distance = np.interp(answers, list(curve), [d.mean() for d in curve.values()])
-            cells.append(f"{SECONDS} s {name} ({answers:.0f} answers): {distance:.3f}")
-        print(f"{choices} pictures", *cells, sep="  ", flush=True)
+        pace = {name: fixed + each * choices for name, (fixed, each) in PACES.items()}
+        screens = [SCREENS, *(seconds / pace[name] for seconds, name in budgets)]
+        most = 5 * math.ceil(max(screens) / 5)
+        runs = trials.run(subject.searcher(), most, choices, given.parts)
+        identified, distances = (
+            np.interp(screens, trials.task(0, most).checkpoints, np.mean(values, axis=0))
+            for values in ([run.identified for run in runs], [run.distances for run in runs])
+        )
+        rows.append([choices, *map("{:.0%}, {:.2f}".format, identified, distances)])
+    print(f"Share identified, then distance. Simulated answers, {given.judge} judge.\n")
+    times = [f"{seconds} s of {name}" for seconds, name in budgets]
+    print_table(["Pictures", f"{SCREENS} screens", *times], rows)
 
 
 if __name__ == "__main__":

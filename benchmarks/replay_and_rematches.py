@@ -13,8 +13,10 @@ import numpy as np
 import torch
 
 from pbig.evaluation import trial
+from pbig.evaluation.calibration import calibrate
 from pbig.evaluation.judges import load_judge
-from pbig.evaluation.protocol import PersonSpec, Task
+from pbig.evaluation.people import PersonSpec
+from pbig.evaluation.protocol import Task
 from pbig.models.catalog import Catalog
 from pbig.models.folder_model import FolderModel
 from pbig.runtime.settings import Settings
@@ -54,7 +56,7 @@ def main():
     register(StrategySpec("recording", Recording, PbigSettings))
     torch.set_num_threads(1)
     model, judge = FolderModel(Catalog(Settings()).named(options.model)), load_judge("vgg16")
-    shared = {"model_version": model.version, "scales": trial.calibrate(model, judge)}
+    shared = {"model_version": model.version, "scales": calibrate(model, judge)}
 
     for settings in (PbigSettings(), PbigSettings(replay_decay=1)):
         verdicts = {"rematches": Counter(), "other queries": Counter()}

@@ -1,51 +1,67 @@
-"""How long a step takes on one core: learning from an answer, then proposing the next query."""
+"""How long a step takes on one core: learning from an answer, then proposing the next query.
+
+The calibrated person answers screens of four, with parts where the model has any. The time is the
+CPU's, so that other processes count for little.
+"""
 
 import time
 from argparse import BooleanOptionalAction
-from functools import partial
 
 import numpy as np
-from peers import BOTORCH
-from trials import Subject, Trials, options
+import released
+from trials import Subject, Trials, options, print_table
 
-from pbig.evaluation.protocol import PersonSpec
+from pbig.evaluation.people import CalibratedPerson
 from pbig.evaluation.trial import run_trial
-from pbig.search.search import Search
+
+EARLY, LATE = slice(26, 36), slice(951, 1001)  # The screens that stand for 30 and 1,000.
 
 
-class Timed(Search):
-    """Times each proposal, which first learns the answer before it."""
+def milliseconds(trials, searcher, target, screens):
+    """Of each step of one search."""
+    times = []
 
-    def __init__(self, seconds, *arguments, **options):
-        super().__init__(*arguments, **options)
-        self._seconds = seconds
+    def create(*arguments, **options):
+        search = searcher.create(*arguments, **options)
+        propose = search.propose
 
-    def propose(self, estimate, turn):
-        began = time.perf_counter()
-        proposal = super().propose(estimate, turn)
-        self._seconds.append(time.perf_counter() - began)
-        return proposal
+        def timed(*arguments):
+            began = time.process_time()
+            proposal = propose(*arguments)  # It first learns the answer before it.
+            times.append(1000 * (time.process_time() - began))
+            return proposal
+
+        search.propose = timed
+        return search
+
+    task = trials.task(target, screens, choices=4, parts=True)
+    run_trial(task, trials.subject.model, trials.judge, create)
+    return times
 
 
 def main():
-    parser = options(__doc__, targets=1)
-    parser.add_argument("--peer", action=BooleanOptionalAction, default=True)
+    parser = options(__doc__, targets=4, model="faces")
+    parser.add_argument("--released", action=BooleanOptionalAction, default=True, help="0.2.0")
+    parser.add_argument("--peer", action="store_true", help="BoTorch, at screen 30 only")
     given = parser.parse_args()
     subject = Subject(given.model)
+    trials = Trials(given.trials, subject, given.targets, CalibratedPerson(judge="mobilenet"))
 
-    def milliseconds(strategy, answers, judge):
-        trials, seconds = Trials(given.trials, subject, 1, PersonSpec(judge=judge)), []
-        task = trials.task(0, answers)
-        run_trial(task, subject.model, trials.judge, partial(Timed, seconds, strategy=strategy))
-        return 1000 * np.array(seconds)
+    def mean(searcher, screens, targets):
+        runs = [milliseconds(trials, searcher, i, screens.stop)[screens] for i in range(targets)]
+        return f"{np.mean(runs):.1f} ms"
 
-    # Our step's cost doesn't depend on the answers, so the quickest judge will do.
-    ours = milliseconds("ideal-point", 3000, "colour")
-    print(f"ideal-point, mean of answers 269 to 300: {ours[269:301].mean():.1f} ms")
-    print(f"ideal-point, mean of answers 2,969 to 3,000: {ours[-32:].mean():.1f} ms")
+    searchers = {"ideal-point": subject.searcher()}
+    if given.released:
+        searchers[released.NAME] = released.searcher(subject, given.trials)
+    rows = [
+        [name, mean(s, EARLY, given.targets), mean(s, LATE, 1)] for name, s in searchers.items()
+    ]
     if given.peer:
-        theirs = milliseconds(BOTORCH.name, 100, "vgg16")
-        print(f"BoTorch, mean of answers 91 to 100: {theirs[-10:].mean():.0f} ms")
+        from peers import BOTORCH
+
+        rows.append(["BoTorch", mean(subject.searcher(BOTORCH.name), EARLY, 1), ""])
+    print_table(["A step", "At screen 30", "At screen 1,000"], rows)
 
 
 if __name__ == "__main__":

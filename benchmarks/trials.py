@@ -1,29 +1,65 @@
 """Runs simulated searches for the scripts here, and keeps each result so that a run resumes."""
 
 import argparse
+import ast
 import hashlib
+import importlib
+import inspect
+import pkgutil
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cache, cached_property, lru_cache, partial
 from pathlib import Path
 
-import numpy as np
 import torch
 
+from pbig.evaluation.calibration import calibrate, fit_slope
+from pbig.evaluation.identification import LineUp
 from pbig.evaluation.judges import load_judge
-from pbig.evaluation.protocol import PersonSpec, Task, TrialResult
-from pbig.evaluation.trial import calibrate, run_trial
+from pbig.evaluation.people import Person, PersonSpec
+from pbig.evaluation.protocol import Task, TrialResult
+from pbig.evaluation.trial import run_trial
 from pbig.models.model import Model
+from pbig.runtime.compute import keep_freed_memory
 from pbig.runtime.files import write_atomically
-from pbig.search.registry import find_strategy
+from pbig.search import embedding
+from pbig.search.parts import parts_of
+from pbig.search.registry import BUILT_IN, find_strategy
 from pbig.search.search import Search
+from pbig.training.real_targets import real_targets
 
 RESULTS = Path(__file__).parent / "results"
+PROTOCOL = 1  # Raise it when a judge or a person changes, so that kept results are run again.
+
+_judge, _scales, _slope = cache(load_judge), cache(calibrate), cache(fit_slope)
+_line_up = lru_cache(1)(LineUp)
 
 
 @dataclass(frozen=True)
 class Searcher:
     identity: str  # All that decides its behaviour, for the names of its kept results.
     create: object  # `Search`, with a strategy and its settings filled in.
+
+
+@cache
+def source_hash(strategy):
+    """A hash of a strategy's own code, less comments and docstrings.
+
+    The code is imported now, so that an edit during a run can't be mistaken for what ran.
+    """
+    spec = find_strategy(strategy)
+    modules = [inspect.getmodule(spec.create)]
+    if strategy in BUILT_IN:
+        package = importlib.import_module(inspect.getmodule(spec.settings).__package__)
+        found = pkgutil.walk_packages(package.__path__, f"{package.__name__}.")
+        modules = [package, *(importlib.import_module(module.name) for module in found)]
+        modules += [embedding] if spec.artifact == "embedding" else []
+    trees = [ast.parse(inspect.getsource(module)) for module in modules]
+    for node in (node for tree in trees for node in ast.walk(tree)):
+        if isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef) and ast.get_docstring(
+            node
+        ):
+            del node.body[0]
+    return hashlib.sha256("".join(map(ast.unparse, trees)).encode()).hexdigest()[:12]
 
 
 class Subject:
@@ -33,71 +69,103 @@ class Subject:
         self.model = Model.load(name, device="cpu")
         self.version = self.model.version
 
-    def searcher(self, strategy, artifact=True):
+    def searcher(self, strategy="ideal-point"):
         spec = find_strategy(strategy)
-        used = self.model.learned.get(spec.artifact) if artifact else None
-        identity = f"{strategy} {spec.complete()} {used and used.id}"
+        used = self.model.learned.get(spec.artifact)
+        identity = f"{strategy} {source_hash(strategy)} {spec.complete()} {used and used.id}"
         return Searcher(identity, partial(Search, strategy=strategy, artifact=used))
 
-    def pbig(self):
-        return self.searcher("pbig")
-
-    def ideal_point(self, embedding=True):
-        return self.searcher("ideal-point", embedding)
+    def require_parts(self):
+        if not parts_of(self.model.learned.get("embedding")):
+            raise SystemExit(f"{self.model.name} needs a current embedding that has parts")
 
 
 @dataclass(frozen=True)
 class Trials:
+    """One person's searches for the first targets of seed 0."""
+
     folder: Path
     subject: Subject
     targets: int
-    person: PersonSpec = PersonSpec()  # noqa: RUF009 (it is frozen)
+    person: Person = PersonSpec()  # noqa: RUF009 (it is frozen)
+    bfloat16: bool = False  # For a VGG judge.
+    pictures: Path | None = None  # Real ones, to take the targets from.
+
+    @cached_property
+    def dtype(self):
+        return torch.bfloat16 if self.bfloat16 and "vgg" in self.person.judge else torch.float32
 
     @cached_property
     def judge(self):
-        return load_judge(self.person.judge, self.person.judge_size)
+        return _judge(self.person.judge, self.person.judge_size, dtype=self.dtype)
+
+    @property
+    def scales(self):
+        return _scales(self.subject.model, self.judge)
+
+    @property
+    def slope(self):
+        return _slope(self.subject.model, self.judge, self.person)
 
     @cached_property
-    def scales(self):
-        return calibrate(self.subject.model, self.judge)
+    def _real(self):
+        return real_targets(self.pictures, self.subject.model.manifest, self.targets, 0)
 
-    def task(self, target, answers, choices=2):
+    def task(self, target, answers, choices=2, parts=False):
         return Task(
             model_version=self.subject.version,
             person=self.person,
             scales=self.scales,
+            slope=self.slope,
             seed=0,
             target=target,
+            real=self.pictures and self._real[target],
             answers=answers,
             choices=choices,
+            parts=parts,
         )
 
-    def path(self, searcher, task):
-        name = hashlib.sha256((searcher.identity + task.model_dump_json()).encode()).hexdigest()
-        return self.folder / f"{name[:24]}.json"
-
-    def run(self, searcher, answers, choices=2):
-        """Gives the checkpoints, and each target's result."""
-        results = []
-        for task in (self.task(target, answers, choices) for target in range(self.targets)):
-            if not (path := self.path(searcher, task)).exists():
-                result = run_trial(task, self.subject.model, self.judge, searcher.create)
+    def run(self, searcher, answers, choices=2, parts=False, only_kept=False):
+        """Each target's result. With `only_kept` nothing is run, and any gap gives None."""
+        model, results = self.subject.model, []
+        for target in range(self.targets):
+            task = self.task(target, answers, choices, parts)
+            if not (path := self._path(searcher, task)).exists():
+                if only_kept:
+                    return None
+                if parts:
+                    self.subject.require_parts()
+                line_up = _line_up(model, self.judge)
+                result = run_trial(task, model, self.judge, searcher.create, line_up=line_up)
                 write_atomically(path, result.model_dump_json().encode())
             results.append(TrialResult.model_validate_json(path.read_bytes()))
-        return task.checkpoints, results
+        return results
 
-    def distances(self, searcher, answers, choices=2):
-        """Each target's distance after each checkpoint's number of answers."""
-        checkpoints, results = self.run(searcher, answers, choices)
-        return dict(zip(checkpoints, np.array([r.distances for r in results]).T, strict=True))
+    def _path(self, searcher, task):
+        identity = f"{PROTOCOL} {self.dtype} {searcher.identity} {task.model_dump_json()}"
+        return self.folder / f"{hashlib.sha256(identity.encode()).hexdigest()[:24]}.json"
 
 
-def options(description, targets):
+def options(description, targets, model="dcgan", bfloat16=False):
+    """The scripts' common options. `model` is a default, or None to have no such option."""
     torch.set_num_threads(1)
+    keep_freed_memory()
     parser = argparse.ArgumentParser(description=description)
-    parser.add_argument("--model", default="dcgan")
+    if model:
+        parser.add_argument("--model", default=model)
     parser.add_argument("--targets", type=int, default=targets)
     parser.add_argument(
         "--trials", type=Path, default=Path("runs/trials"), help="where to keep them"
     )
+    if bfloat16:
+        parser.add_argument(
+            "--bfloat16", action="store_true", help="for VGG: twice as fast with AVX512-BF16"
+        )
     return parser
+
+
+def print_table(header, rows):
+    """In Markdown."""
+    for cells in (header, ["---"] * len(header), *rows):
+        print("|", " | ".join(map(str, cells)), "|")
+    print(flush=True)
