@@ -14,7 +14,7 @@ from pathlib import Path
 import numpy as np
 import peers  # noqa: F401 (it registers BoTorch)
 import released
-from comparisons import METHODS, OURS, RELEASED, ROWS, Arm
+from comparisons import BOTH_JUDGES, METHODS, OURS, RELEASED, ROWS, Arm
 from headline_plot import draw
 from trials import RESULTS, Subject, Trials, options, print_table, source_hash
 
@@ -144,7 +144,9 @@ def main():
     parser.add_argument(
         "--methods", nargs="*", choices=METHODS, default=METHODS, help="others show what is kept"
     )
-    parser.add_argument("--judges", nargs="+", help="only these, of each row's")
+    parser.add_argument(
+        "--judges", nargs="+", choices=BOTH_JUDGES, help="only these, of each row's"
+    )
     parser.add_argument("--pictures", type=Path, help="the targets of the row `real`")
     parser.add_argument("--real-model", default="faces", help="the model of that row")
     parser.add_argument("--plot", type=Path, nargs="?", const=PLOT, help="draws `peers-faces`")

@@ -60,10 +60,11 @@ class CalibratedPerson(Spec):
     def description(self) -> str:
         usual = {"kind", "judge", "judge_size", "agreement", "mistakes"}
         traits = self.model_dump(exclude=usual, exclude_defaults=True)
+        listed = " and ".join(f"{name}={value:g}" for name, value in traits.items())
         return (
             f"The calibrated person agrees with themself on {self.agreement:.0%} of random "
             f"triplets, and {100 * self.mistakes:g}% of their answers are random."
-        ) + "".join(f" Their {name} is {value:g}." for name, value in traits.items())
+        ) + (f" This variant has {listed}." if listed else "")
 
 
 def _kind(person: Any) -> str:
