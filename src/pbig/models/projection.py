@@ -1,6 +1,7 @@
-"""Finds a latent whose picture is like a given one.
+"""Finds a latent whose picture is like a given one, whatever is behind its subject.
 
-This is GAN inversion by gradient descent on the latent (Creswell and Bharath, 2016).
+This is GAN inversion by gradient descent on the latent (Creswell and Bharath, 2016), from several
+of the model's samples. `matching` finds the subject, reads its attributes and gives the distance.
 """
 
 import time
@@ -12,60 +13,107 @@ from torch import Tensor
 
 from pbig.models.folder_model import FolderModel
 from pbig.models.images import Pixels
+from pbig.models.matching.appearance import distance
+from pbig.models.matching.samples import draw, samples_of
 from pbig.models.runner import to_images
 from pbig.search.space import Latents, SearchSpace
 
-_SAMPLES, _STEPS, _RATE = 64, 48, 0.15
+_SAMPLES_PER_START = 32
+_RATE, _MOMENTUM = 0.25, 0.7
+_ROUNDS = ((3, 4), (1, 12), (1, 12))  # How many latents descend, and for how many steps
 _PROBES, _PROBE_REACH = 4, 0.3
-# A large model on a CPU gets fewer steps, and answers before the caller's deadline.
+# Both are in logs of the distance: what a clear attribute is worth, and what it costs to move
+# by a deviation in every direction.
+_ATTRIBUTES, _TETHER = 1.5, 1.5
+_DOUBT = 0.3  # A value is tried if its score is this close to the best.
+# A large model on a CPU gets fewer samples and steps, and answers before the caller's deadline.
 _SECONDS = 10
 
 
 def project(model: FolderModel, pixels: Pixels, space: SearchSpace) -> Latents:
-    """Descends from the nearest of some samples, within the typical set.
+    """A typical latent [dim] of the space, for a picture [side, side, 3]."""
+    match = _Match(model, pixels, space)
+    latents = match.starts()
+    for count, steps in _ROUNDS:
+        latents = match.descend(match.best(latents, count), steps)
+        if count == 1:
+            latents = match.try_attributes(latents)
+    found: Latents = latents[0]
+    return found
 
-    Open attributes have no gradient, so each value is tried after each third of the descent.
-    """
-    wanted, rng = to_images(pixels[None]), np.random.default_rng(0)
-    began = time.monotonic()
 
-    def unlikeness(latents: Tensor) -> Tensor:
-        labels = torch.from_numpy(space.labels(latents.numpy(force=True)))
-        errors = model.draw(latents[:, : space.width], labels).cpu() - wanted
-        # Coarse scales count as much as fine ones, since the details will never quite match.
-        scales = [F.adaptive_avg_pool2d(errors, side).abs().mean((1, 2, 3)) for side in (8, 16, 32)]
-        return torch.stack(scales).sum(0)
+class _Match:
+    def __init__(self, model: FolderModel, pixels: Pixels, space: SearchSpace) -> None:
+        self._model, self._space, self._rng = model, space, np.random.default_rng(0)
+        self._deadline = (began := time.monotonic()) + _SECONDS
+        self._samples = samples_of(model, began + _SECONDS / 3)
+        self._wanted, self._scores = self._samples.read(to_images(pixels[None]))
+
+    def starts(self) -> Latents:
+        """The nearest samples, with the space's fixed attributes and code."""
+        samples, space = self._samples, self._space
+        distances = distance(samples.appearances, self._wanted, samples.subject)
+        costs = self._costs(distances.log(), torch.from_numpy(samples.latents)).numpy()
+        count = max(len(costs) // _SAMPLES_PER_START, 1)
+        return space.project(samples.latents[costs.argsort()[:count]])
 
     @torch.no_grad()
-    def nearest(latents: Latents) -> Latents:
-        scores = []
+    def best(self, latents: Latents, count: int) -> Latents:
+        """Out of time, it takes the first ones."""
+        costs: list[float] = []
         for part in torch.tensor(latents).split(4):
-            scores.append(unlikeness(part))
-            if time.monotonic() - began > _SECONDS / 3 and len(latents) == _SAMPLES:
+            if self._is_late() or len(latents) <= count:
                 break
-        return latents[[int(torch.cat(scores).argmin())]]
+            costs += self._costs(self._unlikeness(part), part).tolist()
+        return latents[np.argsort(costs)[:count]] if costs else latents[:count]
 
-    def slope(point: Tensor) -> Tensor:
-        """Without gradients, it is estimated from mirrored probes."""
-        if model.differentiable:
-            return torch.autograd.grad(unlikeness(point).sum(), point)[0]
-        moves = torch.from_numpy(rng.standard_normal((_PROBES, space.noise_dim), np.float32))
-        moves = F.pad(_PROBE_REACH * space.deviation * moves, (0, space.dim - space.noise_dim))
-        ahead, behind = unlikeness(point.detach() + torch.cat([moves, -moves])).chunk(2)
-        return (ahead - behind)[None] @ moves
+    def try_attributes(self, latents: Latents) -> Latents:
+        """Attributes have no gradient, so each value that is in doubt is tried."""
+        for attribute in self._space.open_attributes:
+            variants = self._space.variants(latents[0], attribute)
+            scores = variants @ self._scores.numpy()
+            order = np.argsort(-scores)
+            doubted = variants[order[scores[order] > scores.max() - _DOUBT]]
+            latents = self.best(doubted, 1)
+        return latents
 
-    latent = nearest(space.project(space.sample(_SAMPLES, rng)))
-    point = torch.tensor(latent, requires_grad=True)
-    optimizer = torch.optim.Adam([point], _RATE * space.deviation)
-    for step in range(1, _STEPS + 1):
-        if time.monotonic() - began > _SECONDS:
-            break
-        point.grad = slope(point)
-        optimizer.step()
-        latent = space.project(point.numpy(force=True))
-        if step % (_STEPS // 3) == 0:
-            for attribute in space.open_attributes:
-                latent = nearest(space.variants(latent[0], attribute))
-        point.data = torch.tensor(latent)
-    found: Latents = latent[0]
-    return found
+    def descend(self, latents: Latents, steps: int) -> Latents:
+        """Adam (Kingma and Ba, 2015), written out since `torch.optim` takes a second to import."""
+        space, start = self._space, torch.tensor(latents)
+        mean, squares = torch.zeros_like(start), torch.zeros_like(start)
+        for step in range(1, steps + 1):
+            if self._is_late():
+                break
+            points = torch.tensor(latents)
+            slopes = self._slopes(points) + 2 * _TETHER * (points - start) / space.radius**2
+            # A log is steepest near a perfect match, where its momentum would carry far past.
+            slopes = F.normalize(slopes)
+            mean, squares = slopes.lerp(mean, _MOMENTUM), squares + slopes.square()
+            moves = mean / (1 - _MOMENTUM**step) / ((squares / step).sqrt() + 1e-8)
+            rate = _RATE * space.deviation * (1 - (step - 1) / steps)
+            latents = space.project((points - rate * moves).numpy())
+        return latents
+
+    def _costs(self, unlikeness: Tensor, latents: Tensor) -> Tensor:
+        return unlikeness - _ATTRIBUTES * latents @ self._scores
+
+    def _unlikeness(self, latents: Tensor) -> Tensor:
+        drawn = self._samples.appearance(draw(self._model, latents))
+        return distance(drawn, self._wanted, self._samples.subject).log()
+
+    def _slopes(self, points: Tensor) -> Tensor:
+        """Without gradients, they are estimated from mirrored probes."""
+        if self._model.differentiable:
+            points = points.clone().requires_grad_()
+            return torch.autograd.grad(self._unlikeness(points).sum(), points)[0]
+        space, slopes = self._space, []
+        reach = _PROBE_REACH * space.deviation
+        for point in points:
+            moves = self._rng.standard_normal((_PROBES, space.noise_dim), np.float32)
+            probes = F.pad(torch.from_numpy(moves), (0, space.dim - space.noise_dim))
+            ahead, behind = self._unlikeness(point + reach * torch.cat([probes, -probes])).chunk(2)
+            slopes.append((ahead - behind) @ probes / (2 * reach * _PROBES))
+        return torch.stack(slopes)
+
+    def _is_late(self) -> bool:
+        return time.monotonic() > self._deadline
