@@ -50,6 +50,13 @@ def test_watching_a_study_fill(admin, page):
     expect(page.get_by_text("1 of 4 places are taken")).to_be_visible()
 
 
+def test_each_arm_says_whether_it_asks_about_parts(admin, page):
+    Study(admin, name="Two arms", arms=[{"name": "with", "parts": True}, {"name": "without"}])
+    page.get_by_role("link", name="Two arms").click()
+    expect(page.get_by_role("row", name="with Pictures and parts")).to_be_visible()
+    expect(page.get_by_role("row", name="without Whole pictures")).to_be_visible()
+
+
 def test_models_jobs_and_keys(admin, page):
     page.get_by_role("link", name="Models").click()
     expect(page.get_by_text("current", exact=True)).to_have_count(2)

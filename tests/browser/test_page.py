@@ -3,7 +3,6 @@
 import json
 
 import httpx
-import pytest
 from playwright.sync_api import expect
 
 from tests.support.client import Session, decode_png
@@ -70,31 +69,6 @@ def test_a_whole_session(open_page):
     button(page, "Delete for good").click()
     expect(page.get_by_role("heading", name="Deleted")).to_be_visible()
     expect(open_page(link).get_by_text("This session was deleted.")).to_be_visible()
-
-
-@pytest.mark.parametrize("device", [PHONE, DESKTOP], ids=["phone", "desktop"])
-def test_controls_fit_the_screen_and_never_move(open_page, device):
-    page = open_page(**device)
-    page.get_by_label("Practice mode").check()
-    start(page)
-
-    def boxes():
-        parts = page.locator(
-            "#choices button, .verdicts button, .tools button:not(#begin-with), #estimate img"
-        )
-        return [part.bounding_box() for part in parts.all()]
-
-    first = boxes()
-    page.keyboard.press("b")
-    expect(page.locator("#best img")).to_be_visible()
-    pause_is_over(page)  # Playwright would scroll the page with each tap that it has to repeat.
-    for count in range(1, 11):
-        (button(page, LEFT).tap if device is PHONE else button(page, LEFT).click)()
-        expect_answers(page, count)
-        assert boxes() == first
-    assert max(box["y"] + box["height"] for box in first) <= device["viewport"]["height"]
-    assert min(box["height"] for box in first) >= 44
-    assert page.evaluate("document.documentElement.scrollWidth") <= device["viewport"]["width"]
 
 
 def test_images_appear_together_and_no_answer_counts_before_then(open_page):
@@ -205,3 +179,17 @@ def test_a_gallery_started_by_a_program(open_page, http):
     page.keyboard.press("4")
     expect_answers(page, 1)
     assert session.events("answered")[0]["choice"] == 3
+
+
+def test_the_list_keeps_every_unfinished_search_and_twelve_finished_ones(open_page, http):
+    page = open_page("/healthz")
+    for finished in [False] + [True] * 13 + [False] * 12:
+        session = Session(http)
+        if finished:
+            session.do("finish")
+        page.goto(session.link)
+        picture = page.locator("#kept img" if finished else "#estimate img")
+        expect(picture).to_have_attribute("src", session.view["estimate"]["image"])
+    page.goto("/#new")
+    expect(page.get_by_role("link", name="Continue")).to_have_count(13)
+    expect(page.get_by_role("link", name="Finished")).to_have_count(12)

@@ -4,6 +4,9 @@ from playwright.sync_api import expect
 
 PHONE = {"viewport": {"width": 360, "height": 640}, "has_touch": True, "is_mobile": True}
 DESKTOP = {"viewport": {"width": 1280, "height": 720}}
+SIDEWAYS = PHONE | {"viewport": {"width": 740, "height": 360}}
+LAPTOP = {"viewport": {"width": 1280, "height": 800}}
+DEVICES = {"phone": PHONE, "sideways": SIDEWAYS, "desktop": DESKTOP, "laptop": LAPTOP}
 LEFT, RIGHT = "This one: the left picture", "This one: the right picture"
 
 
@@ -30,5 +33,44 @@ def start(page, choices=2):
     return page
 
 
+def press(page, name):
+    """Clicks a button, and waits until the page takes the next click."""
+    pause_is_over(page)
+    button(page, name).click()
+    pause_is_over(page)
+
+
+def choose_photo(page, data):
+    """Gives a file to "Start from a picture"."""
+    pause_is_over(page)
+    with page.expect_file_chooser() as chooser:
+        button(page, "Start from a picture").click()
+    chooser.value.set_files({"name": "photo", "mimeType": "image/jpeg", "buffer": data})
+
+
+def out_of_view(controls):
+    """Those that need scrolling, are covered, or are too small for their text."""
+    pause_is_over(controls.page)
+    return controls.evaluate_all(
+        """(all) => all.filter((control) => {
+          if (!control.checkVisibility()) return false;
+          const { left, top, right, bottom } = control.getBoundingClientRect();
+          const front = document.elementFromPoint((left + right) / 2, (top + bottom) / 2);
+          const { clientWidth, clientHeight } = document.documentElement;
+          return left < 0 || top < 0 || right > clientWidth + 0.5 || bottom > clientHeight + 0.5
+            || !control.contains(front) || control.scrollWidth > control.clientWidth + 1;
+        }).map((control) => control.outerHTML.slice(0, 100))"""
+    )
+
+
 def query_images(page):
     return page.locator("#choices img").evaluate_all("images => images.map(image => image.src)")
+
+
+def until_a_part_is_asked(session):
+    """Answers through the API, and gives the part's name."""
+    for _ in range(30):
+        if part := session.view["query"]["part"]:
+            return part["name"]
+        session.answer(0)
+    raise AssertionError("the search never asked about a part")

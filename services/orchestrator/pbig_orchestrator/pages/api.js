@@ -1,9 +1,8 @@
 // The HTTP API. Session calls are safe to repeat, so they are repeated until the server answers.
 
-import { notify } from "./dom.js";
+import { notifyWait } from "./notice.js";
 
-const TIMEOUT_MS = 20_000;
-const MOST_UPLOAD_MEGABYTES = 20;
+export const TIMEOUT_MS = 20_000;
 const BUSY = "It is busy just now. This page will go on by itself.";
 const RECONNECTING = "Reconnecting… Keep this page open and nothing is lost.";
 
@@ -17,6 +16,7 @@ export class Problem extends Error {
 /** Repeats `attempt` until it succeeds, throws a Problem, or `signal` aborts. */
 export async function persist(attempt, signal) {
   let failures = 0;
+  let endWait;
   try {
     for (;;) {
       signal.throwIfAborted();
@@ -29,13 +29,14 @@ export async function persist(attempt, signal) {
         // Only a newcomer, or somebody past a rate limit, is asked to wait for more than a second.
         const busy = error.retryAfter > 1;
         failures += busy ? 2 : 1;
-        if (failures >= 2) notify(busy ? BUSY : RECONNECTING, 0);
+        endWait?.();
+        if (failures >= 2) endWait = notifyWait(busy ? BUSY : RECONNECTING, signal);
         const wait = error.retryAfter || Math.min(0.25 * 2 ** failures, 3);
         await new Promise((resolve) => setTimeout(resolve, wait * 1000 * (1 + Math.random() / 4)));
       }
     }
   } finally {
-    if (failures >= 2) notify("");
+    endWait?.();
   }
 }
 
@@ -65,15 +66,4 @@ export function call(method, path, { token, body, signal, keepalive }) {
 export async function failure(reply) {
   if (reply.status <= 500 && ![408, 429].includes(reply.status)) return new Problem(reply.status, await reply.json().catch(() => ({})));
   return Object.assign(new Error(reply.statusText), { retryAfter: Number(reply.headers.get("Retry-After")) });
-}
-
-/** A picture's file, as a request's body. */
-export async function readUpload(file) {
-  // A browser that is still sending can't read the server's refusal.
-  if (file.size > MOST_UPLOAD_MEGABYTES << 20) {
-    throw new Problem(413, { detail: `the picture is larger than the limit of ${MOST_UPLOAD_MEGABYTES} MB` });
-  }
-  return file.arrayBuffer().catch(() => {
-    throw new Problem(400, { detail: "the picture can’t be read; choose it again" });
-  });
 }

@@ -1,11 +1,19 @@
 // Small helpers for the document. Text is only ever set as text.
 
+import { raiseNotice } from "./notice.js";
 import { pauseForGlance } from "./taps.js";
 
 export const $ = (selector, root = document) => root.querySelector(selector);
 
 export function element(tag, properties = {}, ...children) {
   const node = Object.assign(document.createElement(tag), properties);
+  node.append(...children);
+  return node;
+}
+
+export function svg(tag, attributes, ...children) {
+  const node = document.createElementNS("http://www.w3.org/2000/svg", tag);
+  for (const [name, value] of Object.entries(attributes)) node.setAttribute(name, value);
   node.append(...children);
   return node;
 }
@@ -32,19 +40,11 @@ export function showMessage(title, detail) {
 
 export const sentence = (text) => text[0].toUpperCase() + text.slice(1).replace(/\.?$/, ".");
 
-let noticeTimer;
-
-/** A short message over the page. `seconds` of 0 leaves it up. */
-export function notify(text, seconds = 4) {
-  clearTimeout(noticeTimer);
-  $("#notice").textContent = text;
-  if (seconds) noticeTimer = setTimeout(() => ($("#notice").textContent = ""), seconds * 1000);
-}
-
 /** Opens a dialog, and resolves to the value of the button that closed it: "" for none. */
 export function ask(dialog) {
   dialog.returnValue = "";
   dialog.showModal();
+  raiseNotice();
   pauseForGlance();
   return new Promise((resolve) => {
     dialog.addEventListener("close", () => resolve(dialog.returnValue), { once: true });

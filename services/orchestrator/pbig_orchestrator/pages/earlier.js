@@ -14,7 +14,7 @@ export async function openEarlier(session, first) {
   point.oninput = () => {
     const answers = Number(point.value);
     $("#earlier-title").textContent = `The estimate after ${countAnswers(answers)}`;
-    $("p", dialog).textContent = `Going back takes back your last ${now - answers === 1 ? "answer" : countAnswers(now - answers)}.`;
+    $("p", dialog).textContent = `Going back takes back your last ${now - answers === 1 ? "answer" : countAnswers(now - answers)}. You can undo that.`;
     show(estimates[answers].image);
   };
   point.oninput();

@@ -1,6 +1,7 @@
 // What a person can give a model beside attributes: a description, or a sketch.
 
-import { $, notify } from "./dom.js";
+import { $ } from "./dom.js";
+import { notify } from "./notice.js";
 
 const SENT_SIDE = 128;
 const canvas = $("#sketch canvas");

@@ -1,7 +1,8 @@
 // Chooses the screen from the address. Tokens stay in its fragment, which no server sees.
 
 import { Problem } from "./api.js";
-import { $, ask, notify, showMessage } from "./dom.js";
+import { $, ask, showMessage } from "./dom.js";
+import { notify } from "./notice.js";
 import { showResult } from "./result.js";
 import { readResumeHash, remember, resumeHash, saveGuestToken, searches } from "./saved.js";
 import { showSearch } from "./search.js";

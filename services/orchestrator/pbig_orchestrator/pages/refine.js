@@ -5,7 +5,7 @@ import { preview } from "./pictures.js";
 
 export async function refine(session) {
   if (!session.view.refinements && !(await session.change("/refinements", { revision: session.view.revision }))) return;
-  const { refinements, revision } = session.view;
+  const { refinements, revision, best } = session.view;
   if (!refinements) return;
   const dialog = $("#refine-dialog");
   const pictures = refinements.images.map((src, i) =>
@@ -35,5 +35,7 @@ export async function refine(session) {
     }
     show(url(chosen()));
   };
-  if (await ask(dialog)) session.change("/adjust", { revision, ...chosen() });
+  const asBest = Object.assign($(".check input", dialog), { checked: !best });
+  $(".check span", dialog).textContent = best ? "Replace the best" : "Mark as best";
+  if (await ask(dialog)) session.change("/adjust", { revision, ...chosen(), best: asBest.checked });
 }

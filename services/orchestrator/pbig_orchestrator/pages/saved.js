@@ -1,9 +1,9 @@
-// What this browser remembers: its recent searches, a guest token, and its way back into studies.
+// What this browser remembers: its searches, a guest token, and its way back into studies.
 
 import { randomText } from "./api.js";
 
 const KEY = "pbig:1";
-const MOST = 12;
+const MOST_FINISHED = 12;
 
 function read() {
   try {
@@ -51,7 +51,10 @@ export function forget(id) {
   write({ searches: searches().filter((search) => search.id !== id) });
 }
 
+/** An unfinished search is never dropped: this may be the only copy of its token. */
 export function remember({ id, model, answers, status, estimate, result }, token) {
   const entry = { id, token, model, answers, status, image: (result ?? estimate).image };
-  write({ searches: [entry, ...searches().filter((search) => search.id !== id)].slice(0, MOST) });
+  const all = [entry, ...searches().filter((search) => search.id !== id)];
+  const dropped = all.filter((search) => search.status === "finished").slice(MOST_FINISHED);
+  write({ searches: all.filter((search) => !dropped.includes(search)) });
 }

@@ -1,8 +1,20 @@
 // One open session: sends its requests one at a time, and draws each view once it has loaded.
 
-import { call, failure, persist, Problem } from "./api.js";
-import { element, notify, sentence, showMessage } from "./dom.js";
+import { call, failure, persist, Problem, TIMEOUT_MS } from "./api.js";
+import { element, sentence, showMessage } from "./dom.js";
+import { notify } from "./notice.js";
 import { forget } from "./saved.js";
+
+/** Taking its source away ends a download that has stalled. */
+function decodeInTime(image, milliseconds) {
+  return new Promise((resolve, reject) => {
+    const timer = setTimeout(() => {
+      image.removeAttribute("src");
+      reject(new Error("the picture didn't arrive"));
+    }, milliseconds);
+    image.decode().then(resolve, reject).finally(() => clearTimeout(timer));
+  });
+}
 
 export class Session {
   view;
@@ -47,14 +59,16 @@ export class Session {
   async change(path, body) {
     if (this.busy) return false;
     this.busy = true;
-    const taken = await this.guard(async () => {
-      const view = await this.request("POST", path, body);
-      this.#tabs.postMessage("changed");
-      await this.#show(view);
-    });
-    this.busy = false;
-    if (this.#stale) this.refresh();
-    return taken;
+    try {
+      return await this.guard(async () => {
+        const view = await this.request("POST", path, body);
+        this.#tabs.postMessage("changed");
+        await this.#show(view);
+      });
+    } finally {
+      this.busy = false;
+      if (this.#stale) this.refresh();
+    }
   }
 
   erase() {
@@ -104,16 +118,17 @@ export class Session {
   }
 
   decode(src, view = this.view) {
+    let attempts = 0; // Each gets longer, so that a large picture arrives on a slow connection.
     return persist(async () => {
       const image = element("img", { src, draggable: false });
       try {
-        await image.decode();
+        await decodeInTime(image, TIMEOUT_MS * ++attempts);
       } catch (error) {
         // An <img> can't tell an outage from a deleted session, a withdrawn picture or a broken model.
         const now = await this.request("GET");
         const same = now.revision === view.revision && now.study?.stage === view.study?.stage;
         if (!same) throw new Problem(0, { view: now });
-        const reply = await fetch(src);
+        const reply = await fetch(src, { signal: AbortSignal.timeout(TIMEOUT_MS) });
         throw reply.status === 500 || reply.status === 429 ? await failure(reply) : error;
       }
       return image;

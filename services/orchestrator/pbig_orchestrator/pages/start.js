@@ -1,10 +1,12 @@
 // The first screen: choose a model and its attributes.
 
-import { call, Problem, readUpload } from "./api.js";
+import { call, Problem } from "./api.js";
 import { chip, readCondition, showAttributes } from "./attributes.js";
-import { $, countAnswers, element, notify, sentence, showScreen } from "./dom.js";
+import { $, countAnswers, element, sentence, showScreen } from "./dom.js";
+import { startFromPicture } from "./framing.js";
 import { readGiven, showGiven } from "./given.js";
-import { guestToken, remember, resumeHash, searches } from "./saved.js";
+import { notify } from "./notice.js";
+import { forget, guestToken, remember, resumeHash, searches } from "./saved.js";
 
 const CHOICES = [2, 3, 4, 5, 6, 7, 8, 9];
 // The quickest way to a likeness, once the time to look at each picture is counted: docs/benchmarks.md.
@@ -21,13 +23,10 @@ export async function showStart(signal) {
   const showConditions = () => (showAttributes(attributes, chosen().attributes), showGiven(chosen()));
   showConditions();
   $("#choice-counts").replaceChildren($("#choice-counts legend"), ...CHOICES.map((n) => chip("choices", n, n === DEFAULT_CHOICES)));
-  $("#upload button").onclick = clearUpload;
-  clearUpload();
   showRecent();
   showScreen("start");
 
   form.onchange = ({ target }) => {
-    $("#upload button").hidden = !$("#upload input").value;
     if (target.name === "model") showConditions();
     const query = String(new URLSearchParams(readCondition(attributes)));
     form.querySelectorAll(".model:has(:checked) img").forEach((image, i) => {
@@ -35,46 +34,56 @@ export async function showStart(signal) {
     });
   };
 
+  const create = async (start) => {
+    const body = {
+      model: chosen().name,
+      condition: { ...readCondition(attributes), ...readGiven() },
+      choices: Number(form.elements.choices.value),
+      practice: $("#practice").checked,
+      parts: true,
+      start,
+    };
+    const { token, ...view } = await call("POST", "sessions", { token: guestToken(), body, signal });
+    remember(view, token);
+    return { ...view, token };
+  };
+
   let starting = false;
   form.onsubmit = async (event) => {
     event.preventDefault();
     if (starting) return;
     starting = true;
-    const body = {
-      model: chosen().name,
-      condition: readCondition(attributes),
-      choices: Number(form.elements.choices.value),
-      practice: $("#practice").checked,
-    };
     try {
-      const [file] = $("#upload input").files;
-      if (file) body.start = await project(file, body, signal);
-      Object.assign(body.condition, readGiven());
-      const { token, ...view } = await call("POST", "sessions", { token: guestToken(), body, signal });
-      remember(view, token);
-      // Back then leads to the bare address, which resumes this search.
-      history.replaceState(null, "", location.pathname);
-      location.hash = resumeHash({ id: view.id, token });
+      open(await create());
     } catch (error) {
       starting = false;
       if (error instanceof Problem) notify(sentence(error.message), 8);
       else if (!signal.aborted) throw error;
     }
   };
+
+  // The match that is shown is a real search's first estimate. A search that isn't kept is deleted.
+  const match = async (bytes, cancel) => {
+    const path = `models/${chosen().name}/projections?${new URLSearchParams(readCondition(attributes))}`;
+    const { latent } = await call("POST", path, { token: guestToken(), body: bytes, signal: cancel });
+    const search = await create(latent);
+    return { image: search.estimate.image, keep: () => open(search), discard: () => discard(search) };
+  };
+  $("#from-picture").onclick = () => startFromPicture($(".model:has(:checked) img").src, match, signal);
 }
 
-function clearUpload() {
-  $("#upload input").value = "";
-  $("#upload button").hidden = true;
+function open(search) {
+  // Back then leads to the bare address, which resumes this search.
+  history.replaceState(null, "", location.pathname);
+  location.hash = resumeHash(search);
 }
 
-async function project(file, { model, condition }, signal) {
-  const bytes = await readUpload(file);
-  notify("Matching your picture…", 0);
-  const path = `models/${model}/projections?${new URLSearchParams(condition)}`;
-  const { latent } = await call("POST", path, { token: guestToken(), body: bytes, signal });
-  notify("");
-  return latent;
+/** If this fails, the search stays in the list, where the person can delete it. */
+async function discard({ id, token }) {
+  const headers = { Authorization: `Bearer ${token}` };
+  const reply = await fetch(`v1/sessions/${id}`, { method: "DELETE", headers, keepalive: true }).catch(() => null);
+  if (reply?.ok) forget(id);
+  showRecent();
 }
 
 function modelCard({ name, description, credit, samples }, index) {
@@ -96,7 +105,7 @@ function showRecent() {
       const link = element(
         "a",
         { className: "button", href: resumeHash(search) },
-        element("img", { src: search.image, alt: "" }),
+        element("img", { loading: "lazy", src: search.image, alt: "" }),
         element("span", {}, search.status === "finished" ? "Finished" : "Continue", detail),
       );
       return element("li", {}, link);

@@ -1,7 +1,8 @@
 // Operator calls, and the buttons that make them.
 
 import { call, Problem } from "../api.js";
-import { $, ask, element, notify, sentence } from "../dom.js";
+import { $, ask, element, sentence } from "../dom.js";
+import { notify } from "../notice.js";
 
 export const adminKey = () => sessionStorage.getItem("pbig:admin") ?? "";
 export const setAdminKey = (key) => sessionStorage.setItem("pbig:admin", key);

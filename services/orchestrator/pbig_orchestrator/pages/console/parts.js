@@ -1,6 +1,6 @@
 // The console's building blocks. Text is only ever set as text.
 
-import { element } from "../dom.js";
+import { element, svg } from "../dom.js";
 
 const COLOURS = ["#6a61e0", "#d9730d", "#1b9a78", "#d1458b", "#2b8fd6", "#8a8794"];
 
@@ -29,13 +29,6 @@ export function facts(entries) {
 export function strip(pictures) {
   const figure = ([src, caption]) => element("figure", {}, element("img", { src, alt: "", loading: "lazy" }), element("figcaption", {}, caption));
   return element("div", { className: "strip" }, ...pictures.map(figure));
-}
-
-function svg(tag, attributes, ...children) {
-  const node = document.createElementNS("http://www.w3.org/2000/svg", tag);
-  for (const [name, value] of Object.entries(attributes)) node.setAttribute(name, value);
-  node.append(...children);
-  return node;
 }
 
 /** A line for each name in `series`, which maps numbers of answers to values. */

@@ -50,10 +50,13 @@ function controls(context, { id, status }) {
   ];
 }
 
+const questionsIn = ({ parts }) => (parts ? "Pictures and parts" : "Whole pictures");
+
 function armsPanel(context, study, arms) {
   const preview = (arm) => async () => open((await admin(context, "POST", `studies/${study.id}/preview`, { arm })).link, "_blank", "noopener");
   const rows = arms.map((arm) => [
     arm.name,
+    questionsIn(study.spec.arms.find(({ name }) => name === arm.name)),
     ...STATUSES.map((status) => arm.statuses[status] ?? 0),
     arm.flagged,
     arm.answers,
@@ -63,7 +66,7 @@ function armsPanel(context, study, arms) {
   return panel(
     `${study.taken} of ${study.participants} places are taken`,
     bar(study.taken, study.participants),
-    table(["Arm", "Under way", "Completed", "Rejected", "Abandoned", "Withdrawn", "Flagged", "Answers", "Likeness", ""], rows),
+    table(["Arm", "Asks about", "Under way", "Completed", "Rejected", "Abandoned", "Withdrawn", "Flagged", "Answers", "Likeness", ""], rows),
     note("Likeness, rates and plots leave out people who are unreliable or gave up their place. The export has everyone."),
   );
 }

@@ -1,10 +1,11 @@
 // Draws whichever stage the server says a participant is at. No progress is kept in the browser.
 
-import { Problem, readUpload } from "../api.js";
+import { Problem } from "../api.js";
 import { chip } from "../attributes.js";
-import { $, ask, notify, setProse, showMessage, showScreen } from "../dom.js";
+import { $, ask, setProse, showMessage, showScreen } from "../dom.js";
+import { startFromPicture } from "../framing.js";
+import { notify } from "../notice.js";
 import { setPicture } from "../pictures.js";
-import { refine } from "../refine.js";
 import { showSearch } from "../search.js";
 import { Session } from "../session.js";
 import { pauseForGlance } from "../taps.js";
@@ -69,35 +70,30 @@ function search(session) {
   $("#round span").textContent = study.stage === "practice" ? `Practice: ${count.toLowerCase()}` : count;
   Object.assign($("#round progress"), { max: study.budget, value: answers });
 
-  $("#question").textContent = query.instruction || study.wording.question || $("#question").textContent;
-  $("#question").classList.toggle("instruction", Boolean(query.instruction));
-  if (query.instruction) $("#spoken").textContent = query.instruction;
   $("#search").classList.toggle("line-up", judging);
-  $("#search").classList.toggle("with-target", Boolean(target));
   $("#estimate b").textContent = study.wording.estimate;
-  $("#equal span").textContent = "About equal";
   $("#equal").hidden = judging;
-  $("#search aside").hidden = !estimate && !target;
+  $("#search aside").hidden = !estimate && !target && !session.view.progress;
   $("#search .history").hidden = judging || !study.aids.includes("estimate");
   $("#undo").hidden = !study.aids.includes("undo");
   $("#finish").hidden = !study.can_stop;
   $("#finish").onclick = () => session.change("/finish", { revision });
-
-  const sliders = study.aids.includes("sliders");
-  $("#refine").hidden = !sliders || Boolean(query.instruction);
-  $("#refine").onclick = () => refine(session);
-  $("#progress div").hidden = !session.view.progress;
-  $("#progress").hidden = !session.view.progress && !sliders;
-  if (session.view.progress && !study.can_stop) $("#advice").textContent = `${Math.round(100 * session.view.progress.value)}% of the uncertainty is gone`;
-
+  $("#refine").hidden = !study.aids.includes("sliders") || Boolean(query.instruction);
   $("#begin-with").hidden = !study.aids.includes("upload") || answers > 0;
-  $("#begin-with").onclick = () => $("#begin-file").click();
-  $("#begin-file").onchange = ({ target: input }) =>
-    session.guard(async () => {
-      const bytes = await readUpload(input.files[0]).finally(() => (input.value = ""));
-      notify("Matching your picture…", 0);
-      if (await session.change(`/projections?revision=${revision}`, bytes)) notify("");
-    });
+  if ($("#begin-with").hidden) $("#framing-dialog").close();
+  $("#begin-with").onclick = () => beginWithPicture(session);
+}
+
+/** Each match restarts the search, so giving up means going back to where it stood. */
+function beginWithPicture(session) {
+  const match = async (bytes) => {
+    if (!(await session.change(`/projections?revision=${session.view.revision}`, bytes))) return;
+    const { revision, estimate, can_undo } = session.view;
+    const discard = () =>
+      can_undo ? session.change("/undo", { revision }) : notify("The search starts from your latest match.");
+    return { image: estimate?.image, keep() {}, discard };
+  };
+  startFromPicture(session.view.query.images[0], match, session.signal);
 }
 
 async function ready(session) {

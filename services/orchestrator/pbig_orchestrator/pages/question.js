@@ -1,0 +1,128 @@
+// The question, its pictures and the answers to it. It is about whole pictures, or about one part.
+
+import { $, ask, element } from "./dom.js";
+import { markPart } from "./marking.js";
+import { pauseForGlance } from "./taps.js";
+
+// Nobody has seen the pictures yet, so in a study a key this soon was meant for the query before.
+const TOO_SOON_MS = 150;
+
+// The query on the screen: its id, when it appeared, and the part that the person chose, if any.
+let asked = {};
+
+export function showQuestion(session) {
+  const { query, parts, study } = session.view;
+  if (asked.id !== query.id) {
+    asked = { id: query.id, at: performance.now() };
+    pauseForGlance();
+  }
+  const part = query.part ?? asked.part;
+  const hasParts = parts.length > 0 || Boolean(query.part);
+  showHeading(session.view, part, hasParts);
+  showChoices(session, part);
+  markPart($("#target"), part);
+
+  const pair = query.images.length === 2;
+  $("#equal span").textContent = pair || study ? "About equal" : "All about equal";
+  $("#neither span").textContent = pair ? "Neither" : "None is close";
+  for (const verdict of ["equal", "neither", "unsure"]) $(`#${verdict}`).onclick = answerWith(session, verdict);
+  $("#unsure").hidden = !query.part;
+  $("#one-part").hidden = !hasParts || Boolean(query.part);
+  $("#one-part").ariaDisabled = String(Boolean(query.instruction));
+  $("#one-part span").textContent = asked.part ? "Whole picture" : "Just one part…";
+  $("#one-part").onclick = () => query.instruction || switchSubject(session);
+}
+
+function showHeading({ query, target, study }, part, hasParts) {
+  const own = !part && study?.wording.question;
+  const goal = target ? "the target" : study?.wording.question && study.wording.target;
+  const usual = `Which is ${query.images.length === 2 ? "closer" : "closest"}${goal ? ` to ${goal}` : ""}?`;
+  const subject = part ? ["Look only at the ", element("mark", {}, part.name), "."] : ["Look at the whole picture."];
+  const before = $("#subject").textContent;
+  $("#subject").replaceChildren(...(hasParts && !query.instruction ? subject : []));
+  $("#asked").textContent = query.instruction || own || usual;
+  $("#question").className = query.instruction ? "instruction" : part ? "about-part" : "";
+  $("#spoken-subject").textContent = query.instruction || $("#subject").textContent;
+  if (before && before !== $("#subject").textContent) flash($("#question"));
+}
+
+function flash(heading) {
+  const ring = (width) => ({ boxShadow: `0 0 0 ${width}px var(--accent)` });
+  if (!matchMedia("(prefers-reduced-motion)").matches) heading.animate([ring(0), ring(6), ring(0)], 600);
+}
+
+/** The buttons outlast a query, so the focus stays where it was. Only their pictures change. */
+function showChoices(session, part) {
+  const { images } = session.view.query;
+  const choices = $("#choices");
+  const pair = images.length === 2;
+  if (choices.children.length !== images.length) {
+    $("#search").dataset.count = images.length;
+    choices.className = pair ? "" : "gallery";
+    choices.replaceChildren(...images.map((_, i) => choiceButtons(i, pair)));
+  }
+  images.forEach((url, i) => {
+    const [button, star] = choices.children[i].children;
+    const name = pair ? `the ${["left", "right"][i]} picture` : `picture ${i + 1}`;
+    $("img", button).replaceWith(Object.assign(session.image(url), { alt: "" }));
+    markPart(button, part);
+    button.ariaLabel = `This one${part ? `’s ${part.name}` : ""}: ${name}`;
+    button.onclick = answerWith(session, i);
+    star.hidden = Boolean(part); // The right part doesn't make the best picture.
+    star.ariaLabel = `${star.title}: ${name}`;
+    star.onclick = answerWith(session, i, { best: true });
+  });
+}
+
+function choiceButtons(index, pair) {
+  const key = element("kbd", {}, pair ? "←→"[index] : String(index + 1));
+  const choose = element(
+    "button",
+    { className: "choice", ariaKeyShortcuts: `${index + 1}${pair ? [" ArrowLeft", " ArrowRight"][index] : ""}` },
+    element("img"),
+    element("span", {}, pair ? "This one" : "", key),
+  );
+  const star = element("button", { className: "star", title: "Closer, and the best so far" }, "☆");
+  return element("div", {}, choose, star);
+}
+
+/** Lets the person answer this query about a part of their choice, or about whole pictures again. */
+async function switchSubject(session) {
+  const { parts, query } = session.view;
+  if (session.busy) return;
+  const part = asked.part ? undefined : await choosePart(parts, session.view.estimate?.image ?? query.images[0]);
+  if (session.view.query?.id !== query.id) return;
+  asked.part = part;
+  showQuestion(session);
+}
+
+async function choosePart(parts, src) {
+  const buttons = parts.map((part, i) => {
+    const button = element("button", { className: "choice", value: `part ${i}` });
+    button.append(element("img", { src, alt: "" }), element("span", {}, part.name));
+    markPart(button, part);
+    return button;
+  });
+  $("#part-dialog .parts").replaceChildren(...buttons);
+  const chosen = await ask($("#part-dialog"));
+  return parts.find((_, i) => buttons[i].value === chosen);
+}
+
+function answerWith(session, choice, { best = false } = {}) {
+  const { revision, query } = session.view;
+  const part = asked.part?.name;
+  return async ({ currentTarget: button, detail: clicks, pointerType }) => {
+    // The person's own system may allow a double click longer than taps.js does.
+    if (session.busy || (clicks === 2 && pointerType !== "touch")) return;
+    const milliseconds = Math.round(performance.now() - asked.at);
+    if (session.view.study && milliseconds < TOO_SOON_MS) return;
+    button.classList.add("chosen");
+    try {
+      if (!best || (await session.change("/best", { revision, choice }))) {
+        await session.change("/answers", { query_id: query.id, choice, part, milliseconds });
+      }
+    } finally {
+      button.classList.remove("chosen");
+    }
+  };
+}
