@@ -1,12 +1,12 @@
 """Learns a model's perceptual embedding from its own samples. Nobody's answers are needed.
 
-Each aspect's features are reduced by randomised principal component analysis (Halko, Martinsson
-and Tropp, 2011), and a small network is regressed from the latents onto the components.
+The features of each aspect and each part are reduced to their principal components, and a small
+network is regressed from the latents onto those.
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import chain, pairwise
 
 import numpy as np
 import torch
@@ -15,15 +15,22 @@ from torch import Tensor
 
 from pbig.errors import InvalidInputError
 from pbig.models.model import Model
-from pbig.models.perception.features import ASPECTS, PerceptualFeatures
+from pbig.models.perception.components import Components
+from pbig.models.perception.features import ASPECTS, PART_TERMS, Maps, PerceptualFeatures
 from pbig.models.perception.recipe import EmbeddingRecipe
+from pbig.models.perception.segmentation import find_parts
 from pbig.runtime.progress import Report
 from pbig.search.embedding import Embedding
+from pbig.search.parts import Parts
 from pbig.search.seeds import Stream
 from pbig.search.space import Latents, SearchSpace
 
 _DRAW_BATCH, _FIT_BATCH = 32, 256
-_BASIS_SAMPLES = 4096
+_BASIS_SAMPLES, _CHUNK = 2048, 128
+# How many principal components are kept.
+_SIZES, _PART_SIZE = {"colour": 20, "shape": 32, "content": 36, "texture": 16}, 28
+# The parts' share of the whole picture's distance, so that a person can care most about one.
+_PARTS_SHARE = 0.25
 _HELD_OUT = 0.04
 _DRAWING = 0.85  # About this share of the time goes on drawing and looking.
 _OUTPUT_SCALE = 0.1  # About the size of a feature, so that training starts near it.
@@ -41,74 +48,74 @@ def learn_embedding(
 ) -> FittedEmbedding:
     rng = Stream.EMBEDDING.rng(recipe.seed)
     latents = model.space.sample(recipe.samples, rng)
-    features, left_out = _look(model, perceive, latents, report)
-    inputs = torch.from_numpy(latents).to(features.device)
+    seen = _look(model, perceive, latents, report)
+    inputs = torch.from_numpy(latents).to(seen.features.device)
     held = max(2, round(_HELD_OUT * recipe.samples))
-    embedding = _fit(model.space, inputs[held:], features[held:], left_out[held:], recipe, report)
+    embedding = _fit(model.space, inputs, seen, held, recipe, report)
 
     weights = embedding.shares.repeat_interleave(torch.tensor(embedding.sizes))
-    truth = features[:held].cpu()
+    truth = seen.features[:held].cpu()
     errors = embedding(inputs[:held].cpu())[:, : len(weights)] - truth
     return FittedEmbedding(
         embedding, 1 - float(errors.square().mean(0) @ weights / (truth.var(0) @ weights))
     )
 
 
-class _Basis:
-    """One aspect's principal components, scaled so that random pictures are 1 apart."""
+@dataclass(frozen=True)
+class _Seen:
+    """The samples' features in each aspect: those of the whole picture, then one for each part."""
 
-    def __init__(self, samples: Tensor, size: int) -> None:
-        self._mean = samples.mean(0)
-        centred = samples - self._mean
-        spread = (2 * centred.square().sum(1).mean()).sqrt()
-        # An aspect that never varies, such as the colour of grey pictures, stays at zero.
-        self.varies = bool(spread > 1e-4)
-        self._scale = 1 / spread if self.varies else 0
-        with torch.random.fork_rng([]):
-            torch.manual_seed(0)
-            axes = torch.svd_lowrank(centred.cpu(), size + 16, niter=3)[2][:, :size]
-        self._axes = axes.to(samples.device)
+    features: Tensor  # [n, features]
+    left_out: Tensor  # [n, aspects]: the squared length of what the features leave out
+    sizes: list[int]
+    parts: Parts
 
-    def __call__(self, samples: Tensor) -> tuple[Tensor, Tensor]:
-        """The components [n, size], and the squared length of the rest [n]."""
-        centred = (samples - self._mean) * self._scale
-        components = centred @ self._axes
-        return components, (centred.square().sum(1) - components.square().sum(1)).clamp_min(0)
+    @property
+    def shares(self) -> Tensor:
+        whole = [sum(term.share for term in terms) for terms in ASPECTS.values()]
+        parts = [_PARTS_SHARE / len(self.parts)] * len(self.parts)
+        return torch.tensor([(1 - _PARTS_SHARE) * share for share in whole] + parts)
 
 
-def _look(
-    model: Model, perceive: PerceptualFeatures, latents: Latents, report: Report
-) -> tuple[Tensor, Tensor]:
-    """The samples' features [n, features], and what those leave out [n, aspects]."""
-    bases: list[_Basis] = []
-    features, left_out = [], []
-    for chunk in range(0, len(latents), _BASIS_SAMPLES):
-        seen = []
-        for start in range(chunk, min(chunk + _BASIS_SAMPLES, len(latents)), _DRAW_BATCH):
+def _look(model: Model, perceive: PerceptualFeatures, latents: Latents, report: Report) -> _Seen:
+    def maps(first: int, count: int) -> Maps:
+        batches = []
+        for start in range(first, min(first + count, len(latents)), _DRAW_BATCH):
             report(_DRAWING * start / len(latents), "looking at samples")
-            seen.append(perceive(model.generate(latents[start : start + _DRAW_BATCH])))
-        aspects = [torch.cat(batches) for batches in zip(*seen, strict=True)]
-        bases = bases or [_Basis(x, a.size) for x, a in zip(aspects, ASPECTS.values(), strict=True)]
-        if not any(basis.varies for basis in bases):
-            raise InvalidInputError("all of this model's pictures look the same")
-        kept, rest = zip(*(basis(x) for basis, x in zip(bases, aspects, strict=True)), strict=True)
+            batches.append(perceive(model.generate(latents[start : start + _DRAW_BATCH])))
+        return {layer: torch.cat([batch[layer] for batch in batches]) for layer in batches[0]}
+
+    samples = maps(0, _BASIS_SAMPLES)
+    aspects = [Components(samples, terms, _SIZES[name]) for name, terms in ASPECTS.items()]
+    if not any(aspect.varies for aspect in aspects):
+        raise InvalidInputError("all of this model's pictures look the same")
+    parts = model.parts or find_parts(samples)
+    aspects += [Components(samples, PART_TERMS, _PART_SIZE, part.boxes) for part in parts]
+
+    features, left_out = [], []
+    later = (maps(first, _CHUNK) for first in range(_BASIS_SAMPLES, len(latents), _CHUNK))
+    for chunk in chain([samples], later):
+        kept, rest = zip(*(aspect(chunk) for aspect in aspects), strict=True)
         features.append(torch.cat(kept, 1))
         left_out.append(torch.stack(rest, 1))
-    return torch.cat(features), torch.cat(left_out)
+    return _Seen(torch.cat(features), torch.cat(left_out), [x.shape[1] for x in kept], parts)
 
 
 def _fit(
     space: SearchSpace,
     latents: Tensor,
-    features: Tensor,
-    left_out: Tensor,
+    seen: _Seen,
+    held: int,
     recipe: EmbeddingRecipe,
     report: Report,
 ) -> Embedding:
-    """A remainder is fitted to what the components leave out, plus the network's own error."""
+    """Fits all but the first `held` samples.
+
+    A remainder is fitted to what the components leave out, plus the network's own error.
+    """
+    features, left_out, sizes = seen.features, seen.left_out, seen.sizes
     device, rng = features.device, Stream.EMBEDDING.rng(recipe.seed, 1)
-    sizes = [aspect.size for aspect in ASPECTS.values()]
-    shares = torch.tensor([aspect.share for aspect in ASPECTS.values()], device=device)
+    shares = seen.shares.to(device)
     members = torch.eye(len(sizes)).repeat_interleave(torch.tensor(sizes), 0).to(device)
     layers = _initial_layers([space.dim, *recipe.hidden, sum(sizes) + len(sizes)], rng, device)
     network = Embedding(layers, sizes, shares)
@@ -123,7 +130,7 @@ def _fit(
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, 4e-3, steps, pct_start=0.1)
     for step in range(steps):
         report(_DRAWING + (1 - _DRAWING) * step / steps, "fitting the embedding")
-        batch = torch.from_numpy(rng.integers(len(latents), size=_FIT_BATCH)).to(device)
+        batch = torch.from_numpy(rng.integers(held, len(latents), size=_FIT_BATCH)).to(device)
         outputs = _OUTPUT_SCALE * network(latents[batch] * scale) + offset
         predicted, remainders = outputs.split([sum(sizes), len(sizes)], 1)
         errors = (predicted - features[batch]).square() @ members
@@ -137,7 +144,8 @@ def _fit(
         layers[0][0].mul_(scale)
         layers[-1][0].mul_(_OUTPUT_SCALE)
         layers[-1][1].mul_(_OUTPUT_SCALE).add_(offset)
-    return Embedding([(w.detach().cpu(), b.detach().cpu()) for w, b in layers], sizes, shares.cpu())
+    layers = [(weight.detach().cpu(), bias.detach().cpu()) for weight, bias in layers]
+    return Embedding(layers, sizes, shares.cpu(), seen.parts)
 
 
 def _initial_layers(

@@ -9,17 +9,16 @@ from pbig.search.strategy import Strategy, StrategyInputs, StrategySpec
 
 
 def _create(inputs: StrategyInputs[IdealPointSettings]) -> Strategy:
-    from pbig.search.embedding import decode_embedding
     from pbig.search.strategies.ideal_point.strategy import IdealPointStrategy
 
-    embedding = decode_embedding(inputs.artifact) if inputs.artifact else None
-    return IdealPointStrategy(inputs.settings, inputs.space, embedding, inputs.start)
+    return IdealPointStrategy(inputs)
 
 
 SPEC = StrategySpec(
     name="ideal-point",
     create=_create,
     settings=IdealPointSettings,
-    abilities=("progress", "refinements"),
+    revision=2,
+    abilities=("progress", "refinements", "parts"),
     artifact="embedding",
 )

@@ -1,109 +1,106 @@
-"""Chooses what to show: pictures that mirror each other about the estimate.
+"""Chooses what to show, and what to ask about it.
 
-What the two have in common cancels in the answer, and with it much of the embedding's error.
-Among such pairs, the one shown has the greatest expected information gain (Lindley, 1956).
+A query is built greedily for the most mutual information between its answer and the posterior
+(Lindley, 1956). Since the person is noisy, that favours pictures that are plainly different.
 """
+
+from collections.abc import Mapping
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from pbig.search.parts import Part
+from pbig.search.questions import CLOSEST, ClosestPart
 from pbig.search.space import Latents
-from pbig.search.strategies.ideal_point.expected_distance import ExpectedDistance, stride
-from pbig.search.strategies.ideal_point.response_model import ResponseModel, information
-from pbig.search.strategies.ideal_point.settings import IdealPointSettings
+from pbig.search.strategies.ideal_point.geometry import log_distances
+from pbig.search.strategies.ideal_point.posterior import Posterior
+from pbig.search.strategy import ScoredQuery, Turn
 from pbig.search.tensors import to_tensor
 
-_SLIDER_SAMPLES = 128
-_CLOSING_ANSWERS, _USUAL_TIE = 25, 0.04
+_SURE = 0.98  # No answer is taken to be more certain than this, whatever the pair.
+_LEAST_LOGIT = -30
 
 
-class Acquisition:
-    def __init__(
-        self, settings: IdealPointSettings, distance: ExpectedDistance, rng: np.random.Generator
-    ) -> None:
-        self._settings, self._distance, self._rng = settings, distance, rng
-        self._space = distance.space
+def most_informative(
+    posterior: Posterior, answerable: Mapping[Part | None, float], turn: Turn
+) -> ScoredQuery:
+    """Builds a query for each region in `answerable`, which has the chance of an answer about it.
 
-    def mirrored(
-        self, estimate: Latents, choices: int, responses: ResponseModel, answers: int
-    ) -> Latents:
-        """The most informative pair, and for a gallery further pairs that ask other things."""
-        distance = self._distance
-        # A gallery needs less reach to get past "equal", and nearer pictures compare more truly.
-        # It stays wide at first, and for a person who sees little difference.
-        closing = (2 / choices) ** (0.5 * min(answers / _CLOSING_ANSWERS, 1))
-        pairs = self._pairs(estimate, choices, min(closing * max(responses.tie / _USUAL_TIE, 1), 1))
-        rows = distance.geometry.design_rows(to_tensor(pairs).flatten(0, 1))
-        rows = rows.unflatten(0, (-1, 2))
-        margins, slopes = distance.margins(rows)
-        lead, noise = margins[:, 0] - margins[:, 1], distance.geometry.noise(rows)
-        doubts = (slopes[:, 0] - slopes[:, 1]) @ distance.belief.root
-        favour = torch.ones_like(lead)
+    Each starts from its best mirrored pair.
+    """
+    geometry, people, regions = posterior.prior.geometry, posterior.people, list(answerable)
+    latents = _mirrored(posterior, turn.rng)
+    pairs, each = len(latents) // 2, torch.arange(len(regions))
+    rows = geometry.design_rows(to_tensor(latents))
+    masks = torch.stack([geometry.masks[region] for region in regions])
+    # [regions, candidates, particles]
+    distances = log_distances(masks[:, None] * rows, posterior.particles.preferences)
+    kinds = [int(region is not None) for region in regions]
+    variance = people.variance[kinds] + posterior.says_equal * people.tie.square() / 4
+    separation = geometry.separation(torch.stack(rows.chunk(2), 1), masks).T
+    slopes = people.slopes(variance[:, None], separation[:, :, None])
 
-        # Among many pictures, some two nearly always differ by more than the band for "equal".
-        tie, levels = responses.tie * (2 / choices) ** 2, margins.mean(1)
-        chosen: list[int] = []
-        for _ in range(-(-choices // 2)):
-            doubt = doubts.square().sum(1)
-            worth = favour * information(
-                lead, doubt, responses.noise * noise, tie, responses.lapse_rate
-            )
-            worth[chosen] = -1
-            best = int(worth.argmax())
-            if not chosen:  # A picture that is plainly nearer or farther than the rest asks little.
-                favour = favour * (-4 * (levels - levels[best]).square() / doubt[best]).exp()
-            chosen.append(best)
-            asked = torch.nn.functional.normalize(doubts[best], dim=0)
-            doubts = doubts - (doubts @ asked).outer(asked)
-        return pairs[chosen].reshape(-1, self._space.dim)[:choices]
+    worth, best = pair_information((distances[:, pairs:] - distances[:, :pairs]) * slopes).max(1)
+    chosen = torch.stack([best, best + pairs], 1)
+    if turn.choices > 2:
+        logits = (distances.amin(1, keepdim=True) - distances) * slopes[each, best, None]
+        logits = logits.clamp_min(_LEAST_LOGIT)
+        for _ in range(turn.choices - 2):
+            information = gallery_information(logits[each[:, None], chosen], logits)
+            worth, best = information.scatter(1, chosen, -1).max(1)
+            chosen = torch.cat([chosen, best[:, None]], 1)
 
-    def probe(self, estimate: Latents, choices: int) -> Latents:
-        """The estimate among random pictures. If the search has learned anything, it wins."""
-        space = self._space
-        others = space.sample(choices - 1, self._rng)
-        others[:, : space.noise_dim] *= self._settings.shortest
-        return np.concatenate([estimate[None], self._distance.project(others)])
+    # A lapse costs an answer twice: it says nothing, and it casts doubt on the others.
+    heeded = (1 - people.lapse_rate.mean(1))[kinds].square()
+    worth = worth * heeded * torch.tensor(list(answerable.values()))
+    part = regions[index := int(worth.argmax())]
+    question = ClosestPart(part=part) if part else CLOSEST
+    return ScoredQuery(latents[chosen[index].tolist()], float(worth[index]), question)
 
-    def explore(self, choices: int) -> Latents:
-        """Thompson samples (1933) of the whole prior, for a person to whom nothing looks close."""
-        distance = self._distance
-        samples = self._space.project(self._space.sample(2 * self._settings.candidates, self._rng))
-        rows = distance.geometry.design_rows(to_tensor(samples))
-        preferences = distance.belief.mean + 2 * distance.belief.deviations(choices, self._rng)
-        chosen: list[int] = []
-        for row in preferences @ rows.T:
-            row[chosen] = torch.inf
-            chosen.append(int(row.argmin()))
-        return samples[chosen]
 
-    def uncertain_directions(self, estimate: Latents, count: int) -> Latents:
-        """The principal moves from the estimate among those that the belief allows."""
-        deviations = self._distance.belief.deviations(_SLIDER_SAMPLES, self._rng)
-        axes = torch.linalg.svd(self._moves(estimate, deviations), full_matrices=False).Vh
-        count = min(count, self._space.noise_dim)
-        return (self._settings.slider_reach * stride(axes[:count], self._space)).numpy(force=True)
+def probe(posterior: Posterior, estimate: Latents, turn: Turn) -> ScoredQuery:
+    """The estimate among random pictures. It wins unless the person has changed their mind."""
+    space, shortest = posterior.prior.space, posterior.prior.settings.shortest
+    others = space.sample(turn.choices - 1, turn.rng)
+    others[:, : space.noise_dim] *= shortest
+    return ScoredQuery(np.concatenate([estimate[None], space.project(others, shortest)]))
 
-    def _pairs(self, estimate: Latents, choices: int, scale: float) -> Latents:
-        """[candidates, 2, dim]: toward a target that the belief allows, and away from it."""
-        settings, space, distance = self._settings, self._space, self._distance
-        count = settings.candidates * (1 if choices == 2 else 2)
-        deviations = distance.belief.deviations(count, self._rng)
-        least, most = settings.reach
-        reach = least * (most / least) ** self._rng.random((count, 1)) * scale
-        moves = reach.astype(np.float32) * self._moves(estimate, deviations).numpy(force=True)
-        pairs = np.stack([estimate + moves, estimate - moves], 1)
-        if space.attributes:
-            preferences = distance.belief.mean + torch.stack([deviations, -deviations], 1)
-            wanted = distance.geometry.targets(preferences).numpy(force=True)
-            for _, block in space.blocks():
-                asked = self._rng.random(len(pairs)) < settings.attribute_switch
-                pairs[asked, :, block] = wanted[asked, :, block]
-        return distance.project(pairs.reshape(-1, space.dim)).reshape(pairs.shape)
 
-    def _moves(self, estimate: Latents, deviations: Tensor) -> Tensor:
-        """A blend of where each deviation puts the target, and of its steepest way there."""
-        geometry, space = self._distance.geometry, self._space
-        steepest = stride(-geometry.slopes(to_tensor(estimate), deviations), space)
-        straight = stride(geometry.targets(deviations), space)
-        return stride(straight.lerp(steepest, self._settings.steepest_share), space)
+def pair_information(leads: Tensor) -> Tensor:
+    """Each particle's log odds for the first picture [..., particles], to nats [...]."""
+
+    def entropy(chances: Tensor) -> Tensor:
+        return -(chances * chances.log() + (1 - chances) * (1 - chances).log())
+
+    chances = leads.sigmoid() * (2 * _SURE - 1) + (1 - _SURE)
+    return entropy(chances.mean(-1)) - entropy(chances).mean(-1)
+
+
+def gallery_information(shown: Tensor, candidates: Tensor) -> Tensor:
+    """The nats in a choice among the `shown` pictures and one more, for each candidate.
+
+    Both hold logits [regions, pictures, particles]. The result is [regions, candidates].
+    """
+    strengths, added = shown.exp(), candidates.exp()
+    total = strengths.sum(1, keepdim=True) + added
+    share = total.reciprocal()
+    chances = torch.cat([share @ strengths.mT, (share * added).sum(2, keepdim=True)], 2)
+    expected_logit = share * (strengths * shown).sum(1, keepdim=True).addcmul(added, candidates)
+    entropy: Tensor = torch.special.entr(chances / share.shape[2]).sum(2)
+    return entropy - (total.log() - expected_logit).mean(2)
+
+
+def _mirrored(posterior: Posterior, rng: np.random.Generator) -> Latents:
+    """Exaggerated particles, and then their mirror images about the mean.
+
+    What such a pair has in common cancels in the answer, and with it much of the embedding's error.
+    """
+    settings, space, targets = posterior.prior.settings, posterior.prior.space, posterior.targets
+    count, (least, most) = settings.candidates, settings.reach
+    latents = np.resize(rng.permutation(targets), (2 * count, space.dim))
+    mean = targets[:, : space.noise_dim].mean(0)
+    reach = least * (most / least) ** rng.random((count, 1))
+    moves = reach * (latents[:count, : space.noise_dim] - mean)
+    latents[:, : space.noise_dim] = mean + np.concatenate([moves, -moves])
+    return space.project(latents, settings.shortest)

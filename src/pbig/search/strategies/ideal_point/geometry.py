@@ -1,122 +1,98 @@
-"""How far a picture is from a person's target, as a linear function of what we don't know.
+"""How far a picture is from a person's target.
 
 With features f, remainders r and a weight w for each aspect, the squared distance is
 
-    d²(x, t) = Σ w |f(x) - f(t)|² + Σ w β (r(x)² + r(t)²)
+    d²(x, t) = Σ s w (|f(x) - f(t)|² + b r(x)² + b r(t)² + floor)
 
-The latent itself is one more aspect, with no remainder. Expanding the square gives
-d² = design_row(x) · preference, where a *preference* vector holds, in order:
-
-    w f(t)     the target, in each feature
-    w          for each aspect
-    w β        for each remainder: how much farther a busy picture is from everything
-    a constant the terms in t alone
-    θ          the distance beyond which the person says "neither". It is no part of d².
+The shares s depend on the *region* that is asked about: the whole picture, or a part. The latent
+itself is one more aspect, with no remainder. Expanding the square gives a dot product,
+d² = (mask(region) ⊙ design_row(x)) · preference(t, w), so that one matrix product compares every
+picture with every guess at the target.
 """
 
-import numpy as np
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from pbig.search.embedding import Embedding
-from pbig.search.space import Latents, SearchSpace
+from pbig.search.parts import Part
+from pbig.search.space import SearchSpace
 from pbig.search.strategies.ideal_point.settings import IdealPointSettings
-from pbig.search.tensors import to_tensor
 
 
 class Geometry:
     def __init__(
         self, settings: IdealPointSettings, space: SearchSpace, embedding: Embedding
     ) -> None:
-        embedding = embedding.placed()
-        self._settings, self._embedding = settings, embedding
+        self._settings, self._embedding = settings, embedding.placed()
         # Scaled so, two random latents have a squared distance of 1.
         scale = torch.full((space.dim,), settings.attribute_scale)
         scale[: space.noise_dim] = (2 * space.noise_dim) ** -0.5 / space.deviation
-        scale[space.noise_dim : space.width] = 1e-3  # A fixed code tells no two latents apart.
+        scale[space.noise_dim : space.width] = 0  # A fixed code tells no two latents apart.
         unlike = sum(2 - 2 / len(attribute.values) for attribute in space.attributes)
         self._scale = scale / (1 + unlike * settings.attribute_scale**2) ** 0.5
 
         sizes = torch.tensor([*embedding.sizes, space.dim])
-        self._seen, self._features = sum(embedding.sizes), int(sizes.sum())
-        self._aspect = torch.repeat_interleave(sizes)  # Of each feature.
-        self._members = torch.eye(len(sizes))[self._aspect]
+        self.aspects, self.features = len(sizes), int(sizes.sum())
+        self._members = torch.eye(self.aspects)[torch.repeat_interleave(sizes)]
         own = settings.latent_share if embedding.sizes else 1.0
-        self._shares = torch.cat([(1 - own) * embedding.shares, torch.tensor([own])])
-        self._weights = self._shares[self._aspect]
-        self._visible, self._caution = self._weights.clone(), 0.0
-        if embedding.sizes:
-            self._caution = settings.caution
-            self._visible[self._seen :] = 0
-            self._visible /= 1 - own
+        self._shares = torch.cat([(1 - own) * self._embedding.shares, torch.tensor([own])])
+        alone = torch.eye(self.aspects)[-1 - len(embedding.parts) : -1]
+        shares = torch.cat([self._shares[None], self._shares.lerp(alone, settings.part_focus)])
+        masks = torch.cat([shares @ self._members.T, shares, shares], 1)
+        # None is the whole picture.
+        self.masks: dict[Part | None, Tensor] = dict(
+            zip([None, *embedding.parts], masks, strict=True)
+        )
 
     def design_rows(self, latents: Tensor) -> Tensor:
         """Latents [n, dim] to rows [n, preference]."""
-        features, remainders = self._perceive(latents, self._embedding(latents))
-        constant = torch.tensor([1.0, 0.0]).expand(len(latents), 2)
-        energies = features.square() @ self._members
-        return torch.cat([-2 * features, energies, remainders.square(), constant], 1)
+        features, energies = self._perceive(latents)
+        constant = torch.ones_like(energies)
+        return torch.cat([-2 * features, energies + self._settings.floor, constant], 1)
 
-    def slopes(self, latent: Tensor, preferences: Tensor) -> Tensor:
-        """The gradient of d² at one latent [dim], for each preference [n, preference]: [n, dim]."""
-        linear = self._embedding.linearise(latent)
-        features, remainders = self._perceive(latent, linear.outputs)
-        aspects = len(self._shares)
-        target, weights, busy, _ = preferences.split([self._features, aspects, aspects - 1, 2], 1)
-        pull = 2 * (weights[:, self._aspect] * features - target)
-        seen = torch.cat([pull[:, : self._seen], 2 * busy * remainders], 1)
-        return linear.pull_back(seen).addcmul(pull[:, self._seen :], self._scale)
+    def preferences(self, targets: Tensor, leanings: Tensor) -> Tensor:
+        """Targets [n, dim] to [n, preference].
 
-    def noise(self, rows: Tensor) -> Tensor:
-        """The error in comparing described pictures, which grows with how unlike they look.
-
-        [..., pictures, preference] to [...].
+        `leanings` [n, aspects] say how much each person cares for each aspect, in deviations.
         """
-        features, settings = rows[..., : self._features], self._settings
-        spread = (features - features.mean(-2, keepdim=True)).square().sum(-2) @ self._visible
-        squared_separation = spread / (2 * rows.shape[-2] - 2)
-        return torch.sqrt(settings.noise_floor**2 + settings.noise_growth**2 * squared_separation)
+        features, energies = self._perceive(targets)
+        weights = (self._settings.weight_spread * leanings).exp()
+        weights = weights / (weights @ self._shares)[:, None]
+        return torch.cat([features * (weights @ self._members.T), weights, weights * energies], 1)
+
+    def separation(self, rows: Tensor, masks: Tensor) -> Tensor:
+        """The mean squared distance between a query's pictures, by their features alone.
+
+        Rows [..., pictures, preference] and masks [regions, preference] give [..., regions].
+        """
+        features = rows[..., : self.features]
+        spread = (features - features.mean(-2, keepdim=True)).square().sum(-2)
+        return spread @ masks[:, : self.features].T / (2 * rows.shape[-2] - 2)
+
+    def appearances(self, preferences: Tensor) -> Tensor:
+        """The targets' features, scaled so that distances between them are the whole picture's."""
+        weights = preferences[:, self.features : self.features + self.aspects] @ self._members.T
+        return preferences[:, : self.features] / weights * self.masks[None][: self.features].sqrt()
 
     def cautious(self, preference: Tensor) -> Tensor:
-        """The preference with a pull toward short latents.
+        """A preference about the whole picture, with a pull toward short latents.
 
         A descent finds the embedding's errors as readily as the target, and they grow with length.
         """
-        preference = preference.clone()
-        preference[self._features + len(self._shares) - 1] += self._caution
+        preference = preference * self.masks[None]
+        preference[self.features + self.aspects - 1] += self._settings.caution
         return preference
 
-    def targets(self, preferences: Tensor) -> Tensor:
-        """The latent that each preference points at, up to a positive factor."""
-        return preferences[..., self._seen : self._features].div(self._scale)
+    def _perceive(self, latents: Tensor) -> tuple[Tensor, Tensor]:
+        """The features, and each aspect's |f|² + b r²."""
+        seen = self.features - len(self._scale)
+        features, remainders = self._embedding(latents).split([seen, self.aspects - 1], 1)
+        features = torch.cat([features, latents * self._scale], 1)
+        busy = F.pad(self._settings.remainder_weight * remainders * remainders, (0, 1))
+        return features, torch.addmm(busy, features * features, self._members)
 
-    def uncertainty(self, root: Tensor) -> float:
-        """The squared distance that is owed to not knowing the target, given a belief's root."""
-        return float((root[: self._features].square().sum(1) / self._weights).sum())
 
-    def preferences(self, targets: Latents, rng: np.random.Generator) -> Tensor:
-        """For each target, the preference of a random person who has it in mind."""
-        settings, latents = self._settings, to_tensor(targets)
-
-        def noise(*shape: int) -> Tensor:
-            return to_tensor(rng.standard_normal((len(targets), *shape), np.float32))
-
-        features, remainders = self._perceive(latents, self._embedding(latents))
-        features = features + settings.mismatch * features.std(0) * noise(self._features)
-        weights = self._shares * (settings.weight_spread * noise(len(self._shares))).exp()
-        weights /= weights.sum(1, keepdim=True)
-        busy = settings.remainder_weight * weights[:, :-1]
-        constant = (weights * (features.square() @ self._members)).sum(1)
-        constant += (busy * remainders.square()).sum(1)
-        parts = [
-            weights[:, self._aspect] * features,
-            weights,
-            busy * (1 + settings.weight_spread * noise(busy.shape[1])),
-            constant[:, None],
-            settings.neither + settings.neither_spread * noise(1),
-        ]
-        return torch.cat(parts, 1)
-
-    def _perceive(self, latents: Tensor, outputs: Tensor) -> tuple[Tensor, Tensor]:
-        features = torch.cat([outputs[..., : self._seen], latents * self._scale], -1)
-        return features, outputs[..., self._seen :]
+def log_distances(rows: Tensor, preferences: Tensor) -> Tensor:
+    """Masked rows [..., preference] and preferences [n, preference] give [..., n]."""
+    return (rows @ preferences.T).clamp_min(1e-4).log() / 2

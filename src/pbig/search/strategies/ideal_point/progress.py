@@ -1,67 +1,81 @@
 """How far a search has come, and whether more answers would help.
 
-A belief narrows under any answers, random ones too. So narrowing counts as progress only as far
-as the belief has predicted the person's choices better than a guess would have. That
-evidence is a bounded running log-likelihood ratio, as in Wald's sequential test (1945).
+Progress is the chance that the estimate identifies the target: that the target is nearer to it
+than 500 random pictures are. A posterior narrows under any answers, random ones too, so its own
+view counts only as far as it has predicted the person's choices better than a guess would have.
+That evidence is a bounded running log-likelihood ratio, as in Wald's sequential test (1945).
 """
 
 import math
 from collections import deque
 
-import torch
 from torch import Tensor
 
-from pbig.search.questions import Answer, Chosen
-from pbig.search.strategies.ideal_point.response_model import choice_probabilities
+from pbig.search.questions import Chosen, Observation
+from pbig.search.space import Latents
+from pbig.search.strategies.ideal_point.geometry import log_distances
+from pbig.search.strategies.ideal_point.posterior import Posterior
 from pbig.search.strategy import Progress
+from pbig.search.tensors import to_tensor
 
-_WINDOW = 20
+LINE_UP = 1500  # Random pictures, whose third nearest stands for the nearest of 500.
+_NEAREST = 3
+# A logistic calibration against simulated searches: see docs/benchmarks.md.
+_BIAS, _SLOPE = 0.0, 2.0
+
+_WINDOW, _FEWEST_CHOICES = 20, 3
 # Evidence is bounded, so that a change of mind or of heart shows within a few answers.
 _LEAST_EVIDENCE, _MOST_EVIDENCE = -3.0, 5.0
 _DOUBTED, _TRUSTED = -1.0, 3.0
+_EVEN_ODDS = 1.0  # The evidence at which the posterior's view counts half.
+_SURPRISING = 0.1
 # Less narrowing than this over the window isn't worth a person's time.
-_LITTLE = 0.02
-_FEWEST_CHOICES = 3
+_LITTLE = 0.1
 _WORTH_KEEPING = 0.25
 
-_LAPSE_RATE = 0.12
-_SURPRISING = 0.1
 
+def margin(posterior: Posterior, estimate: Latents, line_up: Tensor) -> float:
+    """How much nearer to the estimate the target should be than the nearest of 500 others.
 
-def evidence_of(margins: Tensor, answer: Answer, noise: float, predicted: float) -> float:
-    """How much an answer adds to the log odds that the answers follow the belief.
-
-    `margins` [points, pictures] are what the belief expected, and `predicted` is the probability
-    that it gave this answer. Anyone can say "equal" or "neither", so those can only count against.
+    `line_up` holds the others' preferences. The unit is the deviation of their log distances.
     """
-    if not isinstance(answer, Chosen):
-        return min(math.log(predicted / _SURPRISING), 0)
-    picked = float(choice_probabilities(margins, torch.tensor(noise))[answer.index].mean())
-    return math.log(_LAPSE_RATE + (1 - _LAPSE_RATE) * picked * margins.shape[1])
+    geometry = posterior.prior.geometry
+    row = geometry.design_rows(to_tensor(estimate[None]))[0] * geometry.masks[None]
+    others, own = (log_distances(row, x) for x in (line_up, posterior.particles.preferences))
+    return float((others.kthvalue(_NEAREST).values - own.mean()) / others.std().clamp_min(1e-6))
 
 
 class ProgressTracker:
-    def __init__(self) -> None:
-        self._evidence = 0.0  # The log odds that the answers follow the belief, and aren't guesses.
-        self._narrowed = deque([0.0], _WINDOW + 1)
+    def __init__(self, uncertainty: float) -> None:
+        self.evidence = (
+            0.0  # The log odds that the answers follow the posterior, and aren't guesses.
+        )
+        self._uncertainties = deque([uncertainty], _WINDOW + 1)
         self._chose = deque[bool](maxlen=_WINDOW)
 
-    def record(self, answer: Answer, evidence: float, narrowed: float) -> None:
-        self._chose.append(isinstance(answer, Chosen))
-        self._evidence = min(max(self._evidence + evidence, _LEAST_EVIDENCE), _MOST_EVIDENCE)
-        self._narrowed.append(max(narrowed, 0))
+    def record(self, observation: Observation, foreseen: float, uncertainty: float) -> None:
+        """`foreseen` is the probability that the posterior gave the answer.
 
-    @property
-    def doubted(self) -> bool:
-        return self._evidence < _DOUBTED
+        Anyone can say "equal" or "neither", so those can only count against it.
+        """
+        self._chose.append(isinstance(observation.answer, Chosen))
+        self._uncertainties.append(uncertainty)
+        if self._chose[-1]:
+            gained = math.log(foreseen * len(observation.latents))
+        else:
+            gained = min(math.log(foreseen / _SURPRISING), 0)
+        self.evidence = min(max(self.evidence + gained, _LEAST_EVIDENCE), _MOST_EVIDENCE)
 
-    @property
-    def progress(self) -> Progress:
-        value = self._narrowed[-1] * math.tanh(max(self._evidence, 0) / _TRUSTED)
+    def progress(self, margin: float) -> Progress:
+        value = _sigmoid(_BIAS + _SLOPE * margin) * _sigmoid(self.evidence - _EVEN_ODDS)
         if len(self._chose) < _WINDOW:
             return Progress(value, "searching")
-        narrowing = self._narrowed[-1] - self._narrowed[0] > _LITTLE
-        if narrowing and sum(self._chose) >= _FEWEST_CHOICES and not self.doubted:
+        narrowing = self._uncertainties[-1] < (1 - _LITTLE) * self._uncertainties[0]
+        if narrowing and sum(self._chose) >= _FEWEST_CHOICES and self.evidence > _DOUBTED:
             return Progress(value, "searching")
-        sound = self._evidence > _TRUSTED and value > _WORTH_KEEPING
+        sound = self.evidence > _TRUSTED and value > _WORTH_KEEPING
         return Progress(value, "settled" if sound else "stuck")
+
+
+def _sigmoid(x: float) -> float:
+    return (1 + math.tanh(x / 2)) / 2

@@ -1,57 +1,72 @@
 """The settings of the `ideal-point` strategy."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from pbig.search.space import SHORTEST
 from pbig.search.strategy import StrategySettings
 
-_Share = Annotated[float, Field(ge=0, le=1)]
 _Size = Annotated[float, Field(ge=0, le=100)]
 _Positive = Annotated[float, Field(ge=1e-3, le=100)]
+
+# A session pins every setting, so one that revision 1 of the method began has all of these.
+_ONLY_IN_REVISION_1 = {"mismatch", "start_spread", "noise_floor", "doubted_drift", "steepest_share"}
+# Its other values were tuned to its own posterior, and mean something else or nothing here.
+_KEPT_FROM_REVISION_1 = ("check_every", "shortest", "slider_reach")
 
 
 class IdealPointSettings(StrategySettings):
     """Distances are relative: two random pictures are about 1 apart."""
 
     # The latent's share of a squared distance. The embedding's aspects have the rest.
-    latent_share: float = Field(0.27, gt=0, lt=1)
+    latent_share: float = Field(0.1, gt=0, lt=1)
     # The length of an attribute's one-hot block, where random noise vectors are 1 apart.
-    attribute_scale: _Positive = 0.3
+    attribute_scale: _Positive = 0.5
     # How much people differ in the weight of an aspect, as the deviation of its logarithm.
-    weight_spread: _Positive = 0.5
-    remainder_weight: _Size = 0.5
-    # How far a target's features may be from the embedding's, as a share of their spread.
-    mismatch: _Positive = 0.3
-    # How far a target may be from a starting picture, in deviations of the prior.
-    start_spread: _Positive = 0.8
+    weight_spread: float = Field(0.4, ge=0, le=2)
+    # How much of what the features leave out counts toward a distance.
+    remainder_weight: _Size = 0.7
+    # The squared distance below which pictures are all much the same to a person.
+    floor: _Positive = 0.05
+    # A part's share of the distance when it is asked about. The rest of the picture still shows.
+    part_focus: float = Field(0.85, gt=0, le=1)
 
-    # The error in a difference of two distances: a floor, and a share of the pictures' separation.
-    noise_floor: _Positive = 0.01
-    noise_growth: _Size = 0.08
-    # Where people begin to say "neither": the mean, its spread among people, and its softness.
-    neither: _Positive = 0.95
-    neither_spread: _Positive = 0.1
-    neither_blur: _Positive = 0.06
-    # The share of the target that is taken to change with each answer.
-    drift: float = Field(0.0005, ge=0, le=0.05)
-    # The same, while the answers go against the belief.
-    doubted_drift: float = Field(0.02, ge=0, le=0.05)
+    # A typical person picks a picture in proportion to its distance to the power of -1 / noise.
+    noise: _Positive = 0.09
+    # The embedding's own error, as noise that grows with the pictures' distance from each other.
+    noise_growth: _Size = 0.07
+    # The distance at which a typical person who says "neither" begins to.
+    neither: _Positive = 1.0
+    # The chance, before each answer, that the person has another target in mind.
+    drift: float = Field(0.005, ge=0, le=0.05)
+    # A starting picture counts as this many answers that chose it.
+    start_answers: int = Field(4, ge=0, le=32)
+
+    particles: int = Field(128, ge=64, le=4096)
+    # Hamiltonian moves of every particle after an answer.
+    moves: int = Field(1, ge=1, le=32)
     # The most answers that one call learns from, however many it brings.
-    refit_answers: int = Field(1000, ge=1, le=10_000)
+    refit_answers: int = Field(500, ge=1, le=10_000)
 
-    candidates: int = Field(48, ge=5, le=1024)
-    # The least and the most that a query lies from the estimate, in typical latents' lengths.
-    reach: tuple[_Positive, _Positive] = (0.15, 0.6)
-    steepest_share: _Share = 0.35
-    # The chance that a candidate asks about an open attribute.
-    attribute_switch: _Share = 0.3
-    # Every so many queries, one is a probe of whether the person's choices follow the belief.
+    # Pairs of pictures that a query is chosen from.
+    candidates: int = Field(32, ge=5, le=1024)
+    # The least and the most that a candidate exaggerates a particle's difference from the mean.
+    reach: tuple[_Positive, _Positive] = (0.7, 1.6)
+    # In a long search, one query in so many is a probe for a change of mind.
     check_every: int = Field(10, ge=1)
-    descent_steps: int = Field(2, ge=1, le=64)
+    descent_steps: int = Field(3, ge=1, le=64)
     # The least length of a latent that is shown, as a share of a typical one's. Directions that
     # no answer has settled are best left near zero, but pictures wash out if all are.
     shortest: float = Field(SHORTEST, ge=0.5, le=1)
-    caution: _Size = 0.3
+    # The estimate's pull toward short latents, where the embedding errs least.
+    caution: _Size = 0.1
+    # A slider's reach, in typical latents' lengths.
     slider_reach: _Positive = 0.6
+
+    @model_validator(mode="before")
+    @classmethod
+    def _migrate(cls, settings: Any) -> Any:
+        if isinstance(settings, dict) and settings.keys() >= _ONLY_IN_REVISION_1:
+            return {name: settings[name] for name in _KEPT_FROM_REVISION_1 if name in settings}
+        return settings

@@ -1,145 +1,122 @@
-"""Learns the target, and the person, from one answer at a time and at a constant cost."""
+"""Learns the target, and the person, from one answer at a time and at a bounded cost."""
 
+from collections import Counter
 from collections.abc import Sequence
 from threading import Condition
 
 import numpy as np
 import torch
 from cachetools import LRUCache, cached
+from torch import Tensor
 
-from pbig.search.embedding import Embedding, no_embedding
-from pbig.search.questions import Neither, Observation
+from pbig.search.embedding import Embedding, decode_embedding, no_embedding
+from pbig.search.parts import Part
+from pbig.search.questions import Observation, Unsure
 from pbig.search.seeds import Stream
 from pbig.search.space import Latents, SearchSpace, rounded
-from pbig.search.strategies.ideal_point.acquisition import Acquisition
-from pbig.search.strategies.ideal_point.belief import Belief
-from pbig.search.strategies.ideal_point.expected_distance import ExpectedDistance
+from pbig.search.strategies.ideal_point.acquisition import most_informative, probe
+from pbig.search.strategies.ideal_point.estimate import estimate, refinements
 from pbig.search.strategies.ideal_point.geometry import Geometry
-from pbig.search.strategies.ideal_point.progress import ProgressTracker, evidence_of
-from pbig.search.strategies.ideal_point.response_model import ResponseModel, answer_likelihoods
+from pbig.search.strategies.ideal_point.particles import Prior
+from pbig.search.strategies.ideal_point.posterior import Posterior
+from pbig.search.strategies.ideal_point.progress import LINE_UP, ProgressTracker, margin
 from pbig.search.strategies.ideal_point.settings import IdealPointSettings
-from pbig.search.strategy import Proposal, Refinements, ScoredQuery, Strategy, Turn
-from pbig.search.tensors import to_tensor
+from pbig.search.strategy import Proposal, Refinements, Strategy, StrategyInputs, Turn
 
-_PRIOR_SAMPLES = 16_384
-_DRIFT_EVERY = 10
-_ALTERNATIVES, _SLIDERS, _FULL_DESCENT = 4, 3, 12
+# A rebuild moves the particles after each of the last answers, and less often before those.
+_REPLAYED_EXACTLY, _MOVE_EVERY = 64, 6
+_FIRST_PROBE = 25  # Until then, every query is wide enough to show a change of mind.
+_START_RIVALS, _START_WEIGHT = 3, 0.9
 
 
 class IdealPointStrategy(Strategy):
-    def __init__(
-        self,
-        settings: IdealPointSettings,
-        space: SearchSpace,
-        embedding: Embedding | None = None,
-        start: Latents | None = None,
-    ) -> None:
-        self._settings, self._space, self._start = settings, space, start
-        self._geometry, self._prior = _prior(settings, space, embedding, start)
-        self._belief, self._responses, self._tracker = (
-            self._prior,
-            ResponseModel(),
-            ProgressTracker(),
-        )
-        self._unknown = self._geometry.uncertainty(self._prior.root)
-        self._answers, self._lost = 0, 0.0
+    # A notebook may have turned gradients off.
+    @torch.inference_mode(False)
+    def __init__(self, inputs: StrategyInputs[IdealPointSettings]) -> None:
+        self._inputs, rng = inputs, Stream.INITIALISE.rng(inputs.seed)
+        embedding = decode_embedding(inputs.artifact) if inputs.artifact else None
+        prior, self._line_up = _prior(inputs.settings, inputs.space, embedding)
+        self._posterior, self._answers = Posterior(prior, rng), 0
+        if inputs.start is not None:
+            self._lean_toward(inputs.start, rng)
+        self._tracker = ProgressTracker(self._posterior.uncertainty)
+        self._answered, self._unsure = Counter[Part](), Counter[Part]()
 
     @property
     def nbytes(self) -> int:
-        return self._belief.root.nbytes * (1 if self._start is None else 2) + 8192
+        return self._posterior.nbytes + (32 << 10)
 
-    @torch.inference_mode()
+    @torch.inference_mode(False)
     def observe(self, observations: Sequence[Observation]) -> None:
-        recent = observations[-self._settings.refit_answers :]
+        recent = observations[-self._inputs.settings.refit_answers :]
         self._answers += len(observations) - len(recent)
-        for observation in recent:
+        for left, observation in zip(range(len(recent), 0, -1), recent, strict=True):
             self._answers += 1
-            self._learn(observation)
+            self._learn(observation, left <= _REPLAYED_EXACTLY or left % _MOVE_EVERY == 0)
 
-    @torch.inference_mode()
+    @torch.inference_mode(False)
     def propose(self, turn: Turn) -> Proposal:
-        """Gives one query, since choosing among them takes the whole belief."""
-        settings, distance, rng, estimate = (
-            self._settings,
-            self._distance(),
-            turn.rng,
-            turn.estimate,
-        )
-        begin = self._space.sample(1, rng) if estimate is None else estimate[None]
-        latent = distance.project(begin)[0]
-        if self._answers or self._start is None:
-            steps = _FULL_DESCENT if estimate is None else settings.descent_steps
-            latent = distance.descend(latent, self._belief.mean, steps)
-        acquisition = Acquisition(settings, distance, rng)
-        if self._lost > 0.5 and self._answers % 3:
-            latents = acquisition.explore(turn.choices)
-        elif self._answers % settings.check_every == settings.check_every - 1:
-            latents = acquisition.probe(latent, turn.choices)
+        """Gives one query, since choosing among them takes the whole posterior."""
+        posterior, answers, start = self._posterior, self._answers, self._inputs.start
+        if answers or start is None:
+            latent = rounded(estimate(posterior, turn.estimate))
         else:
-            latents = acquisition.mirrored(latent, turn.choices, self._responses, self._answers)
-        return Proposal(rounded(latent), [ScoredQuery(latents)], self._tracker.progress)
+            latent = self._inputs.space.project(start[None], self._inputs.settings.shortest)[0]
+        if answers >= _FIRST_PROBE and (answers + 1) % self._inputs.settings.check_every == 0:
+            query = probe(posterior, latent, turn)
+        else:
+            query = most_informative(posterior, self._answerable(), turn)
+        progress = self._tracker.progress(margin(posterior, latent, self._line_up))
+        return Proposal(latent, [query], progress)
 
-    @torch.inference_mode()
     def refine(self, turn: Turn) -> Refinements:
-        assert turn.estimate is not None
-        distance = self._distance()
-        deviations = self._belief.deviations(_ALTERNATIVES // 2, turn.rng)
-        alternatives = [
-            distance.descend(turn.estimate, self._belief.mean + deviation, _FULL_DESCENT)
-            for deviation in torch.cat([deviations, -deviations])
-        ]
-        acquisition = Acquisition(self._settings, distance, turn.rng)
-        sliders = acquisition.uncertain_directions(turn.estimate, _SLIDERS)
-        return Refinements(np.stack(alternatives), sliders)
+        return refinements(self._posterior)
 
-    def _distance(self) -> ExpectedDistance:
-        return ExpectedDistance(self._geometry, self._belief, self._space, self._settings.shortest)
+    def _learn(self, observation: Observation, move: bool) -> None:
+        posterior, part = self._posterior, observation.question.asked_part
+        unsure = isinstance(observation.answer, Unsure)
+        if part:
+            (self._unsure if unsure else self._answered)[part] += 1
+        if unsure or not observation.weight or part not in posterior.prior.geometry.masks:
+            return
+        rng = Stream.LEARN.rng(self._inputs.seed, self._answers)
+        foreseen = posterior.weigh(observation, rng)
+        if move:
+            posterior.move(rng)
+        self._tracker.record(observation, foreseen, posterior.uncertainty)
 
-    def _learn(self, observation: Observation) -> None:
-        settings, answer, count = self._settings, observation.answer, len(observation.latents)
-        rows = self._geometry.design_rows(to_tensor(observation.latents))
-        margins, slopes = self._distance().margins(rows)
-        noise = float(self._geometry.noise(rows))
-        predictive = self._belief.predictive(slopes)
-        margins = margins + predictive.values
-        meant = answer_likelihoods(margins, answer, noise, settings.neither_blur)
-        likelihoods, self._responses = self._responses.weigh(meant, count + 2, observation.weight)
-        self._belief = self._belief.posterior(predictive, likelihoods)
-        if self._answers % _DRIFT_EVERY == 0:
-            drift = settings.doubted_drift if self._tracker.doubted else settings.drift
-            self._belief = self._belief.relaxed(self._prior, _DRIFT_EVERY * drift)
+    def _lean_toward(self, start: Latents, rng: np.random.Generator) -> None:
+        """A starting picture is soft evidence: answers that prefer it to the present guesses."""
+        for _ in range(self._inputs.settings.start_answers):
+            latents = np.vstack([start, self._posterior.targets[:_START_RIVALS]])
+            self._posterior.weigh(Observation.of(latents, 0, _START_WEIGHT), rng)
+            self._posterior.move(rng)
 
-        self._lost += 0.3 * observation.weight * (isinstance(answer, Neither) - self._lost)
-        narrowed = 1 - self._geometry.uncertainty(self._belief.root) / self._unknown
-        evidence = evidence_of(margins, answer, noise, float(likelihoods.mean()))
-        self._tracker.record(answer, observation.weight * evidence, narrowed)
+    def _answerable(self) -> dict[Part | None, float]:
+        """The regions to choose from, each with the chance that the person can tell about it.
+
+        "unsure" counts against its own part, and somewhat against the others. The first query is
+        about the whole picture, which needs no explaining.
+        """
+        chances: dict[Part | None, float] = {None: 1}
+        for part in self._inputs.parts if self._answers else ():
+            told = 2 + self._answered[part] + self._answered.total() / 4
+            chances[part] = told / (told + 2 * self._unsure[part] + self._unsure.total() / 2)
+        return chances
 
 
 def _identity(
-    settings: IdealPointSettings,
-    space: SearchSpace,
-    embedding: Embedding | None,
-    start: Latents | None,
+    settings: IdealPointSettings, space: SearchSpace, embedding: Embedding | None
 ) -> object:
-    centre = start is not None and start.tobytes()
-    return settings, space.model_dump_json(), embedding, centre, torch.get_default_device()
+    return settings, space.model_dump_json(), embedding, torch.get_default_device()
 
 
 @cached(LRUCache(32), _identity, condition=Condition())  # A second caller waits for the first.
 def _prior(
-    settings: IdealPointSettings,
-    space: SearchSpace,
-    embedding: Embedding | None,
-    start: Latents | None,
-) -> tuple[Geometry, Belief]:
-    """The prior belief, which searches of one space share.
-
-    With a `start`, the target is expected to be like that picture.
-    """
-    geometry = Geometry(settings, space, embedding or no_embedding(space.dim))
-    rng = Stream.INITIALISE.rng(0)
-    if start is None:
-        targets = space.sample(_PRIOR_SAMPLES, rng)
-    else:
-        targets = space.around(start, _PRIOR_SAMPLES // 2, settings.start_spread, 0.5, rng)
-    return geometry, Belief.fit(geometry.preferences(targets, rng))
+    settings: IdealPointSettings, space: SearchSpace, embedding: Embedding | None
+) -> tuple[Prior, Tensor]:
+    """What searches of one space share: the prior, and the preferences of a random line-up."""
+    prior = Prior(settings, space, Geometry(settings, space, embedding or no_embedding(space.dim)))
+    position, labels, _ = prior.draw(LINE_UP, Stream.INITIALISE.rng(0))
+    position[:, space.noise_dim :] = 0
+    return prior, prior.at(position, labels).preferences

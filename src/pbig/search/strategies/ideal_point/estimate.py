@@ -1,0 +1,65 @@
+"""What a posterior shows for itself: the estimate, alternatives to it, and sliders."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from pbig.search.space import Latents, SearchSpace
+from pbig.search.strategies.ideal_point.posterior import Posterior
+from pbig.search.strategy import Refinements
+from pbig.search.tensors import to_tensor
+
+_STARTS, _ALTERNATIVES, _SLIDERS = 24, 4, 3
+# The steps that a line search tries, as shares of a typical latent's length.
+_STRIDES = np.array([0, 0.02, 0.05, 0.1, 0.2], np.float32)[:, None]
+
+
+def estimate(posterior: Posterior, previous: Latents | None) -> Latents:
+    """The latent [dim] with the least expected squared distance, and the likeliest attributes."""
+    prior, targets = posterior.prior, posterior.targets
+    space, settings = prior.space, prior.settings
+    preference = prior.geometry.cautious(posterior.particles.preferences.mean(0))
+
+    def expected(latents: Tensor) -> Tensor:
+        return prior.geometry.design_rows(latents) @ preference
+
+    def nearest(latents: Latents) -> Latents:
+        latents = space.project(latents, settings.shortest)
+        return latents[[int(expected(to_tensor(latents)).argmin())]]
+
+    mean = targets.mean(0)
+    starts = np.vstack([mean, targets[:_STARTS], *([] if previous is None else [previous])])
+    starts[:, space.width :] = mean[space.width :]
+    latent = nearest(starts)
+    for _ in range(settings.descent_steps):
+        point = torch.tensor(latent, requires_grad=True)
+        (slope,) = torch.autograd.grad(expected(point).sum(), point)
+        latent = nearest(latent - _STRIDES * _stride(slope, space))
+    found: Latents = latent[0]
+    return found
+
+
+def refinements(posterior: Posterior) -> Refinements:
+    """Guesses that are unlike each other, and the moves that best tell the guesses' looks apart."""
+    prior, targets = posterior.prior, posterior.targets
+    looks = prior.geometry.appearances(posterior.particles.preferences)
+    looks = looks - looks.mean(0)
+    # Each alternative is the guess that most shortens the way from the others to what is on offer.
+    between, gaps, chosen = torch.cdist(looks, looks), looks.norm(dim=1), list[int]()
+    for _ in range(_ALTERNATIVES):
+        totals = between.minimum(gaps).sum(1)
+        totals[chosen] = torch.inf
+        chosen.append(int(totals.argmin()))
+        gaps = gaps.minimum(between[chosen[-1]])
+    axes = torch.linalg.svd(looks.T @ to_tensor(targets), full_matrices=False).Vh
+    sliders = _stride(axes[: min(_SLIDERS, prior.space.noise_dim)], prior.space)
+    alternatives = prior.space.project(targets[chosen], prior.settings.shortest)
+    return Refinements(alternatives, prior.settings.slider_reach * sliders)
+
+
+def _stride(vectors: Tensor, space: SearchSpace) -> Latents:
+    """Each vector's part in the noise, at a typical latent's length."""
+    moves = vectors.numpy(force=True).copy()
+    moves[:, space.noise_dim :] = 0
+    moves *= space.radius / np.linalg.norm(moves, axis=1, keepdims=True).clip(1e-12)
+    return moves

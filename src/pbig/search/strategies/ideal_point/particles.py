@@ -1,0 +1,63 @@
+"""Guesses at a target, each with a guess at the person who has it in mind."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from pbig.search.space import SearchSpace
+from pbig.search.strategies.ideal_point.geometry import Geometry
+from pbig.search.strategies.ideal_point.response_model import TRAITS, ResponseModel
+from pbig.search.strategies.ideal_point.settings import IdealPointSettings
+from pbig.search.tensors import to_tensor
+
+
+class Particles(NamedTuple):
+    # The target's noise, then the person's leanings and traits. All are standard normal a priori.
+    position: Tensor
+    labels: Tensor  # The rest of the target's latent: any fixed code, then its attributes.
+    preferences: Tensor  # Follows from those two.
+
+
+@dataclass(frozen=True, eq=False)
+class Prior:
+    """Draws particles, and reads what their coordinates stand for."""
+
+    settings: IdealPointSettings
+    space: SearchSpace
+    geometry: Geometry
+
+    def draw(self, count: int, rng: np.random.Generator, like: Tensor | None = None) -> Particles:
+        """`like` holds positions whose people get new targets. By default the people are new."""
+        noise, size = self.space.noise_dim, self.space.noise_dim + self.geometry.aspects + TRAITS
+        position = to_tensor(rng.standard_normal((count, size), np.float32))
+        if like is not None:
+            position[:, noise:] = like[rng.integers(len(like), size=count), noise:]
+        return self.at(position, to_tensor(self.space.sample(count, rng)[:, noise:]))
+
+    def at(self, position: Tensor, labels: Tensor) -> Particles:
+        leanings = position[:, self.space.noise_dim : -TRAITS]
+        preferences = self.geometry.preferences(self.targets(position, labels), leanings)
+        return Particles(position, labels, preferences)
+
+    def targets(self, position: Tensor, labels: Tensor) -> Tensor:
+        noise = position[:, : self.space.noise_dim]
+        if self.space.prior == "uniform":
+            noise = torch.erf(noise * 0.5**0.5)
+        return torch.cat([noise, labels], 1)
+
+    def people(self, position: Tensor) -> ResponseModel:
+        return ResponseModel.of(position[:, -TRAITS:], self.settings)
+
+    def relabelled(self, labels: Tensor, chance: float, rng: np.random.Generator) -> Tensor:
+        """Each open attribute is drawn again with this chance, which is a symmetric proposal."""
+        space = self.space
+        if not space.open_attributes:
+            return labels
+        redrawn = np.zeros((len(labels), space.dim), bool)
+        for _, block in space.blocks():
+            redrawn[rng.random(len(labels)) < chance, block] = True
+        new, where = (x[:, space.noise_dim :] for x in (space.sample(len(labels), rng), redrawn))
+        return torch.where(to_tensor(where), to_tensor(new), labels)
