@@ -46,7 +46,7 @@ def test_the_browser_understands_every_declaration(open_page):
     """A browser drops an invalid one without a word. With a variable in it, it is dropped later."""
     css = "".join(path.read_text() for path in PAGES.rglob("*.css"))
     declarations = re.findall(
-        r"(?<=[{;])\s*([\w-]+):\s*([^;{}]+);", re.sub(r"/\*.*?\*/", "", css, flags=re.S)
+        r"(?<=[{;])\s*([\w-]+):\s*([^;{}!]+)[;!]", re.sub(r"/\*.*?\*/", "", css, flags=re.S)
     )
     variables = dict(reversed([pair for pair in declarations if pair[0].startswith("--")]))
 
@@ -111,13 +111,20 @@ def test_nothing_moves_between_questions_of_either_kind(open_page, http, device)
 
 
 @each_device
+@pytest.mark.parametrize("state", ["settled", "stuck"])
+def test_advice_fits(open_page, http, device, state):
+    session, page = Session(http, choices=4, practice=True), open_page("/healthz", **device)
+    view = session.view | {"progress": {"value": 0.5, "state": state}}
+    page.route(f"**{session.path}", lambda route: route.fulfill(json=view))
+    page.goto(session.link)
+    expect(page.locator("#advice")).to_contain_text("finish")
+    assert_fits(page, NEEDED)
+
+
+@each_device
 def test_every_dialog_fits(open_page, http, device):
     session = Session(http, choices=4, parts=True)
     session.do("best", choice=0)
-    session.answer(0)
-    session.answer(0)
-    while session.view["query"]["part"]:
-        session.do("undo")
     page = open_page(session.link, **device)
     openers = ["Just one part…", "What the likeness meter means", "Fine-tune", "Attributes"]
     for name in (*openers, "Finish", "Resume link", "Delete"):

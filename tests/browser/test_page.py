@@ -105,8 +105,8 @@ def test_a_held_key_or_double_click_counts_once(open_page):
     assert sent == [0, 1, 1, "neither"]
 
 
-def test_the_star_answers_and_marks_the_winner_as_best(open_page):
-    page = start(open_page())
+def test_the_star_answers_and_marks_the_winner_as_best(open_page, session):
+    expect_answers(page := open_page(session.link), 0)
     right = query_images(page)[1]
     button(page, "Closer, and the best so far: the right picture").click()
     expect_answers(page, 1)

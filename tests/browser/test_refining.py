@@ -116,7 +116,7 @@ def test_fixed_attributes_are_shown_and_outlast_going_back_which_can_be_undone(o
     [
         (0.01, "searching", "Not enough to go on yet", "less than 1 in 10"),
         (0.5, "searching", "Probably a rough likeness", "about 5 in 10"),
-        (1, "settled", "More answers will add little", "about 9 in 10"),
+        (1, "settled", "More answers add little", "about 9 in 10"),
     ],
 )
 def test_the_meter_speaks_plainly_and_never_claims_certainty(

@@ -1,5 +1,7 @@
 """The page as a person would use it, through Playwright."""
 
+import re
+
 from playwright.sync_api import expect
 
 PHONE = {"viewport": {"width": 360, "height": 640}, "has_touch": True, "is_mobile": True}
@@ -7,7 +9,7 @@ DESKTOP = {"viewport": {"width": 1280, "height": 720}}
 SIDEWAYS = PHONE | {"viewport": {"width": 740, "height": 360}}
 LAPTOP = {"viewport": {"width": 1280, "height": 800}}
 DEVICES = {"phone": PHONE, "sideways": SIDEWAYS, "desktop": DESKTOP, "laptop": LAPTOP}
-LEFT, RIGHT = "This one: the left picture", "This one: the right picture"
+LEFT, RIGHT = (re.compile(f"^This one.*: the {side} picture$") for side in ("left", "right"))
 
 
 def button(page, name):

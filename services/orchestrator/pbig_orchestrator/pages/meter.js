@@ -11,7 +11,7 @@ const LEVELS = [
   [0, "Not enough to go on yet"],
 ];
 const ADVICE = {
-  settled: "More answers will add little. Fine-tune or finish.",
+  settled: "More answers add little. Fine-tune or finish.",
   stuck: "Lately no closer. Pick the least wrong, or finish.",
 };
 
