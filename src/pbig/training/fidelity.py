@@ -46,7 +46,8 @@ def measure_fidelity(
 ) -> Fidelity:
     """Both come in batches, and are equally many."""
     a, b = (
-        torch.cat([perceive(batch)[-1] for batch in side]).double().cpu() for side in (real, drawn)
+        torch.cat([perceive(batch)["stage 4"].mean((2, 3)) for batch in side]).double().cpu()
+        for side in (real, drawn)
     )
     spread, gap = (float((f(b) + 1e-9) / (f(a) + 1e-9)) for f in (_spread, _gap))
     return Fidelity(len(a), frechet_distance(a, b), spread, gap)
