@@ -20,6 +20,7 @@ from pbig.search import Progress, Proposal, ScoredQuery, Strategy, StrategySpec,
 from pbig.search.registry import BUILT_IN
 from tests.support.client import Session
 from tests.support.processes import CHECKOUT
+from tests.support.released import FACES_EMBEDDING
 
 ANSWERS = [1, "equal", 0, "neither", 1, 1]
 RELEASED = json.loads((CHECKOUT / "tests/data/searches-0.2.0.json").read_text())
@@ -50,13 +51,25 @@ def test_importing_the_package_loads_neither_torch_nor_numpy():
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
 
 
-@pytest.mark.parametrize("then", RELEASED, ids=lambda then: f"{then['strategy']}-{then['choices']}")
-def test_a_seed_and_answers_give_the_pictures_of_0_2_0(model, then):
+def replay(model, then, **options):
+    options |= {name: then[name] for name in ("strategy", "choices", "condition")}
+    return play(pbig.Search(model, seed=7, **options), then["answers"])
+
+
+@pytest.mark.parametrize("then", [then for then in RELEASED if then["strategy"] == "pbig"])
+def test_the_papers_strategy_gives_the_pictures_of_0_2_0(model, then):
     """A session of 0.2.0 gave these latents. Other hardware rounds them a little differently."""
-    options = {name: then[name] for name in ("strategy", "choices", "condition")}
-    search = play(pbig.Search(model, seed=7, **options), then["answers"])
+    search = replay(model, then)
     np.testing.assert_allclose(search.ask().latents, then["latents"], atol=0.02)
     np.testing.assert_allclose(search.estimate.latent, then["estimate"], atol=0.02)
+
+
+@pytest.mark.parametrize("then", [then for then in RELEASED if then["strategy"] != "pbig"])
+def test_ideal_point_goes_on_from_an_estimate_and_the_embedding_of_0_2_0(model, then):
+    search = replay(model, then, artifact=FACES_EMBEDDING, start=then["estimate"], parts=True)
+    assert (search.answers, search.parts) == (len(then["answers"]), ())
+    assert len(np.unique(search.ask().latents, axis=0)) == then["choices"]
+    assert search.space.admits(search.estimate.latent)
 
 
 @pytest.mark.parametrize("strategy", BUILT_IN)

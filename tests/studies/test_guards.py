@@ -63,6 +63,7 @@ def test_a_token_reaches_no_other_session_and_no_operator_call(admin, replicas):
 def body_for(path):
     bodies = {
         "answers": {"query_id": "q", "choice": 0},
+        "rewind": {"revision": 0, "answers": 0},
         "rating": {"likeness": 1},
         "viewing": {"milliseconds": 1},
         "presence": {"present": False},

@@ -1,15 +1,18 @@
 """The backup and restore of docs/operations.md."""
 
 import json
+import sqlite3
 import sys
 import threading
 import zipfile
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 
 import pytest
 
+from pbig.models.catalog import Catalog
+from pbig.runtime.settings import Settings
 from tests.support.client import Session, assert_problem
 from tests.support.processes import (
     CHECKOUT,
@@ -21,12 +24,14 @@ from tests.support.processes import (
     operator,
     run_pbig,
 )
+from tests.support.released import FACES_EMBEDDING
 from tests.support.studies import Participant, Study
 
 
 @pytest.fixture
-def serve(faces, generator, reward):
+def serve(faces, home, generator, reward):
     """Runs an orchestrator on a home of its own, and gives an operator's client of it."""
+    Catalog(Settings(home=home)).write(FACES_EMBEDDING)  # For what 0.2.0 stored.
 
     @contextmanager
     def serve(home, **settings):
@@ -202,6 +207,9 @@ def test_a_study_that_was_under_way_in_0_2_0_goes_on(tmp_path, serve, store):
             "half": ("completed", "false", "true"),
         }
 
+        revisions = Counter(row["strategy_revision"] for row in study.rows())
+        assert (revisions["1"], revisions["2"]) == (len(rows) + 3, 3)  # Three were still open.
+
         headers = bearer(then["key"])
         found = http.get("/v1/sessions?user_id=somebody", headers=headers).json()["sessions"]
         assert sorted((s["status"], s["answers"]) for s in found) == [
@@ -209,3 +217,26 @@ def test_a_study_that_was_under_way_in_0_2_0_goes_on(tmp_path, serve, store):
             ("finished", 1),
         ]
         assert all(http.get(session["image"]).is_success for session in found)
+
+
+@pytest.mark.parametrize("status", ["open", "draft"])
+def test_newcomers_join_a_study_with_the_settings_of_0_2_0(tmp_path, serve, status):
+    """The stored study is given room, and an arm that sets what only 0.2.0 could."""
+    pbig(tmp_path, "import", RELEASED)
+    opened = '"opened_at":"2027-01-01T05:43:11.124867Z"'
+    with closing(sqlite3.connect(tmp_path / "store.sqlite3")) as db, db:
+        for old, new in (
+            ('"settings":{}', '"settings":{"doubted_drift":0.02}'),
+            ('"status":"open","quota":3', f'"status":"{status}","quota":4'),
+            (opened, opened if status == "open" else '"opened_at":null'),
+        ):
+            change = "value = CAST(replace(value, :old, :new) AS BLOB) WHERE instr(value, :old)"
+            assert db.execute(f"UPDATE records SET {change}", {"old": old, "new": new}).rowcount
+    with serve(tmp_path) as http:
+        study = released_study(http)
+        assert study.post("/open").status_code == 200
+        person = study.join("new").complete()
+        assert person.ending()["outcome"] == "completed"
+        rows = [row for row in study.rows() if row["participant"] == person.id]
+        assert [row["strategy_revision"] for row in rows] == ["2"] * 3
+        assert (rows[0]["embedding"] == FACES_EMBEDDING.id) == (status == "open")

@@ -15,6 +15,7 @@ from pbig.models.catalog import Catalog
 from pbig.runtime.settings import Settings
 from tests.support.client import Session
 from tests.support.processes import CHECKOUT, Up, bearer, operator, run_pbig
+from tests.support.released import FACES_EMBEDDING
 
 BACKUP = CHECKOUT / "tests/data/learned-0.2.0.zip"
 THEN = json.loads(BACKUP.with_suffix(".json").read_text())
@@ -24,7 +25,9 @@ THEN = json.loads(BACKUP.with_suffix(".json").read_text())
 def up(tmp_path_factory):
     home = tmp_path_factory.mktemp("home")
     assert run_pbig(home, "import", BACKUP).returncode == 0
-    Catalog(Settings(home=home))  # It puts the bundled model's files back.
+    release = home / f"models/embeddings/{FACES_EMBEDDING.model_version}.json"
+    release.write_text(json.dumps({"format": 1, "version": FACES_EMBEDDING.id}))
+    Catalog(Settings(home=home)).write(FACES_EMBEDDING)  # The bundled model's files are back.
     with Up(home) as up:
         up.ready().stop()  # A second start must change nothing.
         up.start().wait_until(lambda: up.output.count("is ready") == 2)
@@ -38,7 +41,10 @@ def http(up):
 
 
 def test_what_was_published_and_rolled_back_still_is(up, http, monkeypatch):
-    published = THEN["published"]
+    published = THEN["published"].copy()
+    *earlier, bundled = http.get("/v1/models/faces/embeddings").json()["history"]
+    assert earlier == published.pop("faces/embeddings")["history"]
+    assert Session(http).events("created")[0]["embedding"] == bundled["id"] != FACES_EMBEDDING.id
     assert {path: http.get(f"/v1/models/{path}").json() for path in published} == published
     assert Session(http, strategy="pbig").events("created")[0]["warm_start"] is None
     monkeypatch.setenv("PBIG_HOME", str(up.folder))
@@ -63,12 +69,15 @@ def test_a_session_opens_and_goes_on(http, then):
         assert http.post(f"{path}/answers", json=answer, headers=headers).json()["answers"] == 3
 
 
-def test_an_embedding_file_leads_a_search_where_it_led_then(up, http, monkeypatch):
+def test_an_embedding_file_still_leads_a_search(up, http, monkeypatch):
     monkeypatch.setenv("PBIG_HOME", str(up.folder))
-    search = pbig.Search(pbig.Model.load("tiny"), choices=2, seed=1)
-    for choice in (1, "equal"):
-        search.tell(search.ask(), choice)
-    np.testing.assert_allclose(search.estimate.latent, THEN["sessions"][1]["latent"], atol=0.02)
+    model, estimates = pbig.Model.load("tiny"), []
+    for artifact in ("current", None):
+        search = pbig.Search(model, choices=2, seed=1, artifact=artifact)
+        for choice in (1, "equal", 0):
+            search.tell(search.ask(), choice)
+        estimates.append(search.estimate.latent)
+    assert not np.allclose(*estimates)
 
 
 def test_an_archived_participant_and_an_uploaded_target_are_exported(http):
