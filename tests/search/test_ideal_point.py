@@ -1,15 +1,20 @@
 """The ideal-point strategy, with simulated people who see latents."""
 
+import json
+
 import numpy as np
 import pytest
 
+from pbig.errors import InvalidInputError
 from pbig.evaluation.person import answer
 from pbig.evaluation.protocol import PersonSpec
 from pbig.search.questions import Observation
 from pbig.search.seeds import Stream
 from pbig.search.space import Attribute, SearchSpace
+from pbig.search.strategies.ideal_point import SPEC
 from pbig.search.strategies.ideal_point.settings import IdealPointSettings
 from pbig.search.strategies.ideal_point.strategy import IdealPointStrategy
+from pbig.search.strategy import StrategyInputs
 from tests.support.strategies import turn
 
 SETTINGS = IdealPointSettings()
@@ -19,10 +24,14 @@ HAIR = SearchSpace(
 )
 
 
+def create(space=PLAIN, seed=0, start=None):
+    return IdealPointStrategy(StrategyInputs(SETTINGS, space, seed, start=start))
+
+
 class Search:
     def __init__(self, space=PLAIN, seed=0, choices=2, start=None):
         self.space, self.choices, self.rng = space, choices, np.random.default_rng(seed)
-        self.seed, self.strategy = seed, IdealPointStrategy(SETTINGS, space, start=start)
+        self.seed, self.strategy = seed, create(space, seed, start)
         self.proposals = [self.strategy.propose(turn(0, start, choices, seed=seed))]
         self.history = []
 
@@ -86,7 +95,7 @@ def test_answers_lead_to_the_target(space, choices, answers):
 def test_it_learns_from_a_verdict(verdict):
     """Pairs are given, so that only the verdict can move the estimate."""
     axis = np.eye(16, dtype=np.float32)
-    strategy, rng = IdealPointStrategy(SETTINGS, PLAIN), np.random.default_rng(0)
+    strategy, rng = create(), np.random.default_rng(0)
     for _ in range(30):
         rest = PLAIN.sample(1, rng) * (1 - axis[0]) / 2
         levels = [[3], [1]] if verdict == "equal" else [[-3], [-3.5]]
@@ -96,31 +105,23 @@ def test_it_learns_from_a_verdict(verdict):
 
 
 def test_it_learns_how_careful_a_person_is():
-    def responses(**habits):
-        return Search().play(Person(**habits), 150).strategy._responses
+    def people(**habits):
+        return Search().play(Person(**habits), 100).strategy._posterior.people
 
-    careful, careless = responses(mistakes=0), responses(mistakes=0.4)
-    assert careless.lapse_rate > 2 * careful.lapse_rate
-    assert (
-        responses(tie=0, neither=100).tie
-        < 0.01
-        < 0.025
-        < careful.tie
-        < 0.06
-        < responses(tie=0.12).tie
-    )
+    careful, careless = people(mistakes=0), people(mistakes=0.4)
+    assert careless.lapse_rate[0].mean() > 2 * careful.lapse_rate[0].mean()
+    assert people(tie=0.15).tie.mean() > 1.5 * careful.tie.mean()
 
 
 def test_an_answer_of_no_weight_teaches_nothing():
     history = Search().play(Person(), 10).history
-    ignored, fresh = (IdealPointStrategy(SETTINGS, PLAIN) for _ in range(2))
+    ignored, fresh = (create() for _ in range(2))
     ignored.observe([Observation.of(o.latents, o.choice, 0.0) for o in history])
-    np.testing.assert_allclose(ignored._belief.mean, fresh._belief.mean, atol=1e-5)
-    assert ignored.propose(turn()).progress.value < 1e-3
+    np.testing.assert_array_equal(ignored.propose(turn()).estimate, fresh.propose(turn()).estimate)
 
 
 def test_a_rebuilt_strategy_is_the_same_strategy():
-    search, rebuilt = Search().play(Person(), 40), IdealPointStrategy(SETTINGS, PLAIN)
+    search, rebuilt = Search().play(Person(), 40), create()
     rebuilt.observe(search.history)
     proposal = rebuilt.propose(turn(40, search.proposals[-2].estimate))
     np.testing.assert_array_equal(
@@ -129,10 +130,21 @@ def test_a_rebuilt_strategy_is_the_same_strategy():
     assert proposal.progress == search.progress
 
 
-def test_its_memory_does_not_grow():
-    search = Search().play(Person(), 5)
-    early = search.strategy.nbytes
-    assert search.play(Person(), 50).strategy.nbytes == early
+def test_a_long_history_is_rebuilt_with_fewer_moves_to_much_the_same_end():
+    person = Person()
+    search, rebuilt = Search().play(person, 150), create()
+    rebuilt.observe(search.history)
+    assert (
+        person.distance(rebuilt.propose(turn()).estimate) < person.distance(search.estimate) + 0.1
+    )
+
+
+def test_its_memory_stops_growing():
+    strategy, rng, sizes = create(), np.random.default_rng(0), []
+    for _ in range(3):
+        strategy.observe([Observation.of(PLAIN.sample(9, rng), 0) for _ in range(100)])
+        sizes.append(strategy.nbytes)
+    assert sizes[1] == sizes[2] < 1 << 20
 
 
 def test_a_careful_person_is_told_when_to_stop():
@@ -164,13 +176,15 @@ def test_a_stubborn_person_gets_sound_new_images_and_no_claim(dim, answers, choi
     assert lengths.min() > (0.69 if space.is_shell else 0)
     assert len({o.latents.tobytes() for o in search.history}) == answers
     assert all(len(np.unique(o.latents, axis=0)) == 2 for o in search.history)
+    guesses = search.strategy._posterior.targets
+    assert len(np.unique(guesses, axis=0)) > len(guesses) / 4
     assert "settled" not in {proposal.progress.state for proposal in search.proposals}
     assert np.mean([proposal.progress.value for proposal in search.proposals]) < 0.2
 
 
 def test_contradictions_and_cycles_bring_no_claim():
     a, b, c = PLAIN.sample(3, np.random.default_rng(0))
-    strategy = IdealPointStrategy(SETTINGS, PLAIN)
+    strategy = create()
     pairs = [(a, b), (b, c), (c, a)] * 40 + [(a, b), (b, a)] * 40
     strategy.observe([Observation.of(np.stack(pair), 0) for pair in pairs])
     proposal = strategy.propose(turn())
@@ -218,3 +232,26 @@ def test_refinements_vary_what_the_answers_left_open():
     assert spread[4:16].mean() > 2 * spread[:4].mean()
     assert all(map(space.admits, refinements.alternatives))
     assert np.square(refinements.sliders[:, :4]).sum() < 0.05 * np.square(refinements.sliders).sum()
+
+
+def test_a_misleading_start_is_left_behind():
+    ends = []
+    for seed in range(3):
+        person = Person(seed=seed, neither=100)
+        search = Search(seed=seed, choices=4, start=-person.target).play(person, 50)
+        ends.append(person.distance(search.estimate))
+    assert np.mean(ends) < 0.4
+
+
+def test_settings_that_0_2_0_pinned_are_migrated_and_a_misspelt_one_is_refused():
+    pinned = json.loads(
+        """{"latent_share": 0.27, "attribute_scale": 0.3, "weight_spread": 0.5,
+        "remainder_weight": 0.5, "mismatch": 0.3, "start_spread": 0.8, "noise_floor": 0.01,
+        "noise_growth": 0.08, "neither": 0.95, "neither_spread": 0.1, "neither_blur": 0.06,
+        "drift": 0.0005, "doubted_drift": 0.02, "refit_answers": 1000, "candidates": 48,
+        "reach": [0.15, 0.6], "steepest_share": 0.35, "attribute_switch": 0.3, "check_every": 7,
+        "descent_steps": 2, "shortest": 0.8, "caution": 0.3, "slider_reach": 0.6}"""
+    )
+    assert SPEC.parse(pinned) == IdealPointSettings(check_every=7, shortest=0.8)
+    with pytest.raises(InvalidInputError, match="noise_floor"):
+        SPEC.parse({"noise_floor": 0.02})

@@ -8,11 +8,13 @@ from pbig.errors import InvalidInputError
 from pbig.evaluation.judges import load_judge, relative_distances
 from pbig.evaluation.calibration import calibrate
 from pbig.models.catalog import Catalog
+from pbig.models.perception.components import grid
 from pbig.models.perception.features import PerceptualFeatures
 from pbig.models.perception.learning import learn_embedding
 from pbig.models.perception.recipe import EmbeddingRecipe
 from pbig.runtime.settings import Settings
-from pbig.search.embedding import decode_embedding
+from pbig.search.embedding import decode_embedding, encode_embedding
+from pbig.search.parts import Part, parts_of
 from pbig.search.space import SearchSpace
 from tests.support.client import Session
 from tests.support.processes import Service, run_pbig
@@ -21,7 +23,7 @@ from tests.support.processes import Service, run_pbig
 class Grey:
     """Only the first of its latents shows, as lightness."""
 
-    space, critic = SearchSpace(prior="uniform", noise_dim=6), None
+    space, parts = SearchSpace(prior="uniform", noise_dim=6), ()
 
     def __init__(self, contrast=100):
         self._contrast = contrast
@@ -44,6 +46,38 @@ def test_it_finds_what_shows_in_the_pictures(random_resnet):
     moved = (outputs[1:] - outputs[0]).norm(dim=1)
     assert learned.explained > 0.8
     assert moved[0] > 5 * moved[1:].max()
+
+
+class Bands:
+    """Each quarter of the picture, from the top down, has a latent of its own for its lightness."""
+
+    space, parts = SearchSpace(prior="uniform", noise_dim=4), ()
+
+    def generate(self, latents):
+        levels = (128 + 100 * latents).astype(np.uint8).repeat(16, 1)
+        return np.tile(levels[:, :, None, None], (1, 1, 64, 3))
+
+
+def test_it_finds_the_parts_that_vary_together(random_resnet):
+    parts = learn(Bands(), random_resnet).embedding.parts
+    covered = {tuple(part.covers(grid(4)).reshape(4, 4).mean(1)) for part in parts}
+    assert covered == set(map(tuple, np.eye(4)))
+    assert [parts[0].name, parts[-1].name] == ["top", "bottom"]
+
+
+def test_named_parts_are_kept_and_each_sees_its_own_region(random_resnet):
+    model = Bands()
+    model.parts = tuple(
+        Part(name=name, boxes=[(0, y, 1, y + 0.25)]) for name, y in (("sky", 0), ("ground", 0.75))
+    )
+    artifact = encode_embedding(learn(model, random_resnet).embedding, "0" * 32)
+    embedding = decode_embedding(artifact)
+    assert embedding.parts == parts_of(artifact) == model.parts
+    outputs = embedding(torch.cat([torch.zeros(1, 4), 0.8 * torch.eye(4)]))
+    *_, sky, ground = (outputs[1:] - outputs[0])[:, : sum(embedding.sizes)].split(
+        embedding.sizes, 1
+    )
+    assert (sky.norm(dim=1).argmax(), ground.norm(dim=1).argmax()) == (0, 3)
 
 
 def test_a_model_that_draws_one_picture_is_refused(random_resnet):

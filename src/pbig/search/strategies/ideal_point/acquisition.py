@@ -1,6 +1,6 @@
 """Chooses what to show, and what to ask about it.
 
-A query is built greedily for the most mutual information between its answer and the posterior
+A query is built greedily for the most mutual information between its answer and the target
 (Lindley, 1956). Since the person is noisy, that favours pictures that are plainly different.
 """
 
@@ -27,15 +27,19 @@ def most_informative(
 ) -> ScoredQuery:
     """Builds a query for each region in `answerable`, which has the chance of an answer about it.
 
-    Each starts from its best mirrored pair.
+    Each starts from its best mirrored pair. A gallery grows from that, and then chooses its first
+    two pictures again.
     """
     geometry, people, regions = posterior.prior.geometry, posterior.people, list(answerable)
     latents = _mirrored(posterior, turn.rng)
     pairs, each = len(latents) // 2, torch.arange(len(regions))
     rows = geometry.design_rows(to_tensor(latents))
     masks = torch.stack([geometry.masks[region] for region in regions])
-    # [regions, candidates, particles]
-    distances = log_distances(masks[:, None] * rows, posterior.particles.preferences)
+    # With each particle's own person, queries would be spent on learning what the person weighs.
+    preferences = posterior.prior.as_one_person(posterior.particles)
+    distances = log_distances(
+        masks[:, None] * rows, preferences
+    )  # [regions, candidates, particles]
     kinds = [int(region is not None) for region in regions]
     variance = people.variance[kinds] + posterior.says_equal * people.tie.square() / 4
     separation = geometry.separation(torch.stack(rows.chunk(2), 1), masks).T
@@ -46,7 +50,8 @@ def most_informative(
     if turn.choices > 2:
         logits = (distances.amin(1, keepdim=True) - distances) * slopes[each, best, None]
         logits = logits.clamp_min(_LEAST_LOGIT)
-        for _ in range(turn.choices - 2):
+        for _ in range(turn.choices):
+            chosen = chosen[:, 1 - turn.choices :]
             information = gallery_information(logits[each[:, None], chosen], logits)
             worth, best = information.scatter(1, chosen, -1).max(1)
             chosen = torch.cat([chosen, best[:, None]], 1)

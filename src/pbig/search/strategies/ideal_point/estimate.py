@@ -9,26 +9,31 @@ from pbig.search.strategies.ideal_point.posterior import Posterior
 from pbig.search.strategy import Refinements
 from pbig.search.tensors import to_tensor
 
+_SHORTEST = 0.85  # An estimate is an average, and would wash out at the length that a query can.
 _STARTS, _ALTERNATIVES, _SLIDERS = 24, 4, 3
 # The steps that a line search tries, as shares of a typical latent's length.
 _STRIDES = np.array([0, 0.02, 0.05, 0.1, 0.2], np.float32)[:, None]
 
 
-def estimate(posterior: Posterior, previous: Latents | None) -> Latents:
-    """The latent [dim] with the least expected squared distance, and the likeliest attributes."""
+def estimate(posterior: Posterior) -> Latents:
+    """A latent [dim] that is near the target and far from others, with the likeliest attributes.
+
+    The descent is short, and starts afresh each time: a long one finds the embedding's errors.
+    """
     prior, targets = posterior.prior, posterior.targets
     space, settings = prior.space, prior.settings
-    preference = prior.geometry.cautious(posterior.particles.preferences.mean(0))
+    preference = posterior.particles.preferences.mean(0) - settings.caricature * prior.anyone
+    preference *= prior.geometry.masks[None]
 
     def expected(latents: Tensor) -> Tensor:
         return prior.geometry.design_rows(latents) @ preference
 
     def nearest(latents: Latents) -> Latents:
-        latents = space.project(latents, settings.shortest)
+        latents = space.project(latents, max(settings.shortest, _SHORTEST))
         return latents[[int(expected(to_tensor(latents)).argmin())]]
 
     mean = targets.mean(0)
-    starts = np.vstack([mean, targets[:_STARTS], *([] if previous is None else [previous])])
+    starts = np.vstack([mean, targets[:_STARTS]])
     starts[:, space.width :] = mean[space.width :]
     latent = nearest(starts)
     for _ in range(settings.descent_steps):

@@ -5,9 +5,9 @@ With features f, remainders r and a weight w for each aspect, the squared distan
     d²(x, t) = Σ s w (|f(x) - f(t)|² + b r(x)² + b r(t)² + floor)
 
 The shares s depend on the *region* that is asked about: the whole picture, or a part. The latent
-itself is one more aspect, with no remainder. Expanding the square gives a dot product,
-d² = (mask(region) ⊙ design_row(x)) · preference(t, w), so that one matrix product compares every
-picture with every guess at the target.
+itself is one more aspect, with no remainder. The weights w and b are the person's own. Expanding
+the square gives a dot product, d² = (mask(region) ⊙ design_row(x)) · preference(t, w, b), so that
+one matrix product compares every picture with every guess at the target.
 """
 
 import torch
@@ -18,6 +18,8 @@ from pbig.search.embedding import Embedding
 from pbig.search.parts import Part
 from pbig.search.space import SearchSpace
 from pbig.search.strategies.ideal_point.settings import IdealPointSettings
+
+_REMAINDER_SPREAD = 0.6  # How much people differ in b, as the deviation of its logarithm.
 
 
 class Geometry:
@@ -34,12 +36,13 @@ class Geometry:
 
         sizes = torch.tensor([*embedding.sizes, space.dim])
         self.aspects, self.features = len(sizes), int(sizes.sum())
+        self.leanings = self.aspects + 1
         self._members = torch.eye(self.aspects)[torch.repeat_interleave(sizes)]
         own = settings.latent_share if embedding.sizes else 1.0
         self._shares = torch.cat([(1 - own) * self._embedding.shares, torch.tensor([own])])
         alone = torch.eye(self.aspects)[-1 - len(embedding.parts) : -1]
         shares = torch.cat([self._shares[None], self._shares.lerp(alone, settings.part_focus)])
-        masks = torch.cat([shares @ self._members.T, shares, shares], 1)
+        masks = torch.cat([shares @ self._members.T, shares.repeat(1, 3)], 1)
         # None is the whole picture.
         self.masks: dict[Part | None, Tensor] = dict(
             zip([None, *embedding.parts], masks, strict=True)
@@ -47,19 +50,22 @@ class Geometry:
 
     def design_rows(self, latents: Tensor) -> Tensor:
         """Latents [n, dim] to rows [n, preference]."""
-        features, energies = self._perceive(latents)
-        constant = torch.ones_like(energies)
-        return torch.cat([-2 * features, energies + self._settings.floor, constant], 1)
+        features, energies, remainders = self._perceive(latents)
+        floored, constant = energies + self._settings.floor, torch.ones_like(energies)
+        return torch.cat([-2 * features, floored, remainders, constant], 1)
 
     def preferences(self, targets: Tensor, leanings: Tensor) -> Tensor:
         """Targets [n, dim] to [n, preference].
 
-        `leanings` [n, aspects] say how much each person cares for each aspect, in deviations.
+        `leanings` [n, leanings] are each person's w and then b, in deviations from the usual.
         """
-        features, energies = self._perceive(targets)
+        features, energies, remainders = self._perceive(targets)
+        leanings, busy = leanings.split([self.aspects, 1], 1)
+        busy = self._settings.remainder_weight * (_REMAINDER_SPREAD * busy).exp()
         weights = (self._settings.weight_spread * leanings).exp()
         weights = weights / (weights @ self._shares)[:, None]
-        return torch.cat([features * (weights @ self._members.T), weights, weights * energies], 1)
+        pulls, busy = features * (weights @ self._members.T), weights * busy
+        return torch.cat([pulls, weights, busy, (weights * energies).addcmul(busy, remainders)], 1)
 
     def separation(self, rows: Tensor, masks: Tensor) -> Tensor:
         """The mean squared distance between a query's pictures, by their features alone.
@@ -75,22 +81,12 @@ class Geometry:
         weights = preferences[:, self.features : self.features + self.aspects] @ self._members.T
         return preferences[:, : self.features] / weights * self.masks[None][: self.features].sqrt()
 
-    def cautious(self, preference: Tensor) -> Tensor:
-        """A preference about the whole picture, with a pull toward short latents.
-
-        A descent finds the embedding's errors as readily as the target, and they grow with length.
-        """
-        preference = preference * self.masks[None]
-        preference[self.features + self.aspects - 1] += self._settings.caution
-        return preference
-
-    def _perceive(self, latents: Tensor) -> tuple[Tensor, Tensor]:
-        """The features, and each aspect's |f|² + b r²."""
+    def _perceive(self, latents: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """The features, and each aspect's |f|² and r²."""
         seen = self.features - len(self._scale)
         features, remainders = self._embedding(latents).split([seen, self.aspects - 1], 1)
         features = torch.cat([features, latents * self._scale], 1)
-        busy = F.pad(self._settings.remainder_weight * remainders * remainders, (0, 1))
-        return features, torch.addmm(busy, features * features, self._members)
+        return features, features * features @ self._members, F.pad(remainders * remainders, (0, 1))
 
 
 def log_distances(rows: Tensor, preferences: Tensor) -> Tensor:

@@ -1,17 +1,21 @@
 """Guesses at a target, each with a guess at the person who has it in mind."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from pbig.search.seeds import Stream
 from pbig.search.space import SearchSpace
 from pbig.search.strategies.ideal_point.geometry import Geometry
 from pbig.search.strategies.ideal_point.response_model import TRAITS, ResponseModel
 from pbig.search.strategies.ideal_point.settings import IdealPointSettings
 from pbig.search.tensors import to_tensor
+
+LINE_UP = 1500
 
 
 class Particles(NamedTuple):
@@ -31,7 +35,7 @@ class Prior:
 
     def draw(self, count: int, rng: np.random.Generator, like: Tensor | None = None) -> Particles:
         """`like` holds positions whose people get new targets. By default the people are new."""
-        noise, size = self.space.noise_dim, self.space.noise_dim + self.geometry.aspects + TRAITS
+        noise, size = self.space.noise_dim, self.space.noise_dim + self.geometry.leanings + TRAITS
         position = to_tensor(rng.standard_normal((count, size), np.float32))
         if like is not None:
             position[:, noise:] = like[rng.integers(len(like), size=count), noise:]
@@ -41,6 +45,22 @@ class Prior:
         leanings = position[:, self.space.noise_dim : -TRAITS]
         preferences = self.geometry.preferences(self.targets(position, labels), leanings)
         return Particles(position, labels, preferences)
+
+    def as_one_person(self, particles: Particles) -> Tensor:
+        """The preferences that their average person would have for each of their targets."""
+        position, labels, _ = particles
+        leanings = position[:, self.space.noise_dim : -TRAITS].mean(0).expand(len(position), -1)
+        return self.geometry.preferences(self.targets(position, labels), leanings)
+
+    @cached_property
+    def line_up(self) -> Tensor:
+        """The preferences for `LINE_UP` random targets."""
+        return self.as_one_person(self.draw(LINE_UP, Stream.INITIALISE.rng(0)))
+
+    @cached_property
+    def anyone(self) -> Tensor:
+        """Their mean, which gives a picture's mean squared distance from all others."""
+        return self.line_up.mean(0)
 
     def targets(self, position: Tensor, labels: Tensor) -> Tensor:
         noise = position[:, : self.space.noise_dim]

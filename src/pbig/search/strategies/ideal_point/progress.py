@@ -9,17 +9,15 @@ That evidence is a bounded running log-likelihood ratio, as in Wald's sequential
 import math
 from collections import deque
 
-from torch import Tensor
-
 from pbig.search.questions import Chosen, Observation
 from pbig.search.space import Latents
 from pbig.search.strategies.ideal_point.geometry import log_distances
+from pbig.search.strategies.ideal_point.particles import LINE_UP
 from pbig.search.strategies.ideal_point.posterior import Posterior
 from pbig.search.strategy import Progress
 from pbig.search.tensors import to_tensor
 
-LINE_UP = 1500  # Random pictures, whose third nearest stands for the nearest of 500.
-_NEAREST = 3
+_NEAREST = LINE_UP // 500  # This one of the line-up stands for the nearest of 500.
 # A logistic calibration against simulated searches: see docs/benchmarks.md.
 _BIAS, _SLOPE = 0.0, 2.0
 
@@ -34,12 +32,12 @@ _LITTLE = 0.1
 _WORTH_KEEPING = 0.25
 
 
-def margin(posterior: Posterior, estimate: Latents, line_up: Tensor) -> float:
+def margin(posterior: Posterior, estimate: Latents) -> float:
     """How much nearer to the estimate the target should be than the nearest of 500 others.
 
-    `line_up` holds the others' preferences. The unit is the deviation of their log distances.
+    The unit is the deviation of the others' log distances.
     """
-    geometry = posterior.prior.geometry
+    geometry, line_up = posterior.prior.geometry, posterior.prior.line_up
     row = geometry.design_rows(to_tensor(estimate[None]))[0] * geometry.masks[None]
     others, own = (log_distances(row, x) for x in (line_up, posterior.particles.preferences))
     return float((others.kthvalue(_NEAREST).values - own.mean()) / others.std().clamp_min(1e-6))

@@ -20,47 +20,47 @@ class IdealPointSettings(StrategySettings):
     """Distances are relative: two random pictures are about 1 apart."""
 
     # The latent's share of a squared distance. The embedding's aspects have the rest.
-    latent_share: float = Field(0.1, gt=0, lt=1)
+    latent_share: float = Field(0.05, gt=0, lt=1)
     # The length of an attribute's one-hot block, where random noise vectors are 1 apart.
     attribute_scale: _Positive = 0.5
     # How much people differ in the weight of an aspect, as the deviation of its logarithm.
-    weight_spread: float = Field(0.4, ge=0, le=2)
-    # How much of what the features leave out counts toward a distance.
-    remainder_weight: _Size = 0.7
+    weight_spread: float = Field(0.3, ge=0, le=2)
+    # How much of what the features leave out counts toward a typical person's distance.
+    remainder_weight: _Size = 0.8
     # The squared distance below which pictures are all much the same to a person.
     floor: _Positive = 0.05
     # A part's share of the distance when it is asked about. The rest of the picture still shows.
-    part_focus: float = Field(0.85, gt=0, le=1)
+    part_focus: float = Field(0.93, gt=0, le=1)
 
     # A typical person picks a picture in proportion to its distance to the power of -1 / noise.
-    noise: _Positive = 0.09
+    noise: _Positive = 0.075
     # The embedding's own error, as noise that grows with the pictures' distance from each other.
     noise_growth: _Size = 0.07
     # The distance at which a typical person who says "neither" begins to.
     neither: _Positive = 1.0
     # The chance, before each answer, that the person has another target in mind.
     drift: float = Field(0.005, ge=0, le=0.05)
-    # A starting picture counts as this many answers that chose it.
+    # A starting picture, or one that the person steered to, counts as this many answers that chose it.
     start_answers: int = Field(4, ge=0, le=32)
 
     particles: int = Field(128, ge=64, le=4096)
     # Hamiltonian moves of every particle after an answer.
     moves: int = Field(1, ge=1, le=32)
     # The most answers that one call learns from, however many it brings.
-    refit_answers: int = Field(500, ge=1, le=10_000)
+    refit_answers: int = Field(400, ge=1, le=10_000)
 
     # Pairs of pictures that a query is chosen from.
-    candidates: int = Field(32, ge=5, le=1024)
+    candidates: int = Field(48, ge=5, le=1024)
     # The least and the most that a candidate exaggerates a particle's difference from the mean.
-    reach: tuple[_Positive, _Positive] = (0.7, 1.6)
+    reach: tuple[_Positive, _Positive] = (0.5, 1.2)
     # In a long search, one query in so many is a probe for a change of mind.
     check_every: int = Field(10, ge=1)
     descent_steps: int = Field(3, ge=1, le=64)
     # The least length of a latent that is shown, as a share of a typical one's. Directions that
     # no answer has settled are best left near zero, but pictures wash out if all are.
     shortest: float = Field(SHORTEST, ge=0.5, le=1)
-    # The estimate's pull toward short latents, where the embedding errs least.
-    caution: _Size = 0.1
+    # How far the estimate is pushed from the average picture. At 0 it is nearest, but bland.
+    caricature: float = Field(0.3, ge=0, le=0.9)
     # A slider's reach, in typical latents' lengths.
     slider_reach: _Positive = 0.6
 

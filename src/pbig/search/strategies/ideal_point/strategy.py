@@ -7,11 +7,10 @@ from threading import Condition
 import numpy as np
 import torch
 from cachetools import LRUCache, cached
-from torch import Tensor
 
 from pbig.search.embedding import Embedding, decode_embedding, no_embedding
 from pbig.search.parts import Part
-from pbig.search.questions import Observation, Unsure
+from pbig.search.questions import Adjustment, Observation, Unsure
 from pbig.search.seeds import Stream
 from pbig.search.space import Latents, SearchSpace, rounded
 from pbig.search.strategies.ideal_point.acquisition import most_informative, probe
@@ -19,12 +18,12 @@ from pbig.search.strategies.ideal_point.estimate import estimate, refinements
 from pbig.search.strategies.ideal_point.geometry import Geometry
 from pbig.search.strategies.ideal_point.particles import Prior
 from pbig.search.strategies.ideal_point.posterior import Posterior
-from pbig.search.strategies.ideal_point.progress import LINE_UP, ProgressTracker, margin
+from pbig.search.strategies.ideal_point.progress import ProgressTracker, margin
 from pbig.search.strategies.ideal_point.settings import IdealPointSettings
 from pbig.search.strategy import Proposal, Refinements, Strategy, StrategyInputs, Turn
 
-# A rebuild moves the particles after each of the last answers, and less often before those.
-_REPLAYED_EXACTLY, _MOVE_EVERY = 64, 6
+# A rebuild from more answers than this saves moves, except after its last few answers.
+_REPLAYED_EXACTLY, _LAST_FEW, _MOVE_EVERY = 64, 24, 5
 _FIRST_PROBE = 25  # Until then, every query is wide enough to show a change of mind.
 _START_RIVALS, _START_WEIGHT = 3, 0.9
 
@@ -35,7 +34,7 @@ class IdealPointStrategy(Strategy):
     def __init__(self, inputs: StrategyInputs[IdealPointSettings]) -> None:
         self._inputs, rng = inputs, Stream.INITIALISE.rng(inputs.seed)
         embedding = decode_embedding(inputs.artifact) if inputs.artifact else None
-        prior, self._line_up = _prior(inputs.settings, inputs.space, embedding)
+        prior = _prior(inputs.settings, inputs.space, embedding)
         self._posterior, self._answers = Posterior(prior, rng), 0
         if inputs.start is not None:
             self._lean_toward(inputs.start, rng)
@@ -50,23 +49,24 @@ class IdealPointStrategy(Strategy):
     def observe(self, observations: Sequence[Observation]) -> None:
         recent = observations[-self._inputs.settings.refit_answers :]
         self._answers += len(observations) - len(recent)
+        moved = len(recent) if len(recent) <= _REPLAYED_EXACTLY else _LAST_FEW
         for left, observation in zip(range(len(recent), 0, -1), recent, strict=True):
             self._answers += 1
-            self._learn(observation, left <= _REPLAYED_EXACTLY or left % _MOVE_EVERY == 0)
+            self._learn(observation, left <= moved or left % _MOVE_EVERY == 0)
 
     @torch.inference_mode(False)
     def propose(self, turn: Turn) -> Proposal:
         """Gives one query, since choosing among them takes the whole posterior."""
         posterior, answers, start = self._posterior, self._answers, self._inputs.start
         if answers or start is None:
-            latent = rounded(estimate(posterior, turn.estimate))
+            latent = rounded(estimate(posterior))
         else:
             latent = self._inputs.space.project(start[None], self._inputs.settings.shortest)[0]
         if answers >= _FIRST_PROBE and (answers + 1) % self._inputs.settings.check_every == 0:
             query = probe(posterior, latent, turn)
         else:
             query = most_informative(posterior, self._answerable(), turn)
-        progress = self._tracker.progress(margin(posterior, latent, self._line_up))
+        progress = self._tracker.progress(margin(posterior, latent))
         return Proposal(latent, [query], progress)
 
     def refine(self, turn: Turn) -> Refinements:
@@ -83,13 +83,15 @@ class IdealPointStrategy(Strategy):
         foreseen = posterior.weigh(observation, rng)
         if move:
             posterior.move(rng)
+        if isinstance(observation.question, Adjustment) and observation.winner is not None:
+            self._lean_toward(observation.winner, rng, observation.weight)
         self._tracker.record(observation, foreseen, posterior.uncertainty)
 
-    def _lean_toward(self, start: Latents, rng: np.random.Generator) -> None:
-        """A starting picture is soft evidence: answers that prefer it to the present guesses."""
+    def _lean_toward(self, latent: Latents, rng: np.random.Generator, weight: float = 1) -> None:
+        """Takes a picture as soft evidence: answers that prefer it to the present guesses."""
         for _ in range(self._inputs.settings.start_answers):
-            latents = np.vstack([start, self._posterior.targets[:_START_RIVALS]])
-            self._posterior.weigh(Observation.of(latents, 0, _START_WEIGHT), rng)
+            latents = np.vstack([latent, self._posterior.targets[:_START_RIVALS]])
+            self._posterior.weigh(Observation.of(latents, 0, weight * _START_WEIGHT), rng)
             self._posterior.move(rng)
 
     def _answerable(self) -> dict[Part | None, float]:
@@ -112,11 +114,6 @@ def _identity(
 
 
 @cached(LRUCache(32), _identity, condition=Condition())  # A second caller waits for the first.
-def _prior(
-    settings: IdealPointSettings, space: SearchSpace, embedding: Embedding | None
-) -> tuple[Prior, Tensor]:
-    """What searches of one space share: the prior, and the preferences of a random line-up."""
-    prior = Prior(settings, space, Geometry(settings, space, embedding or no_embedding(space.dim)))
-    position, labels, _ = prior.draw(LINE_UP, Stream.INITIALISE.rng(0))
-    position[:, space.noise_dim :] = 0
-    return prior, prior.at(position, labels).preferences
+def _prior(settings: IdealPointSettings, space: SearchSpace, embedding: Embedding | None) -> Prior:
+    """Searches of one space share it."""
+    return Prior(settings, space, Geometry(settings, space, embedding or no_embedding(space.dim)))
