@@ -104,7 +104,7 @@ def test_a_strategy_without_the_ability_neither_asks_nor_hears_about_a_part(mode
 def test_a_notebook_names_the_part_and_dims_the_rest(model):
     images = model.sample(2, seed=0)
     html = pbig.Query(ClosestPart(part=TOP), images, np.empty(0))._repr_html_()
-    assert "Whose &lt;b&gt;top&lt;/b&gt; is closest?" in html
+    assert "at the &lt;b&gt;top&lt;/b&gt;. Which is closest?" in html
     files = re.findall('base64,([^"]+)', html)
     shown = np.array([Image.open(io.BytesIO(base64.b64decode(file))) for file in files])
     np.testing.assert_array_equal(shown[:, :64], np.array(images)[:, :64])

@@ -5,8 +5,8 @@ import pytest
 import torch
 
 from pbig.errors import InvalidInputError
-from pbig.evaluation.judges import load_judge, relative_distances
 from pbig.evaluation.calibration import calibrate
+from pbig.evaluation.judges import load_judge, relative_distances
 from pbig.models.catalog import Catalog
 from pbig.models.perception.components import grid
 from pbig.models.perception.features import PerceptualFeatures
@@ -77,7 +77,8 @@ def test_named_parts_are_kept_and_each_sees_its_own_region(random_resnet):
     *_, sky, ground = (outputs[1:] - outputs[0])[:, : sum(embedding.sizes)].split(
         embedding.sizes, 1
     )
-    assert (sky.norm(dim=1).argmax(), ground.norm(dim=1).argmax()) == (0, 3)
+    assert sky[0].norm() > 2 * sky[3].norm()
+    assert ground[3].norm() > 2 * ground[0].norm()
 
 
 def test_a_model_that_draws_one_picture_is_refused(random_resnet):

@@ -37,7 +37,7 @@ def _readable(name: str) -> str:
 
 
 class Part(Spec):
-    """A region of every picture. Its name completes "Which is closest in the …?"."""
+    """A region of every picture. Its name completes "Look only at the …"."""
 
     name: Annotated[str, Field(min_length=1, max_length=40), AfterValidator(_readable)]
     boxes: tuple[Box, ...] = Field(min_length=1, max_length=16)

@@ -41,7 +41,7 @@ class Query:
         if self.part is None:
             return self.images._repr_html_()
         row = _row(((image, str(i)) for i, image in enumerate(self.images)), self.part.boxes)
-        return f"<p>Whose {html.escape(self.part.name)} is closest?</p>{row}"
+        return f"<p>Look only at the {html.escape(self.part.name)}. Which is closest?</p>{row}"
 
 
 @dataclass(frozen=True, eq=False)

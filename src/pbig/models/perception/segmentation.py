@@ -1,8 +1,7 @@
 """Finds the parts of a model's pictures: the regions whose cells vary together.
 
 Cells are compared by linear centred kernel alignment (Kornblith et al., 2019), and joined by
-average linkage with their neighbours. Where pictures are symmetric on average, as faces are, a cell
-first joins its mirror image: people see two eyes as one part.
+average linkage. A region is connected, except that a cell may join its mirror image, as ears do.
 """
 
 from itertools import combinations, groupby
@@ -16,8 +15,7 @@ from pbig.models.perception.features import PART_TERMS, Maps
 from pbig.search.parts import Box, Part, Parts
 
 _SIDE, _PARTS, _SAMPLES = 4, 4, 512
-_ASYMMETRY = 0.2  # The most for that, as a share of the pictures' variance.
-_ROWS, _COLUMNS = ("top", "upper", "", "lower", "bottom"), ("left", "", "right")
+_ROWS, _COLUMNS = ("top", "", "bottom"), ("left", "", "right")
 
 _Cells = list[tuple[int, int]]  # Rows and columns
 
@@ -25,9 +23,6 @@ _Cells = list[tuple[int, int]]  # Rows and columns
 def find_parts(samples: Maps) -> Parts:
     alignment = _alignment(samples)
     regions = [[(row, column)] for row in range(_SIDE) for column in range(_SIDE)]
-    mean, variance = samples["lightness"].mean(0), samples["lightness"].var(0)
-    if (mean - mean.flip(-1)).square().mean() < _ASYMMETRY * variance.mean():
-        regions = [[(y, x), (y, _SIDE - 1 - x)] for ((y, x),) in regions if 2 * x < _SIDE]
 
     def affinity(pair: tuple[_Cells, _Cells]) -> float:
         """Dividing by the joint size keeps one region from taking most of the picture."""
@@ -62,7 +57,11 @@ def _alignment(samples: Maps) -> NDArray[np.float32]:
 
 
 def _touch(first: _Cells, second: _Cells) -> bool:
-    return any(abs(y - v) + abs(x - u) == 1 for y, x in first for v, u in second)
+    return any(
+        abs(y - v) + abs(x - u) == 1 or (y, x) == (v, _SIDE - 1 - u)
+        for y, x in first
+        for v, u in second
+    )
 
 
 def _name(region: _Cells) -> str:
@@ -71,9 +70,7 @@ def _name(region: _Cells) -> str:
     down, across = _ROWS[int(row * len(_ROWS))], _COLUMNS[int(column * len(_COLUMNS))]
     if not across and sum(x in (0, _SIDE - 1) for _, x in region) > 0.7 * len(region):
         across = "sides"
-    if not across and down not in ("top", "bottom"):
-        across = "middle"
-    return f"{down} {across}".strip()
+    return f"{down} {across}".strip() or "middle"
 
 
 def _boxes(region: _Cells) -> tuple[Box, ...]:

@@ -69,7 +69,7 @@ class SemiViewedFlow(ParticipantFlow):
             "the picture you saw",
         )
         part = session.frame.shown.question.asked_part
-        which = f"Whose {part.name}" if part else "Which"
+        which = f"Look only at the {part.name}. Which" if part else "Which"
         return Wording(question=f"{which} is {nearer} to {seen}?", target=seen)
 
     def measures(self, session: ParticipantSession) -> dict[str, Any]:

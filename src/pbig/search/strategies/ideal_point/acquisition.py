@@ -4,7 +4,9 @@ A query is built greedily for the most mutual information between its answer and
 (Lindley, 1956). Since the person is noisy, that favours pictures that are plainly different.
 """
 
+from collections import Counter
 from collections.abc import Mapping
+from itertools import combinations
 
 import numpy as np
 import torch
@@ -20,33 +22,32 @@ from pbig.search.tensors import to_tensor
 
 _SURE = 0.98  # No answer is taken to be more certain than this, whatever the pair.
 _LEAST_LOGIT = -30
+_VARIANTS = 5
 
 
 def most_informative(
-    posterior: Posterior, answerable: Mapping[Part | None, float], turn: Turn
+    posterior: Posterior, estimate: Latents, answerable: Mapping[Part | None, float], turn: Turn
 ) -> ScoredQuery:
     """Builds a query for each region in `answerable`, which has the chance of an answer about it.
 
-    Each starts from its best mirrored pair. A gallery grows from that, and then chooses its first
-    two pictures again.
+    Each starts from its best pair. A gallery grows from that, and then chooses its first two
+    pictures again.
     """
     geometry, people, regions = posterior.prior.geometry, posterior.people, list(answerable)
-    latents = _mirrored(posterior, turn.rng)
-    pairs, each = len(latents) // 2, torch.arange(len(regions))
+    latents, pairs = _candidates(posterior, estimate, turn.rng)
     rows = geometry.design_rows(to_tensor(latents))
     masks = torch.stack([geometry.masks[region] for region in regions])
     # With each particle's own person, queries would be spent on learning what the person weighs.
     preferences = posterior.prior.as_one_person(posterior.particles)
-    distances = log_distances(
-        masks[:, None] * rows, preferences
-    )  # [regions, candidates, particles]
-    kinds = [int(region is not None) for region in regions]
+    # [regions, candidates, particles]
+    distances = log_distances(masks[:, None] * rows, preferences)
+    kinds, each = [int(region is not None) for region in regions], torch.arange(len(regions))
     variance = people.variance[kinds] + posterior.says_equal * people.tie.square() / 4
-    separation = geometry.separation(torch.stack(rows.chunk(2), 1), masks).T
-    slopes = people.slopes(variance[:, None], separation[:, :, None])
+    slopes = people.slopes(variance[:, None], geometry.separation(rows[pairs], masks).T[:, :, None])
 
-    worth, best = pair_information((distances[:, pairs:] - distances[:, :pairs]) * slopes).max(1)
-    chosen = torch.stack([best, best + pairs], 1)
+    first, second = (distances.index_select(1, side) for side in pairs.T)
+    worth, best = pair_information((second - first) * slopes).max(1)
+    chosen = pairs[best]
     if turn.choices > 2:
         logits = (distances.amin(1, keepdim=True) - distances) * slopes[each, best, None]
         logits = logits.clamp_min(_LEAST_LOGIT)
@@ -96,16 +97,26 @@ def gallery_information(shown: Tensor, candidates: Tensor) -> Tensor:
     return entropy - (total.log() - expected_logit).mean(2)
 
 
-def _mirrored(posterior: Posterior, rng: np.random.Generator) -> Latents:
-    """Exaggerated particles, and then their mirror images about the mean.
+def _candidates(
+    posterior: Posterior, estimate: Latents, rng: np.random.Generator
+) -> tuple[Latents, Tensor]:
+    """Latents to choose from, and the indices of some pairs of them [pairs, 2].
 
-    What such a pair has in common cancels in the answer, and with it much of the embedding's error.
+    A pair is a particle and its mirror image about the mean, or the estimate with two likely sets
+    of attributes. What its pictures share cancels in the answer, and so does the embedding's error
+    about that.
     """
     settings, space, targets = posterior.prior.settings, posterior.prior.space, posterior.targets
-    count, (least, most) = settings.candidates, settings.reach
-    latents = np.resize(rng.permutation(targets), (2 * count, space.dim))
-    mean = targets[:, : space.noise_dim].mean(0)
-    reach = least * (most / least) ** rng.random((count, 1))
-    moves = reach * (latents[:count, : space.noise_dim] - mean)
-    latents[:, : space.noise_dim] = mean + np.concatenate([moves, -moves])
-    return space.project(latents, settings.shortest)
+    count, (least, most), noise = settings.candidates, settings.reach, slice(space.noise_dim)
+    mirrored = np.resize(rng.permutation(targets), (2 * count, space.dim))
+    mean, reach = targets[:, noise].mean(0), least * (most / least) ** rng.random((count, 1))
+    moves = reach * (mirrored[:count, noise] - mean)
+    mirrored[:, noise] = mean + np.concatenate([moves, -moves])
+
+    common = Counter(map(tuple, targets[:, space.width :].tolist())).most_common(_VARIANTS)
+    variants = estimate[None].repeat(len(common), 0)
+    variants[:, space.width :] = [attributes for attributes, _ in common]
+    latents = np.concatenate([space.project(mirrored, settings.shortest), variants])
+    pairs = [(i, count + i) for i in range(count)]
+    pairs += combinations(range(len(mirrored), len(latents)), 2)
+    return latents, torch.tensor(pairs)

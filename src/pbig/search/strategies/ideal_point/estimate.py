@@ -11,6 +11,7 @@ from pbig.search.tensors import to_tensor
 
 _SHORTEST = 0.85  # An estimate is an average, and would wash out at the length that a query can.
 _STARTS, _ALTERNATIVES, _SLIDERS = 24, 4, 3
+_TYPICAL = 0.9
 # The steps that a line search tries, as shares of a typical latent's length.
 _STRIDES = np.array([0, 0.02, 0.05, 0.1, 0.2], np.float32)[:, None]
 
@@ -48,7 +49,9 @@ def refinements(posterior: Posterior) -> Refinements:
     """Guesses that are unlike each other, and the moves that best tell the guesses' looks apart."""
     prior, targets = posterior.prior, posterior.targets
     looks = prior.geometry.appearances(posterior.particles.preferences)
-    looks = looks - looks.mean(0)
+    # The farthest include guesses that were just born, and fit no earlier answer.
+    kept = (looks - looks.mean(0)).norm(dim=1).argsort()[: int(_TYPICAL * len(looks))]
+    looks, targets = looks[kept] - looks[kept].mean(0), targets[kept.tolist()]
     # Each alternative is the guess that most shortens the way from the others to what is on offer.
     between, gaps, chosen = torch.cdist(looks, looks), looks.norm(dim=1), list[int]()
     for _ in range(_ALTERNATIVES):

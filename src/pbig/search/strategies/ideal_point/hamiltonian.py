@@ -14,7 +14,7 @@ from torch import Tensor
 from pbig.search.strategies.ideal_point.particles import Particles, Prior
 from pbig.search.tensors import to_tensor
 
-_STIFF_DIRECTIONS = 32
+_STIFF_DIRECTIONS = 24
 _FIRST_STEP, _LEAST_STEP, _LONGEST_STEP, _ACCEPTED = 0.6, 0.02, 1.2, 0.6
 _RELABEL = 0.2
 

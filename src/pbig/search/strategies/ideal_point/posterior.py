@@ -49,7 +49,8 @@ class Posterior:
     @property
     def uncertainty(self) -> float:
         """The mean squared distance between two guesses, by their features."""
-        return 2 * float(self.prior.geometry.appearances(self.particles.preferences).var(0).sum())
+        looks = self.prior.geometry.appearances(self.particles.preferences)
+        return 2 * float((looks - looks.mean(0)).square().sum()) / len(looks)
 
     def weigh(self, observation: Observation, rng: np.random.Generator) -> float:
         """Takes in an answer, and gives the probability that was foreseen for it.

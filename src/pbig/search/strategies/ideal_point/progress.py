@@ -19,7 +19,7 @@ from pbig.search.tensors import to_tensor
 
 _NEAREST = LINE_UP // 500  # This one of the line-up stands for the nearest of 500.
 # A logistic calibration against simulated searches: see docs/benchmarks.md.
-_BIAS, _SLOPE = 0.0, 2.0
+_BIAS, _SLOPE, _CEILING = 0.7, 1.5, 0.88
 
 _WINDOW, _FEWEST_CHOICES = 20, 3
 # Evidence is bounded, so that a change of mind or of heart shows within a few answers.
@@ -65,7 +65,7 @@ class ProgressTracker:
         self.evidence = min(max(self.evidence + gained, _LEAST_EVIDENCE), _MOST_EVIDENCE)
 
     def progress(self, margin: float) -> Progress:
-        value = _sigmoid(_BIAS + _SLOPE * margin) * _sigmoid(self.evidence - _EVEN_ODDS)
+        value = _CEILING * _sigmoid(_BIAS + _SLOPE * margin) * _sigmoid(self.evidence - _EVEN_ODDS)
         if len(self._chose) < _WINDOW:
             return Progress(value, "searching")
         narrowing = self._uncertainties[-1] < (1 - _LITTLE) * self._uncertainties[0]

@@ -35,27 +35,27 @@ class IdealPointSettings(StrategySettings):
     # A typical person picks a picture in proportion to its distance to the power of -1 / noise.
     noise: _Positive = 0.075
     # The embedding's own error, as noise that grows with the pictures' distance from each other.
-    noise_growth: _Size = 0.07
+    noise_growth: _Size = 0.12
     # The distance at which a typical person who says "neither" begins to.
     neither: _Positive = 1.0
     # The chance, before each answer, that the person has another target in mind.
-    drift: float = Field(0.005, ge=0, le=0.05)
-    # A starting picture, or one that the person steered to, counts as this many answers that chose it.
+    drift: float = Field(0.002, ge=0, le=0.05)
+    # A starting picture, or one that was steered to, counts as this many answers that chose it.
     start_answers: int = Field(4, ge=0, le=32)
 
-    particles: int = Field(128, ge=64, le=4096)
+    particles: int = Field(112, ge=64, le=4096)
     # Hamiltonian moves of every particle after an answer.
     moves: int = Field(1, ge=1, le=32)
     # The most answers that one call learns from, however many it brings.
     refit_answers: int = Field(400, ge=1, le=10_000)
 
     # Pairs of pictures that a query is chosen from.
-    candidates: int = Field(48, ge=5, le=1024)
+    candidates: int = Field(40, ge=5, le=1024)
     # The least and the most that a candidate exaggerates a particle's difference from the mean.
     reach: tuple[_Positive, _Positive] = (0.5, 1.2)
     # In a long search, one query in so many is a probe for a change of mind.
     check_every: int = Field(10, ge=1)
-    descent_steps: int = Field(3, ge=1, le=64)
+    descent_steps: int = Field(2, ge=1, le=64)
     # The least length of a latent that is shown, as a share of a typical one's. Directions that
     # no answer has settled are best left near zero, but pictures wash out if all are.
     shortest: float = Field(SHORTEST, ge=0.5, le=1)

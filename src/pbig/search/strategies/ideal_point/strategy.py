@@ -65,7 +65,7 @@ class IdealPointStrategy(Strategy):
         if answers >= _FIRST_PROBE and (answers + 1) % self._inputs.settings.check_every == 0:
             query = probe(posterior, latent, turn)
         else:
-            query = most_informative(posterior, self._answerable(), turn)
+            query = most_informative(posterior, latent, self._answerable(), turn)
         progress = self._tracker.progress(margin(posterior, latent))
         return Proposal(latent, [query], progress)
 
