@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from pbig.artifacts.layout import SESSIONS
 from pbig.models.images import decode_picture
 from tests.support.client import Session, assert_problem
 
@@ -36,9 +37,13 @@ def test_a_phone_photo_gives_a_start_that_is_like_it(http, faces, face, home, st
     def unlikeness(pixels):
         return np.abs(pixels - np.asarray(face, np.float32)).mean((-1, -2, -3))
 
-    files = set(home.rglob("*"))
+    def files():
+        """The archiver writes earlier tests' sessions when it pleases."""
+        return {path for path in home.rglob("*") if SESSIONS not in path.relative_to(home).parts}
+
+    before = files()
     reply = http.post(PROJECT, content=as_a_phone_saves_it(face))
-    assert set(home.rglob("*")) == files
+    assert files() == before
     session = Session(http, strategy=strategy, start=reply.raise_for_status().json()["latent"])
     samples = faces.generate(faces.space.sample(100, np.random.default_rng(0)))
     first = session.pixels(session.view["estimate"]["image"])

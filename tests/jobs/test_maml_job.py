@@ -163,6 +163,18 @@ def test_a_job_learns_from_those_in_a_study_who_consented(admin, worker, home):
         )
 
 
+def test_a_job_gets_no_answer_about_a_part(admin, worker, home):
+    arms = [{"name": "parts", "parts": True}]
+    study = Study(admin.http, answers=8, training_consent="Train on it", arms=arms)
+    willing = study.join(training=True).complete()
+    whole = [row for row in study.rows() if not row["part"]]
+    with worker.frozen():
+        id = admin.submit(TINY | {"study": study.id})
+        (session,) = read_sessions(answers_path(home / "jobs" / id))
+        assert len(session) == len(whole) < 8
+        willing.post("/withdraw")
+
+
 @pytest.fixture
 def useless(home, faces):
     """Makes the current warm start one of all zeros, which any training beats."""

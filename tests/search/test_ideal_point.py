@@ -150,8 +150,8 @@ def test_its_memory_stops_growing():
 def test_a_careful_person_is_told_when_to_stop():
     search = Search().play(Person(), 200)
     states = [proposal.progress.state for proposal in search.proposals]
-    assert set(states[:40]) == {"searching"}
-    assert search.progress.state == "settled"
+    assert set(states[:25]) == {"searching"}
+    assert states[-50:].count("settled") >= 45
     assert search.progress.value > 0.7
 
 

@@ -110,7 +110,7 @@ def _candidates(
     count, (least, most), noise = settings.candidates, settings.reach, slice(space.noise_dim)
     mirrored = np.resize(rng.permutation(targets), (2 * count, space.dim))
     mean, reach = targets[:, noise].mean(0), least * (most / least) ** rng.random((count, 1))
-    moves = reach * (mirrored[:count, noise] - mean)
+    moves = posterior.prior.geometry.trust * reach * (mirrored[:count, noise] - mean)
     mirrored[:, noise] = mean + np.concatenate([moves, -moves])
 
     common = Counter(map(tuple, targets[:, space.width :].tolist())).most_common(_VARIANTS)

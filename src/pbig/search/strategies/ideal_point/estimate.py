@@ -12,18 +12,22 @@ from pbig.search.tensors import to_tensor
 _SHORTEST = 0.85  # An estimate is an average, and would wash out at the length that a query can.
 _STARTS, _ALTERNATIVES, _SLIDERS = 24, 4, 3
 _TYPICAL = 0.9
+# Between these numbers of answers the caricature fades out, and the descent gains so many steps.
+_EARLY, _LATE, _LATE_STEPS = 30, 100, 4
 # The steps that a line search tries, as shares of a typical latent's length.
 _STRIDES = np.array([0, 0.02, 0.05, 0.1, 0.2], np.float32)[:, None]
 
 
-def estimate(posterior: Posterior) -> Latents:
+def estimate(posterior: Posterior, answers: int) -> Latents:
     """A latent [dim] that is near the target and far from others, with the likeliest attributes.
 
     The descent is short, and starts afresh each time: a long one finds the embedding's errors.
     """
     prior, targets = posterior.prior, posterior.targets
     space, settings = prior.space, prior.settings
-    preference = posterior.particles.preferences.mean(0) - settings.caricature * prior.anyone
+    late = float(np.interp(answers, [_EARLY, _LATE], [0, 1]))
+    caricature = (1 - late) * settings.caricature
+    preference = posterior.particles.preferences.mean(0) - caricature * prior.anyone
     preference *= prior.geometry.masks[None]
 
     def expected(latents: Tensor) -> Tensor:
@@ -37,7 +41,7 @@ def estimate(posterior: Posterior) -> Latents:
     starts = np.vstack([mean, targets[:_STARTS]])
     starts[:, space.width :] = mean[space.width :]
     latent = nearest(starts)
-    for _ in range(settings.descent_steps):
+    for _ in range(settings.descent_steps + int(late * _LATE_STEPS)):
         point = torch.tensor(latent, requires_grad=True)
         (slope,) = torch.autograd.grad(expected(point).sum(), point)
         latent = nearest(latent - _STRIDES * _stride(slope, space))

@@ -16,10 +16,15 @@ from torch import Tensor
 
 from pbig.search.embedding import Embedding
 from pbig.search.parts import Part
+from pbig.search.seeds import Stream
 from pbig.search.space import SearchSpace
 from pbig.search.strategies.ideal_point.settings import IdealPointSettings
+from pbig.search.tensors import to_tensor
 
 _REMAINDER_SPREAD = 0.6  # How much people differ in b, as the deviation of its logarithm.
+# A good embedding leaves at most this share of a squared distance to its remainders.
+_GOOD_REMAINDER = 0.3
+_LATENT_SHARE_OF_DOUBT = 0.3
 
 
 class Geometry:
@@ -38,7 +43,10 @@ class Geometry:
         self.aspects, self.features = len(sizes), int(sizes.sum())
         self.leanings = self.aspects + 1
         self._members = torch.eye(self.aspects)[torch.repeat_interleave(sizes)]
-        own = settings.latent_share if embedding.sizes else 1.0
+        # From 0 to 1. A poor embedding holds only nearby, and leaves more for the latent to say.
+        self.trust = _GOOD_REMAINDER / max(self._remainder(space), _GOOD_REMAINDER)
+        seen = (1 - settings.latent_share) * (1 - _LATENT_SHARE_OF_DOUBT * (1 - self.trust))
+        own = 1 - seen if embedding.sizes else 1.0
         self._shares = torch.cat([(1 - own) * self._embedding.shares, torch.tensor([own])])
         alone = torch.eye(self.aspects)[-1 - len(embedding.parts) : -1]
         shares = torch.cat([self._shares[None], self._shares.lerp(alone, settings.part_focus)])
@@ -80,6 +88,12 @@ class Geometry:
         """The targets' features, scaled so that distances between them are the whole picture's."""
         weights = preferences[:, self.features : self.features + self.aspects] @ self._members.T
         return preferences[:, : self.features] / weights * self.masks[None][: self.features].sqrt()
+
+    def _remainder(self, space: SearchSpace) -> float:
+        """The share of two random pictures' squared distance that the features leave out."""
+        outputs = self._embedding(to_tensor(space.sample(256, Stream.INITIALISE.rng(0))))
+        remainders = outputs[:, sum(self._embedding.sizes) :]
+        return 2 * float(remainders.square().mean(0) @ self._embedding.shares)
 
     def _perceive(self, latents: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """The features, and each aspect's |f|² and r²."""

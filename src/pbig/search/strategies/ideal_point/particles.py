@@ -69,7 +69,7 @@ class Prior:
         return torch.cat([noise, labels], 1)
 
     def people(self, position: Tensor) -> ResponseModel:
-        return ResponseModel.of(position[:, -TRAITS:], self.settings)
+        return ResponseModel.of(position[:, -TRAITS:], self.settings, self.geometry.trust)
 
     def relabelled(self, labels: Tensor, chance: float, rng: np.random.Generator) -> Tensor:
         """Each open attribute is drawn again with this chance, which is a symmetric proposal."""

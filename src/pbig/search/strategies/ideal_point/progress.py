@@ -9,6 +9,8 @@ That evidence is a bounded running log-likelihood ratio, as in Wald's sequential
 import math
 from collections import deque
 
+import numpy as np
+
 from pbig.search.questions import Chosen, Observation
 from pbig.search.space import Latents
 from pbig.search.strategies.ideal_point.geometry import log_distances
@@ -27,9 +29,9 @@ _LEAST_EVIDENCE, _MOST_EVIDENCE = -3.0, 5.0
 _DOUBTED, _TRUSTED = -1.0, 3.0
 _EVEN_ODDS = 1.0  # The evidence at which the posterior's view counts half.
 _SURPRISING = 0.1
-# Less narrowing than this over the window isn't worth a person's time.
-_LITTLE = 0.1
-_WORTH_KEEPING = 0.25
+# Less narrowing than this from one half of the window to the next isn't worth a person's time.
+_LITTLE = 0.05
+_WORTH_KEEPING, _ENOUGH = 0.25, 0.8
 
 
 def margin(posterior: Posterior, estimate: Latents) -> float:
@@ -44,11 +46,11 @@ def margin(posterior: Posterior, estimate: Latents) -> float:
 
 
 class ProgressTracker:
-    def __init__(self, uncertainty: float) -> None:
+    def __init__(self) -> None:
         self.evidence = (
             0.0  # The log odds that the answers follow the posterior, and aren't guesses.
         )
-        self._uncertainties = deque([uncertainty], _WINDOW + 1)
+        self._uncertainties = deque[float](maxlen=_WINDOW)
         self._chose = deque[bool](maxlen=_WINDOW)
 
     def record(self, observation: Observation, foreseen: float, uncertainty: float) -> None:
@@ -68,7 +70,9 @@ class ProgressTracker:
         value = _CEILING * _sigmoid(_BIAS + _SLOPE * margin) * _sigmoid(self.evidence - _EVEN_ODDS)
         if len(self._chose) < _WINDOW:
             return Progress(value, "searching")
-        narrowing = self._uncertainties[-1] < (1 - _LITTLE) * self._uncertainties[0]
+        # Medians, since one particle that was just born can double the uncertainty for a step.
+        earlier, later = np.median(np.reshape(self._uncertainties, (2, -1)), 1)
+        narrowing = later < (1 - _LITTLE) * earlier and value < _ENOUGH
         if narrowing and sum(self._chose) >= _FEWEST_CHOICES and self.evidence > _DOUBTED:
             return Progress(value, "searching")
         sound = self.evidence > _TRUSTED and value > _WORTH_KEEPING

@@ -35,8 +35,11 @@ class ResponseModel:
     noise_growth: float
 
     @classmethod
-    def of(cls, traits: Tensor, settings: IdealPointSettings) -> Self:
-        """`traits` [people, TRAITS] are standard normal under the prior."""
+    def of(cls, traits: Tensor, settings: IdealPointSettings, trust: float) -> Self:
+        """`traits` [people, TRAITS] are standard normal under the prior.
+
+        Less `trust` in the embedding brings nearer pictures, whose errors have more in common.
+        """
         noise, part_noise, lapse, part_lapse, tie, neither = traits.T
         noise = math.log(settings.noise) + _NOISE_SPREAD * noise
         part_noise = noise + _PART_NOISE + _PART_NOISE_SPREAD * part_noise
@@ -46,7 +49,7 @@ class ResponseModel:
             torch.stack([lapse, lapse + _PART_LAPSE_SPREAD * part_lapse]).sigmoid(),
             (_TIE + _TIE_SPREAD * tie).exp(),
             math.log(settings.neither) + _NEITHER_SPREAD * neither,
-            settings.noise_growth,
+            trust * settings.noise_growth,
         )
 
     def slopes(self, variance: Tensor, separation: Tensor) -> Tensor:

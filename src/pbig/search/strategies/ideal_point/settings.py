@@ -19,7 +19,7 @@ _KEPT_FROM_REVISION_1 = ("check_every", "shortest", "slider_reach")
 class IdealPointSettings(StrategySettings):
     """Distances are relative: two random pictures are about 1 apart."""
 
-    # The latent's share of a squared distance. The embedding's aspects have the rest.
+    # The latent's share of a squared distance, with a good embedding. Its aspects have the rest.
     latent_share: float = Field(0.05, gt=0, lt=1)
     # The length of an attribute's one-hot block, where random noise vectors are 1 apart.
     attribute_scale: _Positive = 0.5
@@ -59,7 +59,7 @@ class IdealPointSettings(StrategySettings):
     # The least length of a latent that is shown, as a share of a typical one's. Directions that
     # no answer has settled are best left near zero, but pictures wash out if all are.
     shortest: float = Field(SHORTEST, ge=0.5, le=1)
-    # How far the estimate is pushed from the average picture. At 0 it is nearest, but bland.
+    # How far an early estimate is pushed from the average picture. At 0 it is nearest, but bland.
     caricature: float = Field(0.3, ge=0, le=0.9)
     # A slider's reach, in typical latents' lengths.
     slider_reach: _Positive = 0.6

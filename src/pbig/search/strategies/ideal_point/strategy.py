@@ -38,7 +38,7 @@ class IdealPointStrategy(Strategy):
         self._posterior, self._answers = Posterior(prior, rng), 0
         if inputs.start is not None:
             self._lean_toward(inputs.start, rng)
-        self._tracker = ProgressTracker(self._posterior.uncertainty)
+        self._tracker = ProgressTracker()
         self._answered, self._unsure = Counter[Part](), Counter[Part]()
 
     @property
@@ -59,7 +59,7 @@ class IdealPointStrategy(Strategy):
         """Gives one query, since choosing among them takes the whole posterior."""
         posterior, answers, start = self._posterior, self._answers, self._inputs.start
         if answers or start is None:
-            latent = rounded(estimate(posterior))
+            latent = rounded(estimate(posterior, answers))
         else:
             latent = self._inputs.space.project(start[None], self._inputs.settings.shortest)[0]
         if answers >= _FIRST_PROBE and (answers + 1) % self._inputs.settings.check_every == 0:
