@@ -48,8 +48,9 @@ def line_up(http, source, **fields):
 
 
 def test_line_ups_give_the_identification_rate_of_each_arm(http):
+    """One target has a near twin among its decoys, so the makers need many answers."""
     arms = [{"name": "good", "told_attributes": True}, {"name": "bad"}]
-    source = Study(http, arms=arms, answers=25, checks={"attention": 0, "repeats": 0}, seed=2)
+    source = Study(http, arms=arms, answers=50, checks={"attention": 0, "repeats": 0}, seed=2)
     for i in range(4):
         maker = source.join(f"maker {i}")
         maker.complete(carefully if maker.view["condition"] else contrarily)
