@@ -60,11 +60,14 @@ def test_each_arm_says_whether_it_asks_about_parts(admin, page):
 def test_models_jobs_and_keys(admin, page):
     page.get_by_role("link", name="Models").click()
     expect(page.get_by_text("current", exact=True)).to_have_count(2)
-    button(page, "Roll back").first.click()
+    # Other tests may have left rows of their own that were rolled back.
+    id = admin.get("/v1/models/faces/warm-starts").json()["current"]
+    row = page.get_by_role("row").filter(has_text=id)
+    button(row, "Roll back").click()
     expect(page.get_by_role("dialog")).to_contain_text("New sessions get no warm start")
     button(page, "Yes, roll back").click()
-    expect(page.get_by_text("rolled back")).to_be_visible()
-    button(page, "Reinstate").click()
+    expect(row.get_by_text("rolled back")).to_be_visible()
+    button(row, "Reinstate").click()
     expect(page.get_by_text("current", exact=True)).to_have_count(2)
     button(page, "Learn a new warm start").click()
     button(page.locator("main"), "Cancel").click()
