@@ -143,7 +143,7 @@ class Search:
 
     @property
     def parts(self) -> Parts:
-        """The parts that can be asked about. None without `parts`, or an embedding that has any."""
+        """The parts that can be asked about. Empty unless `parts` and the embedding allow."""
         return self._inputs.parts
 
     @property

@@ -47,9 +47,8 @@ def margin(posterior: Posterior, estimate: Latents) -> float:
 
 class ProgressTracker:
     def __init__(self) -> None:
-        self.evidence = (
-            0.0  # The log odds that the answers follow the posterior, and aren't guesses.
-        )
+        # The log odds that the answers follow the posterior, and aren't guesses.
+        self._evidence = 0.0
         self._uncertainties = deque[float](maxlen=_WINDOW)
         self._chose = deque[bool](maxlen=_WINDOW)
 
@@ -64,18 +63,18 @@ class ProgressTracker:
             gained = math.log(foreseen * len(observation.latents))
         else:
             gained = min(math.log(foreseen / _SURPRISING), 0)
-        self.evidence = min(max(self.evidence + gained, _LEAST_EVIDENCE), _MOST_EVIDENCE)
+        self._evidence = min(max(self._evidence + gained, _LEAST_EVIDENCE), _MOST_EVIDENCE)
 
     def progress(self, margin: float) -> Progress:
-        value = _CEILING * _sigmoid(_BIAS + _SLOPE * margin) * _sigmoid(self.evidence - _EVEN_ODDS)
+        value = _CEILING * _sigmoid(_BIAS + _SLOPE * margin) * _sigmoid(self._evidence - _EVEN_ODDS)
         if len(self._chose) < _WINDOW:
             return Progress(value, "searching")
         # Medians, since one particle that was just born can double the uncertainty for a step.
         earlier, later = np.median(np.reshape(self._uncertainties, (2, -1)), 1)
         narrowing = later < (1 - _LITTLE) * earlier and value < _ENOUGH
-        if narrowing and sum(self._chose) >= _FEWEST_CHOICES and self.evidence > _DOUBTED:
+        if narrowing and sum(self._chose) >= _FEWEST_CHOICES and self._evidence > _DOUBTED:
             return Progress(value, "searching")
-        sound = self.evidence > _TRUSTED and value > _WORTH_KEEPING
+        sound = self._evidence > _TRUSTED and value > _WORTH_KEEPING
         return Progress(value, "settled" if sound else "stuck")
 
 
