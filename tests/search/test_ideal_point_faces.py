@@ -8,7 +8,6 @@ import torch
 
 import pbig
 from pbig.models.catalog import BUNDLED
-from pbig.models.perception.components import grid
 
 
 @pytest.fixture(scope="module")
@@ -19,7 +18,7 @@ def model():
 def distances(images, target, part=None):
     small = np.stack([np.asarray(image.reduce(8), float) for image in [*images, target]])
     errors = np.abs(small[:-1] - small[-1]).mean(3).reshape(len(images), -1)
-    return np.average(errors, 1, part.covers(grid(16)) if part else None)
+    return np.average(errors, 1, part.coverage(16) if part else None)
 
 
 def play(model, seed, answers, about_a_part=None, **options):

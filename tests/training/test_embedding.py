@@ -8,7 +8,6 @@ from pbig.errors import InvalidInputError
 from pbig.evaluation.calibration import calibrate
 from pbig.evaluation.judges import load_judge, relative_distances
 from pbig.models.catalog import Catalog
-from pbig.models.perception.components import grid
 from pbig.models.perception.features import PerceptualFeatures
 from pbig.models.perception.learning import learn_embedding
 from pbig.models.perception.recipe import EmbeddingRecipe
@@ -60,7 +59,7 @@ class Bands:
 
 def test_it_finds_the_parts_that_vary_together(random_resnet):
     parts = learn(Bands(), random_resnet).embedding.parts
-    covered = {tuple(part.covers(grid(4)).reshape(4, 4).mean(1)) for part in parts}
+    covered = {tuple(part.coverage(4).reshape(4, 4).mean(1)) for part in parts}
     assert covered == set(map(tuple, np.eye(4)))
     assert [parts[0].name, parts[-1].name] == ["top", "bottom"]
 

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -57,15 +56,8 @@ def _inside(maps: Tensor, part: Part | None, power: float) -> Tensor:
     flat = maps.flatten(2).float()
     if part is None:
         return flat
-    shares = _coverage(part, maps.shape[-1]).to(maps.device)
+    shares = torch.from_numpy(part.coverage(maps.shape[-1])).to(maps.device)
     return flat[:, :, shares > 0] * shares[shares > 0] ** power
-
-
-@lru_cache(256)
-def _coverage(part: Part, side: int) -> Tensor:
-    spans = list(pairwise(np.linspace(0, 1, side + 1).tolist()))
-    rows = [part.covers([(x0, y0, x1, y1) for x0, x1 in spans]) for y0, y1 in spans]
-    return torch.from_numpy(np.concatenate(rows))
 
 
 def _gram(flat: Tensor) -> Tensor:

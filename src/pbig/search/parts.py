@@ -42,20 +42,20 @@ class Part(Spec):
     name: Annotated[str, Field(min_length=1, max_length=40), AfterValidator(_readable)]
     boxes: tuple[Box, ...] = Field(min_length=1, max_length=16)
 
-    def covers(self, cells: Sequence[Box]) -> NDArray[np.float32]:
-        """The share of each cell that lies inside the part's boxes, which may overlap."""
-        own, other = np.array(self.boxes), np.array(cells)
-        edges = [np.unique(np.concatenate([own, other])[:, axis::2]) for axis in (0, 1)]
-        x, y = np.meshgrid(*((e[1:] + e[:-1]) / 2 for e in edges))
-        areas = np.outer(np.diff(edges[1]), np.diff(edges[0]))
+    def coverage(self, side: int) -> NDArray[np.float32]:
+        """The share of each cell of a square grid, row by row, that lies inside the boxes.
 
-        def inside(boxes: NDArray[np.float64]) -> NDArray[np.bool_]:
-            x0, y0, x1, y1 = boxes.T[:, :, None, None]
-            return np.asarray((x0 < x) & (x < x1) & (y0 < y) & (y < y1))
-
-        tiles = inside(other) * areas
-        shares = (tiles * inside(own).any(0)).sum((1, 2)) / tiles.sum((1, 2))
-        return np.asarray(shares, np.float32)
+        Boxes may overlap, so their edges first cut the picture into tiles that are in or out.
+        """
+        boxes, cells = np.array(self.boxes), np.linspace(0, 1, side + 1)[:, None]
+        spanned, overlaps = [], []
+        for axis in (1, 0):
+            edges = np.unique(boxes[:, axis::2])
+            low, high = edges[:-1], edges[1:]
+            spanned.append((boxes[:, [axis]] <= low) & (high <= boxes[:, [axis + 2]]))
+            overlaps.append(side * (high.clip(None, cells[1:]) - low.clip(cells[:-1])).clip(0))
+        inside = spanned[0].T @ spanned[1]  # [tile rows, tile columns]
+        return np.asarray(overlaps[0] @ inside @ overlaps[1].T, np.float32).ravel()
 
 
 def _distinct(parts: tuple[Part, ...]) -> tuple[Part, ...]:

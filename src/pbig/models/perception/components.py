@@ -14,12 +14,6 @@ from pbig.search.parts import WHOLE, Box, Part
 _LEAST_SPREAD = 1e-4
 
 
-def grid(side: int) -> list[Box]:
-    """The cells of a square grid, row by row."""
-    edges = [(i / side, (i + 1) / side) for i in range(side)]
-    return [(x0, y0, x1, y1) for y0, y1 in edges for x0, x1 in edges]
-
-
 class Components:
     """Some terms' principal components inside some boxes, fitted to the `samples`.
 
@@ -31,7 +25,7 @@ class Components:
     ) -> None:
         self._terms, region = terms, Part(name="region", boxes=tuple(boxes))
         self._covered = {
-            layer: torch.from_numpy(region.covers(grid(maps.shape[-1]))).to(maps.device)
+            layer: torch.from_numpy(region.coverage(maps.shape[-1])).to(maps.device)
             for layer, maps in samples.items()
         }
         features = self._features(samples)
