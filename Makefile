@@ -42,7 +42,7 @@ $(VENV)/.product: pyproject.toml hatch_build.py
 
 $(VENV)/.tools: $(VENV)/.product
 	$(BIN)/python -m pip install 'pip>=25.1'
-	$(BIN)/python -m pip install --group dev
+	$(BIN)/python -m pip install --group dev --editable '.[diffusers]'
 	@touch $@
 
 $(STUBS)/.tools: $(VENV)/.tools

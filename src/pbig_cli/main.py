@@ -16,6 +16,7 @@ from pbig_cli import (
     models,
     published,
     releases,
+    sample,
     serve,
     studies,
     train,
@@ -57,7 +58,7 @@ for command in (
 ):
     models.app.command()(command)
 app.add_typer(models.app, name="models")
-app.command()(models.sample)
+app.command()(sample.sample)
 app.command()(train.train)
 app.command()(bench.bench)
 app.add_typer(jobs.app, name="jobs")

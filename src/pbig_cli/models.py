@@ -1,20 +1,16 @@
-"""`pbig models` and `pbig sample`."""
+"""`pbig models add` and `pbig models list`."""
 
 from dataclasses import fields
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Annotated, Any
 
-import numpy as np
 import typer
-from pydantic import BaseModel, ValidationError
 from rich.console import Console
 from rich.table import Table
 
-from pbig.errors import InvalidInputError, explain
 from pbig.models.catalog import Catalog, check_name
 from pbig.models.folder import SHEET
-from pbig.models.images import encode_png
 from pbig.models.manifest import OutputRange, Prior
 from pbig.runtime.files import write_atomically
 from pbig.runtime.settings import Settings, load_settings
@@ -25,7 +21,6 @@ from pbig_cli.embedding import (
     learn_missing_embedding,
     take_embedding,
 )
-from pbig_cli.options import parse_pairs
 
 app = typer.Typer(
     help="Add and list models, and manage their warm starts and embeddings.",
@@ -66,6 +61,15 @@ def add(
         str | None, _flag("Your own network: module:callable, or a plug-in.", "--class")
     ] = None,
     discriminator_class: Annotated[str | None, _flag("Likewise.")] = None,
+    argument: Annotated[
+        list[str] | None, _flag("An argument of --class's constructor.", metavar="NAME=VALUE")
+    ] = None,
+    input: Annotated[
+        list[str] | None, _flag("Fix an ONNX graph's further input.", metavar="NAME=VALUE")
+    ] = None,
+    steps: Annotated[int | None, _flag("A pipeline's denoising steps.", min=1, max=1000)] = None,
+    guidance: Annotated[float | None, _flag("A pipeline's guidance scale.", min=0)] = None,
+    size: Annotated[int | None, _flag("The side of a pipeline's pictures.", min=8)] = None,
     trust: Annotated[bool, _flag("Let the source run code.", "--trust")] = False,
     code: Annotated[
         Path | None, _flag("The folder of the code that a pickle needs.", exists=True)
@@ -127,47 +131,3 @@ def list_models() -> None:
             print(f"{name} has version {release.staged[:12]} staged.")
         elif not release.version:
             print(f"{name} is retired.")
-
-
-class _LatentFile(BaseModel):
-    model_version: str
-    latent: list[float]
-
-
-def sample(
-    model: str,
-    out: Annotated[Path, typer.Option(help="The folder for the pictures.")] = Path("samples"),
-    count: Annotated[int, typer.Option(min=1, max=100_000)] = 16,
-    seed: Annotated[int, typer.Option(min=0)] = 0,
-    condition: Annotated[
-        list[str] | None,
-        typer.Option(metavar="NAME=VALUE", help="Fix an attribute, text=WORDS, or image=FILE."),
-    ] = None,
-    latent: Annotated[
-        Path | None, typer.Option(help="Draw a downloaded latent or history instead.", exists=True)
-    ] = None,
-) -> None:
-    """Write pictures from a model, one PNG each."""
-    from pbig.models.folder_model import FolderModel
-
-    catalog = open_catalog()
-    folder = catalog.named(model)
-    fixed: dict[str, Any] = parse_pairs(condition, "--condition")
-    if latent:
-        try:
-            saved = _LatentFile.model_validate_json(latent.read_bytes())
-        except ValidationError as error:
-            raise InvalidInputError(f"{latent}: {explain(error.errors())}") from error
-        folder = catalog.version(saved.model_version)
-    loaded = FolderModel(folder)
-    if loaded.conditioning and loaded.conditioning.key == "image" and "image" in fixed:
-        fixed["image"] = Path(fixed["image"]).read_bytes()
-    space = loaded.conditioned(fixed)
-    if latent:
-        latents = space.snap(space.read(saved.latent, "latent"))
-    else:
-        latents = space.sample(count, np.random.default_rng(seed))
-    out.mkdir(parents=True, exist_ok=True)
-    for i, row in enumerate(latents):
-        (out / f"{i:05}.png").write_bytes(encode_png(loaded.generate(row[None])[0]))
-    print(f"Wrote {len(latents)} to {out}.")

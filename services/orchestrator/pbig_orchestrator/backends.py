@@ -97,7 +97,7 @@ async def open_backends(settings: OrchestratorSettings) -> AsyncIterator[Backend
         images = ImageCache(generator, settings.image_cache_megabytes << 20, admission.load)
         reconciler, seconds = Reconciler(jobs, celery_app(settings)), settings.reconcile_seconds
         signer = await Signer.open(store)
-        limits, proposer = Limits(settings, store, signer), Proposer(reward)
+        limits, proposer = Limits(settings, store, signer), Proposer(reward, images)
 
         records, uploads = StudyRepository(store), Uploads(artifacts)
         roster, searches = Roster(records, repository), SharedSearches(records, repository, reward)

@@ -36,6 +36,7 @@ class ModelInfo:
     learned: dict[ArtifactKind, str | None]  # The id of the current one of each kind.
     conditioning: Conditioning | None
     parts: Parts  # Those of the current embedding.
+    seconds_per_picture: float  # 0 if it isn't known yet.
 
     def parts_for(self, strategy: str, settings: Mapping[str, Any]) -> Parts:
         """The parts that a new search with this strategy can ask about."""
@@ -74,6 +75,7 @@ class GeneratorClient:
                 if model.condition_kind
                 else None,
                 tuple(map(codec.decode_part, model.parts)),
+                model.seconds_per_picture,
             )
             for model in reply.models
         }

@@ -29,6 +29,7 @@ class Model(google.protobuf.message.Message):
     CONDITION_KIND_FIELD_NUMBER: builtins.int
     VECTOR_DIM_FIELD_NUMBER: builtins.int
     PARTS_FIELD_NUMBER: builtins.int
+    SECONDS_PER_PICTURE_FIELD_NUMBER: builtins.int
     name: builtins.str
     version: builtins.str
     """A hash of the manifest and weights."""
@@ -44,6 +45,8 @@ class Model(google.protobuf.message.Message):
     """"text", "vector", "edges" or "image". Empty if it takes only labels."""
     vector_dim: builtins.int
     """The length of a text's embedding."""
+    seconds_per_picture: builtins.float
+    """About how long this replica takes to draw one picture. 0 if it doesn't know yet."""
     @property
     def space(self) -> pbig.v1.common_pb2.SearchSpace: ...
     @property
@@ -65,9 +68,10 @@ class Model(google.protobuf.message.Message):
         condition_kind: builtins.str = ...,
         vector_dim: builtins.int = ...,
         parts: collections.abc.Iterable[pbig.v1.common_pb2.Part] | None = ...,
+        seconds_per_picture: builtins.float = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["space", b"space"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["condition_kind", b"condition_kind", "credit", b"credit", "description", b"description", "embedding", b"embedding", "has_discriminator", b"has_discriminator", "image_size", b"image_size", "name", b"name", "parts", b"parts", "space", b"space", "vector_dim", b"vector_dim", "version", b"version", "warm_start", b"warm_start"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["condition_kind", b"condition_kind", "credit", b"credit", "description", b"description", "embedding", b"embedding", "has_discriminator", b"has_discriminator", "image_size", b"image_size", "name", b"name", "parts", b"parts", "seconds_per_picture", b"seconds_per_picture", "space", b"space", "vector_dim", b"vector_dim", "version", b"version", "warm_start", b"warm_start"]) -> None: ...
 
 global___Model = Model
 
@@ -104,7 +108,10 @@ class GenerateRequest(google.protobuf.message.Message):
     MODEL_VERSION_FIELD_NUMBER: builtins.int
     LATENTS_FIELD_NUMBER: builtins.int
     CONDITION_FIELD_NUMBER: builtins.int
+    SPECULATIVE_FIELD_NUMBER: builtins.int
     model_version: builtins.str
+    speculative: builtins.bool
+    """Nobody waits for these pictures yet, so each is drawn only while no other is waiting."""
     @property
     def latents(self) -> pbig.v1.common_pb2.Tensor:
         """[n, dim], with n from 1 to 64."""
@@ -119,9 +126,10 @@ class GenerateRequest(google.protobuf.message.Message):
         model_version: builtins.str = ...,
         latents: pbig.v1.common_pb2.Tensor | None = ...,
         condition: pbig.v1.common_pb2.Condition | None = ...,
+        speculative: builtins.bool = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["condition", b"condition", "latents", b"latents"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["condition", b"condition", "latents", b"latents", "model_version", b"model_version"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["condition", b"condition", "latents", b"latents", "model_version", b"model_version", "speculative", b"speculative"]) -> None: ...
 
 global___GenerateRequest = GenerateRequest
 

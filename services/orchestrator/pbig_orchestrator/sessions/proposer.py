@@ -9,11 +9,12 @@ from pbig.search.registry import find_strategy
 from pbig.sessions import events
 from pbig.sessions.state import Session
 from pbig.v1 import reward_pb2
+from pbig_orchestrator.image_cache import ImageCache
 
 
 class Proposer:
-    def __init__(self, reward: RewardClient) -> None:
-        self._reward = reward
+    def __init__(self, reward: RewardClient, images: ImageCache) -> None:
+        self._reward, self._images = reward, images
 
     async def query(self, session: Session) -> events.Shown:
         step = step_of(session)

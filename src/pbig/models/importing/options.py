@@ -1,5 +1,6 @@
 """What `pbig models add` is told, and what an importer gives back."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -31,6 +32,11 @@ class Options:
     text_encoder: str | None = None
     generator_class: str | None = None
     discriminator_class: str | None = None
+    argument: Sequence[str] | None = None
+    input: Sequence[str] | None = None
+    steps: int | None = None
+    guidance: float | None = None
+    size: int | None = None
     code: Path | None = None
     description: str | None = None
     credit: str | None = None
