@@ -11,7 +11,7 @@ from pathlib import Path
 from pbig.artifacts import layout
 from pbig.artifacts.store import open_artifacts
 from pbig.errors import FaultError, InvalidInputError, NotFoundError, PbigError
-from pbig.models.folder import FILES, PARTS_FILE, ModelFolder, read_folder
+from pbig.models.folder import PARTS_FILE, ModelFolder, model_files, read_folder
 from pbig.models.manifest import NAME_PATTERN
 from pbig.models.releases import Release, ReleaseFile, Releases
 from pbig.runtime.settings import Settings
@@ -80,7 +80,7 @@ class Catalog:
         If it was stored before, the folder's parts replace any that it had, unless `keep_parts`.
         """
         folder.parts()  # A bad file must not get into the store.
-        files = [folder.path / name for name in FILES if (folder.path / name).exists()]
+        files = [folder.path / name for name in model_files(f.name for f in folder.path.iterdir())]
         self.artifacts.publish(stored := layout.model(folder.version), files)
         parts, key = folder.path / PARTS_FILE, f"{stored.key}/{PARTS_FILE}"
         if parts.exists() and not (keep_parts and self.artifacts.exists(key)):

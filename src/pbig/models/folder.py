@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -24,6 +25,7 @@ ONNX_GENERATOR = "generator.onnx"
 CONDITIONER = "conditioner.safetensors"
 TEXT_ENCODER, TOKENIZER = "text-encoder.onnx", "tokenizer.json"
 GENERATOR_CODE, DISCRIMINATOR_CODE = "generator.py", "discriminator.py"
+PIPELINE = "pipeline--"  # Begins the name of each file of a diffusers pipeline.
 # In the order in which they are hashed, so add to the end.
 VERSIONED = (
     *(MANIFEST, GENERATOR, DISCRIMINATOR, ONNX_GENERATOR, CONDITIONER),
@@ -68,13 +70,13 @@ class ModelFolder:
 
     @property
     def space(self) -> SearchSpace:
-        manifest = self.manifest
-        return SearchSpace(
-            prior=manifest.prior,
-            noise_dim=manifest.noise_dim,
-            attributes=manifest.attributes,
-            code_dim=manifest.code_dim,
-        )
+        return self.manifest.space
+
+
+def model_files(names: Iterable[str], known: Sequence[str] = FILES) -> list[str]:
+    """Those of a folder's names that belong to a model: the `known` ones, then its pipeline's."""
+    present = set(names)
+    return [n for n in known if n in present] + sorted(n for n in present if n.startswith(PIPELINE))
 
 
 def read_folder(path: Path) -> ModelFolder:
@@ -84,16 +86,18 @@ def read_folder(path: Path) -> ModelFolder:
         manifest = Manifest.model_validate_json((path / MANIFEST).read_bytes())
     except ValidationError as error:
         raise InvalidInputError(f"{path / MANIFEST}: {explain(error.errors())}") from error
-    _require(path, ONNX_GENERATOR if manifest.architecture.kind == "onnx" else GENERATOR)
-    if manifest.conditioning:
+    weights = {"onnx": ONNX_GENERATOR, "diffusers": f"{PIPELINE}model_index.json"}
+    _require(path, weights.get(manifest.architecture.kind, GENERATOR))
+    if manifest.conditioning and manifest.conditioning.kind != "prompt":
         _require(path, CONDITIONER)
         if manifest.conditioning.kind == "text":
             _require(path, TEXT_ENCODER, TOKENIZER)
     digest = hashlib.sha256()
-    for name in VERSIONED:
-        if (path / name).exists():
-            with (path / name).open("rb") as file:
-                digest.update(hashlib.file_digest(file, "sha256").digest())
+    for name in model_files((file.name for file in path.iterdir()), VERSIONED):
+        with (path / name).open("rb") as file:
+            digest.update(hashlib.file_digest(file, "sha256").digest())
+        if name not in VERSIONED:
+            digest.update(name.encode())
     return ModelFolder(path, manifest, digest.hexdigest()[:32])
 
 

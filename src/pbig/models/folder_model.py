@@ -14,6 +14,7 @@ from pbig.errors import InvalidInputError
 from pbig.models.catalog import Catalog
 from pbig.models.condition_input import Given
 from pbig.models.conditions import SentenceEncoder, source
+from pbig.models.diffusion.sampler import Sampler
 from pbig.models.folder import TEXT_ENCODER, TOKENIZER, ModelFolder, read_folder
 from pbig.models.images import Pixels
 from pbig.models.manifest import NAME_PATTERN
@@ -45,15 +46,19 @@ class FolderModel(Model):
             )
         # Code that we didn't write may do what a CUDA graph can't record.
         self._runner = Runner(
-            self._generator, device, False if kind in ("onnx", "custom") else None
+            self._generator, device, False if kind in ("onnx", "custom", "diffusers") else None
         )
-        self.differentiable = kind != "onnx"
+        self.differentiable = kind not in ("onnx", "diffusers")
         states = [network.state_dict() for network in networks.by_file().values()]
         self.nbytes = sum(tensor.nbytes for state in states for tensor in state.values())
         self.nbytes += sum(file.stat().st_size for file in folder.path.glob("*.onnx"))
+        if isinstance(self._generator, Sampler):
+            self.nbytes += self._generator.nbytes
 
     @torch.inference_mode()
     def encode(self, given: Given) -> Latents:
+        if isinstance(self._generator, Sampler) and isinstance(given, str):
+            return self._generator.encode(given)
         conditioning = self.conditioning
         assert conditioning
         assert self._conditioner
@@ -98,7 +103,7 @@ class FolderModel(Model):
         return images
 
     def _split(self, latents: Latents) -> tuple[Tensor, Tensor]:
-        noise = torch.tensor(latents[:, : self.space.noise_dim])
+        noise = torch.tensor(latents[:, : self.space.width])
         return noise, torch.from_numpy(self.space.labels(latents))
 
 
@@ -116,7 +121,7 @@ def load_model(source: str | PathLike[str], device: torch.device, trust: bool) -
             f"{path} is a file, and no model folder: import it with `pbig models add NAME FILE`, "
             "or load it yourself and use Model.from_callable"
         )
-    if (folder := read_folder(path)).manifest.architecture.kind == "custom" and not trust:
+    if (folder := read_folder(path)).manifest.runs_code and not trust:
         raise InvalidInputError(
             f"{path} names Python code: if you trust its maker, pass trust=True"
         )

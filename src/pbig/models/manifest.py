@@ -4,14 +4,16 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, PositiveInt
 
-from pbig.search.space import Attribute
+from pbig.models.diffusion.architecture import DiffusersArchitecture
+from pbig.search.space import Attribute, SearchSpace
 
 NAME_PATTERN = r"^[a-z0-9][a-z0-9_-]{0,63}$"
 
 Prior = Literal["normal", "uniform"]
 OutputRange = Literal["-1,1", "0,1", "0,255", "logits"]
-# A sentence; its embedding, where we lack the encoder; a sketch or photo; a paired picture.
-ConditionKind = Literal["text", "vector", "edges", "image"]
+# A sentence; its embedding, where we lack the encoder; a sketch or photo; a paired picture; a
+# text-to-image pipeline's prompt.
+ConditionKind = Literal["text", "vector", "edges", "image", "prompt"]
 
 
 class _Frozen(BaseModel):
@@ -78,6 +80,7 @@ Architecture = (
     | StyleGan2Architecture
     | OnnxArchitecture
     | CustomArchitecture
+    | DiffusersArchitecture
 )
 
 
@@ -94,7 +97,7 @@ class Conditioning(_Frozen):
     @property
     def key(self) -> str:
         """The condition's name in a session's condition."""
-        return "image" if self.kind == "edges" else self.kind
+        return {"edges": "image", "prompt": "text"}.get(self.kind, self.kind)
 
 
 class Manifest(_Frozen):
@@ -112,6 +115,27 @@ class Manifest(_Frozen):
     @property
     def code_dim(self) -> int:
         return self.conditioning.code_dim if self.conditioning else 0
+
+    @property
+    def space(self) -> SearchSpace:
+        built, prompted = (
+            self.architecture,
+            self.conditioning and self.conditioning.kind == "prompt",
+        )
+        return SearchSpace(
+            prior=self.prior,
+            noise_dim=self.noise_dim - (self.code_dim if prompted else 0),
+            attributes=self.attributes,
+            code_dim=self.code_dim,
+            prompted=bool(prompted),
+            frequencies=built.frequencies if built.kind == "diffusers" else 0,
+        )
+
+    @property
+    def runs_code(self) -> bool:
+        """Whether loading the model runs Python code that its folder holds or names."""
+        built = self.architecture
+        return built.runs_code if built.kind == "diffusers" else built.kind == "custom"
 
     @property
     def label_sizes(self) -> list[int]:

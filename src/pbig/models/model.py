@@ -35,7 +35,7 @@ _SAMPLES, _MOST_IMAGES = EmbeddingRecipe().samples, 100_000
 
 
 class Model(ABC):
-    """Draws a picture for each latent. Get one from `Model.load` or `Model.from_callable`."""
+    """Draws a picture for each latent. Get one from `load`, `from_callable` or `from_pipeline`."""
 
     conditioning: Conditioning | None = None  # What it takes beside attributes.
     parts: Parts = ()  # Those that its folder names. A new embedding is learned with them.
@@ -81,6 +81,23 @@ class Model(ABC):
 
         return CallableModel(generator, noise_dim, prior, output_range)
 
+    @staticmethod
+    def from_pipeline(
+        pipeline: Any,
+        *,
+        steps: int | None = None,
+        guidance: float | None = None,
+        size: int | None = None,
+    ) -> "Model":
+        """A model around an unconditional or text-to-image diffusers pipeline, tried at once.
+
+        `steps`, `guidance` and the pictures' `size` are by default the pipeline's own, with at most
+        50 steps. A search takes the prompt as its condition "text".
+        """
+        from pbig.models.diffusion.pipeline_model import PipelineModel
+
+        return PipelineModel(pipeline, steps, guidance, size)
+
     @abstractmethod
     def generate(self, latents: Latents) -> Pixels:
         """Latents [n, dim] to pictures [n, side, side, 3]."""
@@ -115,8 +132,8 @@ class Model(ABC):
         value = labels.pop(taken.key, None) if taken else None
         space = self.space.given(labels)
         if taken is None or value is None:
-            return space
-        return space.coded(self.encode(read_condition(taken, value)))
+            return space.require_prompt()
+        return space.coded(self.encode(read_condition(taken, value))).require_prompt()
 
     def learn_embedding(self, samples: int = _SAMPLES, *, seed: int = 0) -> float:
         """Learns how the model's pictures look, so that later searches need fewer answers.

@@ -11,6 +11,8 @@ from safetensors.torch import load_file, save
 from torch import nn
 
 from pbig.errors import InvalidInputError
+from pbig.models.diffusion.loading import load_pipeline
+from pbig.models.diffusion.sampler import Sampler
 from pbig.models.folder import (
     CARD,
     CONDITIONER,
@@ -23,6 +25,7 @@ from pbig.models.folder import (
 from pbig.models.manifest import Manifest
 from pbig.models.networks import custom, dcgan, modulated, onnx, stackgan, stylegan2
 from pbig.models.state_dicts import load_strictly
+from pbig.runtime.compute import CPU
 from pbig.search.embedding import decode_embedding
 from pbig.search.learned import LearnedArtifact
 from pbig.search.strategies.paper.warm_start import decode_warm_start
@@ -37,7 +40,8 @@ class Networks:
     def by_file(self) -> dict[str, nn.Module]:
         """The networks whose weights we keep, by the name of their file."""
         named = zip((GENERATOR, DISCRIMINATOR, CONDITIONER), vars(self).values(), strict=True)
-        return {name: n for name, n in named if n is not None and not isinstance(n, onnx.Generator)}
+        apart = onnx.Generator | Sampler | None  # These have files of their own.
+        return {name: network for name, network in named if not isinstance(network, apart)}
 
 
 def write_folder(
@@ -55,7 +59,7 @@ def write_folder(
 
 
 def read_networks(folder: ModelFolder, device: torch.device) -> Networks:
-    networks = build(folder.manifest, folder.path)
+    networks = build(folder.manifest, folder.path, device)
     if not folder.has_discriminator:
         networks.discriminator = None
     for name, network in networks.by_file().items():
@@ -66,10 +70,10 @@ def read_networks(folder: ModelFolder, device: torch.device) -> Networks:
     return networks
 
 
-def build(manifest: Manifest, path: Path) -> Networks:
+def build(manifest: Manifest, path: Path, device: torch.device = CPU) -> Networks:
     """A manifest's networks, with weights that are yet to be loaded.
 
-    `path` has the files of ONNX and custom ones.
+    `path` has the files of ONNX and custom ones, and of a pipeline, which is loaded onto `device`.
     """
     noise, code, sizes = manifest.noise_dim, manifest.code_dim, manifest.label_sizes
     conditioning, built = manifest.conditioning, manifest.architecture
@@ -99,6 +103,8 @@ def build(manifest: Manifest, path: Path) -> Networks:
             )
         case "onnx":
             return Networks(onnx.Generator(path / ONNX_GENERATOR, built.output_range))
+        case "diffusers":
+            return Networks(Sampler(load_pipeline(path, built.runs_code, device), built))
         case "custom":
             critic = custom.construct(built.discriminator, path) if built.discriminator else None
             return Networks(

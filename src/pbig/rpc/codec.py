@@ -52,6 +52,8 @@ def encode_space(space: SearchSpace) -> common_pb2.SearchSpace:
         attributes=attributes,
         code_dim=space.code_dim,
         code=space.code,
+        prompted=space.prompted,
+        frequencies=space.frequencies,
     )
 
 
@@ -65,7 +67,8 @@ def _decode_space(encoded: bytes) -> SearchSpace:
     if message.prior not in _PRIORS.values():
         raise InvalidInputError("the search space names no prior")
     sizes = [message.noise_dim, *(len(attribute.values) for attribute in message.attributes)]
-    if min(sizes) < 1 or sum(sizes) + len(message.code) > MAX_DIM:
+    fixed = message.code_dim if message.prompted else len(message.code)
+    if min(sizes) < 1 or sum(sizes) + fixed > MAX_DIM:
         raise InvalidInputError(
             f"a search space needs noise, a value for each attribute, and at most {MAX_DIM} "
             "dimensions"
@@ -74,6 +77,8 @@ def _decode_space(encoded: bytes) -> SearchSpace:
         prior="normal" if message.prior == common_pb2.PRIOR_NORMAL else "uniform",
         noise_dim=message.noise_dim,
         code_dim=message.code_dim,
+        prompted=message.prompted,
+        frequencies=min(message.frequencies, message.noise_dim),
         code=tuple(decode_code(message.code, message.code_dim).tolist()),
         attributes=tuple(
             Attribute(name=a.name, values=tuple(a.values)) for a in message.attributes

@@ -26,7 +26,7 @@ Latents = NDArray[np.float32]
 # From this many dimensions up, nearly all of a normal's mass lies close to radius √d.
 _THIN_SHELL = 16
 MAX_MAGNITUDE = 100.0
-MAX_DIM = 4096
+MAX_DIM, LARGEST_LEARNED = 4096, 1024
 # The least length of a latent that is shown, as a share of a typical one's. Shorter ones give
 # washed-out pictures.
 SHORTEST = 0.7
@@ -48,7 +48,8 @@ class SearchSpace(BaseModel):
     meaningful when a person corrects an attribute.
 
     A text or a sketch fixes the last `code_dim` values of the model's noise as `code`, and they
-    then no longer count in `noise_dim`. Without one, they are searched like the rest.
+    then no longer count in `noise_dim`. Without one, they are searched like the rest. The code
+    of a `prompted` model is its prompt, which is never searched.
     """
 
     model_config = ConfigDict(frozen=True)
@@ -59,16 +60,30 @@ class SearchSpace(BaseModel):
     condition: dict[str, str] = {}
     code_dim: NonNegativeInt = 0
     code: tuple[float, ...] = ()
+    prompted: bool = False
+    # For a diffusion model: how many of the first values are its noise's frequencies, lowest first.
+    frequencies: NonNegativeInt = 0
+
+    @property
+    def is_large(self) -> bool:
+        """Whether it is too large to learn ahead, so a search goes by the pictures it shows."""
+        return bool(self.frequencies) or self.width > LARGEST_LEARNED
 
     @property
     def width(self) -> int:
         """The length of the model's noise, whether part of it is fixed or not."""
-        return self.noise_dim + len(self.code)
+        return self.noise_dim + (self.code_dim if self.prompted else len(self.code))
 
     def coded(self, code: Latents | None) -> Self:
         """The space with this code fixed, or with none."""
         fixed = () if code is None else tuple(rounded(code).tolist())
-        return self.model_copy(update={"code": fixed, "noise_dim": self.width - len(fixed)})
+        searched = self.noise_dim if self.prompted else self.width - len(fixed)
+        return self.model_copy(update={"code": fixed, "noise_dim": searched})
+
+    def require_prompt(self) -> Self:
+        if self.prompted and not any(self.code):
+            raise InvalidInputError('this model draws from a prompt: give the condition "text"')
+        return self
 
     def code_of(self, latent: Latents) -> Latents:
         return latent[self.width - self.code_dim : self.width]
@@ -153,6 +168,7 @@ class SearchSpace(BaseModel):
     def sample(self, count: int, rng: np.random.Generator) -> Latents:
         """Draws from the prior. Open attributes take each of their values equally often."""
         latents = rng.standard_normal((count, self.dim), np.float32)
+        latents[:, self.noise_dim : self.width] = 0  # With no code, that is the empty prompt.
         if self.prior == "uniform":
             latents[:, : self.noise_dim] = rng.uniform(-1, 1, (count, self.noise_dim))
         return self.snap(latents)

@@ -203,10 +203,16 @@ class SearchSpace(google.protobuf.message.Message):
     ATTRIBUTES_FIELD_NUMBER: builtins.int
     CODE_DIM_FIELD_NUMBER: builtins.int
     CODE_FIELD_NUMBER: builtins.int
+    PROMPTED_FIELD_NUMBER: builtins.int
+    FREQUENCIES_FIELD_NUMBER: builtins.int
     prior: global___Prior.ValueType
     noise_dim: builtins.int
     code_dim: builtins.int
     """How many of the model's last noise values a condition can fix."""
+    prompted: builtins.bool
+    """Whether the code is a prompt. It is then never part of `noise_dim`."""
+    frequencies: builtins.int
+    """For a diffusion model: how many of the first values are its noise's frequencies, lowest first."""
     @property
     def attributes(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___Attribute]: ...
     @property
@@ -221,7 +227,9 @@ class SearchSpace(google.protobuf.message.Message):
         attributes: collections.abc.Iterable[global___Attribute] | None = ...,
         code_dim: builtins.int = ...,
         code: collections.abc.Iterable[builtins.float] | None = ...,
+        prompted: builtins.bool = ...,
+        frequencies: builtins.int = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["attributes", b"attributes", "code", b"code", "code_dim", b"code_dim", "noise_dim", b"noise_dim", "prior", b"prior"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["attributes", b"attributes", "code", b"code", "code_dim", b"code_dim", "frequencies", b"frequencies", "noise_dim", b"noise_dim", "prior", b"prior", "prompted", b"prompted"]) -> None: ...
 
 global___SearchSpace = SearchSpace

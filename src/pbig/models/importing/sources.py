@@ -1,18 +1,42 @@
-"""From what `pbig models add` was given to a file or a model folder on this machine."""
+"""What `pbig models add` was given: a file, a folder or a repository on the model hub."""
 
 import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from huggingface_hub import hf_hub_download, list_repo_files
 
 from pbig.errors import InvalidInputError, UnavailableError
-from pbig.models.folder import EMBEDDING, FILES, MANIFEST
+from pbig.models.folder import EMBEDDING, FILES, MANIFEST, model_files
 
 _SUFFIXES = {".safetensors", ".pt", ".pth", ".bin", ".ckpt", ".tar", ".onnx", ".pt2", ".pkl", ".ts"}
 _REPOSITORY = re.compile(r"(hf://)?(?P<name>\w[\w.-]*/[\w.-]+)(@(?P<revision>[\w./-]+))?")
 
 
-def locate(source: str, file: str | None) -> Path:
+@dataclass(frozen=True)
+class Source:
+    """The files of a folder or a repository. Only those that are fetched are downloaded."""
+
+    title: str
+    names: list[str]
+    fetch: Callable[[str], Path]  # From one of the names to a file on this machine.
+
+    def model_folder(self) -> Path:
+        for name in model_files(self.names, (*FILES, EMBEDDING)):
+            self.fetch(name)
+        return self.fetch(MANIFEST).parent
+
+    def weights(self, file: str | None) -> Path:
+        """The one file of weights, or the one that was named."""
+        name = _weights_among(self.names, file, self.title)
+        for data in {f"{name}.data", f"{name}_data"}.intersection(self.names):
+            self.fetch(data)
+        return self.fetch(name)
+
+
+def locate(source: str, file: str | None) -> Path | Source:
     """A name such as `owner/model[@revision]` that is nothing here is a Hugging Face repository."""
     path = Path(source).expanduser()
     if path.is_file():
@@ -20,10 +44,8 @@ def locate(source: str, file: str | None) -> Path:
             raise InvalidInputError("--file is for a folder or a repository")
         return path
     if path.is_dir():
-        if (path / MANIFEST).exists() and not file:
-            return path
         names = [found.relative_to(path).as_posix() for found in path.rglob("*") if found.is_file()]
-        return path / _weights_among(names, file, source)
+        return Source(source, names, path.joinpath)
     found = _REPOSITORY.fullmatch(source)
     mistyped = not source.startswith("hf://") and (
         path.suffix.lower() in _SUFFIXES or path.parent.is_dir()
@@ -32,28 +54,24 @@ def locate(source: str, file: str | None) -> Path:
         raise InvalidInputError(
             f"{source} doesn't exist. A repository is written as hf://OWNER/NAME"
         )
-    return _download(found["name"], found["revision"], file)
+    repository, revision = found["name"], found["revision"]
+
+    def download(name: str) -> Path:
+        with _downloading(repository):
+            return Path(hf_hub_download(repository, name, revision=revision))
+
+    with _downloading(repository):
+        return Source(repository, list_repo_files(repository, revision=revision), download)
 
 
-def _download(repository: str, revision: str | None, file: str | None) -> Path:
-    """Downloads only the files that are needed."""
+@contextmanager
+def _downloading(repository: str) -> Iterator[None]:
     try:
-        names = list_repo_files(repository, revision=revision)
-        whole = MANIFEST in names and not file
-        wanted = (
-            [n for n in (*FILES, EMBEDDING) if n in names]
-            if whole
-            else [_weights_among(names, file, repository)]
-        )
-        wanted += [n for n in names if n in (f"{wanted[0]}.data", f"{wanted[0]}_data")]
-        first, *_ = [Path(hf_hub_download(repository, n, revision=revision)) for n in wanted]
-    except InvalidInputError:
-        raise
+        yield
     except Exception as error:
         raise UnavailableError(
             f"can't download {repository} ({type(error).__name__}). A private one needs HF_TOKEN"
         ) from error
-    return first.parent if whole else first
 
 
 def _weights_among(names: list[str], file: str | None, source: str) -> str:

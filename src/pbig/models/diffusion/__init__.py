@@ -1,0 +1,1 @@
+"""Diffusion and flow models, run by the diffusers library's own pipelines."""
