@@ -25,11 +25,12 @@ ONNX_GENERATOR = "generator.onnx"
 CONDITIONER = "conditioner.safetensors"
 TEXT_ENCODER, TOKENIZER = "text-encoder.onnx", "tokenizer.json"
 GENERATOR_CODE, DISCRIMINATOR_CODE = "generator.py", "discriminator.py"
+CODE = "code.zip"
 PIPELINE = "pipeline--"  # Begins the name of each file of a diffusers pipeline.
 # In the order in which they are hashed, so add to the end.
 VERSIONED = (
     *(MANIFEST, GENERATOR, DISCRIMINATOR, ONNX_GENERATOR, CONDITIONER),
-    *(TEXT_ENCODER, TOKENIZER, GENERATOR_CODE, DISCRIMINATOR_CODE),
+    *(TEXT_ENCODER, TOKENIZER, GENERATOR_CODE, DISCRIMINATOR_CODE, CODE),
 )
 FILES = (*VERSIONED, CARD, SHEET, PARTS_FILE)
 _SOME_PARTS = '[{"name": "hair", "boxes": [[0, 0, 1, 0.4]]}]'
