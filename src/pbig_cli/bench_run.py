@@ -86,7 +86,7 @@ class BenchRun:
             )
         if real:
             pictures = real_targets(
-                real, self._model.manifest, protocol["targets"], protocol["seed"]
+                real, self._model.manifest, protocol["targets"], protocol["seed"], print
             )
             protocol |= {"real_targets": real.resolve().name, "pictures": pictures}
         plan = Plan(
@@ -116,11 +116,7 @@ class BenchRun:
         size = self._model.manifest.image_size
         baselines = Baselines(benchmark.plan, self._model, self._judge)
         with progress_bar() as bar, TemporaryDirectory(dir=self._out) as scratch:
-            neighbours: int | Rows = (
-                source
-                if isinstance(source, int)
-                else (prepare_dataset(source, size, Path(scratch), "none", labels=False)[0].images)
-            )
+            neighbours = source if isinstance(source, int) else _pictures(source, size, scratch)
             total = neighbours if isinstance(neighbours, int) else len(neighbours)
             task = bar.add_task("Nearest neighbours", total=total)
             results = benchmark.results(
@@ -171,6 +167,13 @@ class BenchRun:
 
             run = MetaRun(folder, self._model, self._judge, recipe, report)
             return self._catalog.write(run.learn(settings, best_device()))
+
+
+def _pictures(source: Path, size: int, scratch: str) -> Rows:
+    dataset, notes = prepare_dataset(source, size, Path(scratch), "none", labels=False)
+    for note in notes:
+        print(note)
+    return dataset.images
 
 
 async def _migrate() -> None:

@@ -45,6 +45,20 @@ def train(
         Wanted, typer.Option(help="What a person can give beside labels. auto goes by the columns.")
     ] = "auto",
     labels: Annotated[bool, typer.Option(help="Take columns or subfolders as labels.")] = True,
+    label_column: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME", help="Take only this column as a label. Repeat it for more."),
+    ] = None,
+    text_column: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The captions.  [default: text]")
+    ] = None,
+    picture_column: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The pictures' paths.  [default: file_name]")
+    ] = None,
+    source_column: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="The paired pictures' paths.  [default: *_file_name]"),
+    ] = None,
     text_encoder: Annotated[
         str, typer.Option(help="A hub repository or folder with a sentence encoder in ONNX.")
     ] = DEFAULT_TEXT_ENCODER,
@@ -68,6 +82,7 @@ def train(
     """Train a model and add it. Run the same command again to resume."""
     import torch
 
+    from pbig.training.columns import ColumnChoice
     from pbig.training.dataset import prepare_dataset
     from pbig.training.gan import IMAGE_SIZES
 
@@ -75,11 +90,16 @@ def train(
     check_name(name)
     if size not in IMAGE_SIZES:
         raise InvalidInputError(f"--size must be one of {', '.join(map(str, IMAGE_SIZES))}")
+    if label_column and not labels:
+        raise InvalidInputError("give --label-column or --no-labels, not both")
+    choice = ColumnChoice(label_column or (), text_column, picture_column, source_column)
+    columns: list[tuple[str, str | None]] = [("label", column) for column in choice.labels]
+    columns += [("text", text_column), ("picture", picture_column), ("source", source_column)]
     command = (
         f"pbig train {shlex.quote(source.resolve().name)} --name {name} --network {network} "
         f"--condition {condition}{'' if labels else ' --no-labels'} --size {size} --steps {steps} "
         f"--warmup-steps {warmup_steps} --seed {seed}"
-    )
+    ) + "".join(f" --{role}-column {shlex.quote(column)}" for role, column in columns if column)
     try:
         recipe = TrainingRecipe(
             name=name,
@@ -102,7 +122,7 @@ def train(
     parent = artifacts.local_path(layout.DATASETS) if worker else out / "data"
     with reporting() as report:
         dataset, notes = prepare_dataset(
-            source, size, parent, condition, labels, text_encoder, report
+            source, size, parent, condition, labels, text_encoder, report, choice
         )
     _describe(dataset, notes)
     if worker:
@@ -124,7 +144,7 @@ def train(
 
 def _describe(dataset: "Dataset", notes: list[str]) -> None:
     going_by = f", conditioned on {dataset.condition}" if dataset.condition else ""
-    print(f"{len(dataset.images):,} pictures{going_by}.", *notes)
+    print(f"{len(dataset.images):,} pictures{going_by}.", *notes, sep="\n")
     for attribute, column in zip(dataset.attributes, dataset.labels.T, strict=True):
         counts = [f"{value!r} {(column == i).sum()}" for i, value in enumerate(attribute.values)]
         print(f"Pictures by {attribute.name}: {', '.join(counts)}")

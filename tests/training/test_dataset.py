@@ -6,8 +6,9 @@ import pytest
 from PIL import Image
 
 from pbig.errors import InvalidInputError
-from pbig.training import listing
+from pbig.training import files
 from pbig.training.dataset import prepare_dataset
+from tests.support.conditioned import write_text_encoder
 
 
 def load_dataset(source, size, **options):
@@ -45,10 +46,13 @@ def test_accents_match_however_they_are_stored(pictures):
 @pytest.mark.parametrize(
     ("table", "cause"),
     [
-        (b"file_name;colour\n0.png;red", "comma-separated"),
-        (b"", "comma-separated"),
+        (b"0.png,red\n1.png,blue", "needs a line of column names"),
+        (b"file_name,colour", "has no rows"),
+        (b"", "needs a line of column names"),
+        (b'file_name,text\n0.png,"red\n1.png,blue', "line 2: a quote is never closed"),
+        (b"file_name,colour,Colour\n0.png,red,red", "line 1: two columns have the same name"),
         ("file_name,colour".encode("utf-16"), "isn't UTF-8"),
-        (b"file_name,text\n0.png,red\n1.png,", "line 3: no value for 'text'"),
+        (b"file_name,text\n0.png,red\n,blue", "line 3: no value for 'file_name'"),
         (b"file_name,colour\n0.png,dark,red", "line 2: a value has no column name"),
         (b"file_name,colour\n9.png,red", "line 2: there is no picture '9.png'"),
     ],
@@ -93,7 +97,7 @@ def test_subfolders_as_people_keep_them(tmp_path, zipped):
     }.items():
         (path := tmp_path / "set" / name).parent.mkdir(parents=True, exist_ok=True)
         picture.save(path, **{"exif": exif} if picture is sideways else {})
-    for name in (".DS_Store", "Bags/._a.JPG", "Bags/Thumbs.db", "e.HEIC"):
+    for name in (".DS_Store", "Bags/._a.JPG", "Bags/Thumbs.db", "e.mov"):
         (tmp_path / "set" / name).write_bytes(b"no picture")
     source = (
         Path(shutil.make_archive(tmp_path / "a", "zip", tmp_path, "set"))
@@ -118,7 +122,7 @@ def test_subfolders_as_people_keep_them(tmp_path, zipped):
     ],
 )
 def test_the_limits_of_an_archive(pictures, tmp_path, monkeypatch, limit, cause):
-    monkeypatch.setattr(listing, limit, 3)
+    monkeypatch.setattr(files, limit, 3)
     with pytest.raises(InvalidInputError, match=cause):
         load_dataset(Path(shutil.make_archive(tmp_path / "set", "zip", pictures)), 32)
     assert not list(tmp_path.glob("prepared/*"))
@@ -139,3 +143,19 @@ def test_a_run_among_the_pictures_and_a_looping_link_add_none(pictures):
     shutil.copy(pictures / "0.png", pictures / "runs/mine/samples")
     (pictures / "runs/again").symlink_to(pictures)
     assert load_dataset(pictures, 32).labels.shape == (4, 0)
+
+
+def test_a_label_as_programs_write_it(pictures):
+    table = "file_name,age\n0.png,20\n1.png,20.0\n2.png,NaN\n3.png,#DIV/0!"
+    (pictures / "metadata.csv").write_text(table)
+    assert load_dataset(pictures, 32).attributes[0].values == ("20", "unlabelled")
+
+
+def test_an_empty_text_trains_and_is_reported(pictures, tmp_path):
+    (pictures / "metadata.csv").write_text("file_name,caption\n0.png,red\n1.png,\n2.png,red")
+    encoder = str(write_text_encoder(tmp_path / "encoder"))
+    dataset, notes = prepare_dataset(pictures, 32, tmp_path / "prepared", text_encoder=encoder)
+    first, empty, third = dataset.conditions[:]
+    assert (first == third).all()
+    assert 0 < abs(first - empty).max() <= 2
+    assert "empty for 1 of the pictures, such as '1.png'" in notes[-1]

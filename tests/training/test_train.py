@@ -79,3 +79,14 @@ def test_a_few_far_modes_are_a_collapse(faces, random_resnet):
     )
     assert ("collapse" in str(sound), "collapse" in str(collapsed)) == (False, True)
     assert collapsed.spread > 0.5
+
+
+def test_copies_in_the_data_leave_the_diversity_meaningful(faces, random_resnet):
+    real, drawn = np.split(faces.generate(faces.space.sample(48, np.random.default_rng(0))), [16])
+    perceive = PerceptualFeatures(random_resnet, torch.device("cpu"))
+    twice = measure_fidelity([real, real], [drawn], perceive)
+    assert twice.gap == pytest.approx(measure_fidelity([real], [drawn[:16]], perceive).gap)
+    assert 0.5 < twice.gap < 2
+    one = measure_fidelity([real[:1].repeat(4, 0)], [drawn[:4]], perceive)
+    assert (one.spread, one.gap, one.collapsed) == (None, None, False)
+    assert "all alike" in str(one)

@@ -21,20 +21,15 @@ from pbig.artifacts.layout import DATASET_HEADER
 from pbig.errors import InvalidInputError, NotFoundError
 from pbig.models.conditions import SentenceEncoder, text_encoder_files
 from pbig.models.folder import TEXT_ENCODER, TOKENIZER
-from pbig.models.images import Pixels, decode_picture
 from pbig.models.manifest import ConditionKind
 from pbig.runtime.progress import Report
 from pbig.search.space import Attribute
-from pbig.training.listing import (
-    MAX_ATTRIBUTE_VALUES,
-    UNLABELLED,
-    Files,
-    Listing,
-    is_paired,
-    list_pictures,
-    tidy_label,
-)
+from pbig.training.columns import ColumnChoice
+from pbig.training.files import Files
+from pbig.training.listing import Listing, list_pictures
+from pbig.training.pictures import PictureReader
 from pbig.training.recipe import DEFAULT_TEXT_ENCODER, Wanted
+from pbig.training.words import UNLABELLED, label_values
 
 _PAIRED_SIDE = 64
 
@@ -93,20 +88,19 @@ def prepare_dataset(
     labels: bool = True,
     text_encoder: str = DEFAULT_TEXT_ENCODER,
     report: Report = lambda *_: None,
+    choice: ColumnChoice | None = None,
 ) -> tuple[Dataset, list[str]]:
     """Writes it below `parent`, under a hash of its content. Also says what was left out."""
     files = Files(source)
-    listing = list_pictures(files)
+    listing = list_pictures(files, choice)
     if (count := len(listing.pictures)) < 2:
-        notes = " ".join(listing.notes)
+        why = " ".join(listing.notes)
         raise InvalidInputError(
-            f"{source} needs at least two pictures, and has {count}. {notes}".strip()
+            f"{source} needs at least two pictures, and has {count}. {why}".strip()
         )
-    kind, given = _take_condition(listing, wanted)
-    columns = listing.columns if labels else {}
-    columns = {
-        name: [tidy_label(v) or UNLABELLED for v in values] for name, values in columns.items()
-    }
+    kind, notes = _condition(listing, wanted)
+    notes = [*listing.notes, *notes, *(listing.label_notes if labels else [])]
+    columns = {name: label_values(cells) for name, cells in listing.labels.items() if labels}
     attributes = tuple(_attribute(name, set(values), kind) for name, values in columns.items())
 
     parent.mkdir(parents=True, exist_ok=True)
@@ -124,54 +118,59 @@ def prepare_dataset(
                     digest.update(data)
                 os.fsync(file.fileno())
 
-        write("images", (read_picture(files, name, size) for name in listing.pictures))
+        def write_pictures(name: str, paths: list[str], side: int) -> None:
+            reader = PictureReader(files, paths)
+            write(name, (reader.read(path, side) for path in paths))
+            notes.extend(reader.notes)
+
+        write_pictures("images", listing.pictures, size)
         indices = [[a.values.index(value) for value in columns[a.name]] for a in attributes]
         write("labels", np.array(indices, np.int64).T)
         if kind == "text":
             encode = SentenceEncoder(encoder_files := text_encoder_files(text_encoder))
-            vector_dim = len(encode(given[0]))
-            write("conditions", map(encode, given))
+            vector_dim = len(encode(UNLABELLED))
+            write("conditions", (encode(text or UNLABELLED) for text in listing.texts))
             for name, path in encoder_files.items():
                 shutil.copyfile(path, folder / name)
         elif kind == "image":
-            write("conditions", (read_picture(files, name, _PAIRED_SIDE) for name in given))
+            write_pictures("conditions", listing.sources, _PAIRED_SIDE)
         header = _Header(
             count=count, size=size, attributes=attributes, condition=kind, vector_dim=vector_dim
         )
         write(DATASET_HEADER, [header.model_dump_json().encode()])
         if not (path := parent / digest.hexdigest()[:32]).exists():
             folder.rename(path)
-    return Dataset(path), listing.notes
+    return Dataset(path), notes
 
 
-def _take_condition(listing: Listing, wanted: Wanted) -> tuple[ConditionKind | None, list[str]]:
-    """Removes the columns that are no labels. Gives the kind, and each picture's text or pair."""
-    paired = [listing.columns.pop(name) for name in list(listing.columns) if is_paired(name)]
-    offered = {"text": listing.columns.pop("text", []), "image": paired[0] if paired else []}
+def _condition(listing: Listing, wanted: Wanted) -> tuple[ConditionKind | None, list[str]]:
+    """The kind to train with, and notes on what that leaves out."""
+    offered = {"text": listing.texts, "image": listing.sources}
     if wanted == "auto":
-        wanted = "text" if offered["text"] else "image" if paired else "none"
-    if wanted == "none" or wanted == "edges":
-        return None if wanted == "none" else wanted, []
-    if not offered[wanted]:
-        column = "text" if wanted == "text" else "source_file_name"
-        raise InvalidInputError(f"--condition {wanted} needs a metadata.csv with a column {column}")
-    return wanted, offered[wanted]
+        wanted = "text" if listing.texts else "image" if listing.sources else "none"
+    if wanted in offered and not offered[wanted]:
+        column, option = ("text", "text") if wanted == "text" else ("source_file_name", "source")
+        raise InvalidInputError(
+            f"--condition {wanted} needs a metadata.csv with a column {column}, "
+            f"or --{option}-column to name another"
+        )
+    if wanted == "image" and "" in listing.sources:
+        alone = listing.pictures[listing.sources.index("")]
+        raise InvalidInputError(f"'{alone}' is paired with no picture, though others are")
+    notes = [
+        f"Left out the {what}, since the condition is {wanted}."
+        for kind, what in (("text", "texts"), ("image", "paired pictures"))
+        if offered[kind] and wanted not in (kind, "none")
+    ]
+    if wanted == "text" and (empty := listing.texts.count("")):
+        notes.append(
+            f"The text is empty for {empty:,} of the pictures, such as "
+            f"'{listing.pictures[listing.texts.index('')]}'. They get the text '{UNLABELLED}'."
+        )
+    return None if wanted == "none" else wanted, notes
 
 
 def _attribute(name: str, values: set[str], kind: ConditionKind | None) -> Attribute:
-    if len(values) > MAX_ATTRIBUTE_VALUES:
-        raise InvalidInputError(
-            f"column {name!r} has {len(values)} different values, and an attribute can have "
-            f"{MAX_ATTRIBUTE_VALUES}. Name it `text` if it holds captions, or give --no-labels"
-        )
-    if name == "image" and kind in ("edges", "image"):
-        raise InvalidInputError("rename the column 'image': the condition has that name")
+    if name == {"edges": "image"}.get(kind or "", kind):
+        raise InvalidInputError(f"rename the column {name!r}: the condition has that name")
     return Attribute(name=name, values=tuple(sorted(values)))
-
-
-def read_picture(files: Files, name: str, size: int) -> Pixels:
-    content = files.read(name)
-    try:
-        return decode_picture(content, size, also="TIFF")
-    except InvalidInputError as error:
-        raise InvalidInputError(f"can't read the picture '{name}': {error}") from error
