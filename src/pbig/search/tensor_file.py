@@ -29,7 +29,7 @@ def decode_tensors(artifact: LearnedArtifact, mark: str) -> dict[str, Tensor]:
     if mark not in tensors:
         raise InvalidInputError(f"this file is no {kind}: it has no tensor named {mark}")
     for name, expected in _header(artifact.model_version).items():
-        if not torch.equal(tensors.pop(name, torch.empty(0)), expected):
+        if name not in tensors or not torch.equal(tensors.pop(name), expected.cpu()):
             raise InvalidInputError(f"this {kind} has another {name.replace('_', ' ')}")
     return tensors
 
