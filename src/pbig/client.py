@@ -11,6 +11,9 @@ from pydantic import BaseModel
 Choice = int | Literal["equal", "neither", "unsure"]
 Status = Literal["active", "finished"]
 
+_SECONDS = 20  # After which a request is sent again.
+_MOST_SECONDS = 900  # For a request that the server is working on.
+
 
 class ApiError(Exception):
     def __init__(self, status: int, detail: str) -> None:
@@ -60,11 +63,14 @@ class Summary(BaseModel):
 
 
 class Client:
-    """A client that retries after a 503, a 429 or a lost connection, for `patience` seconds."""
+    """A client that retries after a 503, a 429 or a lost connection, for `patience` seconds.
+
+    Time that a live server spends on a slow picture doesn't count against that.
+    """
 
     def __init__(self, url: str, key: str | None = None, patience: float = 30) -> None:
         self._http, self._key, self._patience = (
-            httpx.Client(base_url=url, timeout=20),
+            httpx.Client(base_url=url, timeout=_SECONDS),
             key,
             patience,
         )
@@ -93,7 +99,9 @@ class Client:
             "condition": dict(condition or {}),
             "parts": parts,
         }
-        started = self.request("POST", "/v1/sessions", self._key, json=body).json()
+        # A large model may have to be loaded, and a repeat would start a second session.
+        timeout = httpx.Timeout(_SECONDS, read=_MOST_SECONDS)
+        started = self.request("POST", "/v1/sessions", self._key, json=body, timeout=timeout).json()
         return Session(self, View(**started), started["token"], started["link"])
 
     def sessions(self, user_id: str) -> Iterator[Summary]:
@@ -109,17 +117,23 @@ class Client:
         reply = self.request("DELETE", "/v1/sessions", self._key, params={"user_id": user_id})
         return int(reply.json()["erased"])
 
-    def image(self, url: str) -> bytes:
-        """A PNG file's bytes."""
+    def image(self, url: str, size: Literal[128, 256, 512, 1024] | None = None) -> bytes:
+        """A PNG file's bytes. With `size`, a large picture is reduced to that, as a JPEG."""
+        if size is not None:
+            url = str(httpx.URL(url).copy_add_param("size", size))
         return self.request("GET", url, None).content
 
     def request(self, method: str, path: str, token: str | None, **options: Any) -> httpx.Response:
         headers = {"Authorization": f"Bearer {token}"} if token else {}
-        deadline = time.monotonic() + self._patience
+        deadline, latest = time.monotonic() + self._patience, time.monotonic() + _MOST_SECONDS
         while True:
             try:
                 reply = self._http.request(method, path, headers=headers, **options)
-            except httpx.TransportError:
+            except httpx.TransportError as error:
+                working = isinstance(error, httpx.ReadTimeout) and time.monotonic() < latest
+                if working and self._is_ready():
+                    deadline = time.monotonic() + self._patience
+                    continue
                 if time.monotonic() + 1 > deadline:
                     raise
                 time.sleep(1)
@@ -132,6 +146,12 @@ class Client:
                 detail = reply.json()["detail"] if is_problem else reply.reason_phrase
                 raise ApiError(reply.status_code, detail)
             time.sleep(wait)
+
+    def _is_ready(self) -> bool:
+        try:
+            return self._http.get("/readyz", timeout=5).is_success
+        except httpx.TransportError:
+            return False
 
 
 class Session:

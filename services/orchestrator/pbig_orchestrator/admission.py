@@ -15,6 +15,7 @@ _REFUSALS = Counter("pbig_refusals", "Newcomers who were told to wait", ["cause"
 # A newcomer's load shows only after they have thought, so a dip isn't room.
 _HOLD_SECONDS = 4
 _BURST = 3
+_WAITING_EACH = 4  # People who may wait for one slow model, for each unit of `max_load`.
 
 
 class Admission:
@@ -28,6 +29,17 @@ class Admission:
 
     async def measure_store(self) -> None:
         self.fullness = await self._store.fullness()
+
+    @property
+    def is_quiet(self) -> bool:
+        """Whether there is room for work that nobody has asked for."""
+        return self.load.average() < self._settings.max_load / 4
+
+    def admit_to_slow_model(self, waiting: int) -> None:
+        """People who wait for a slow model hold up only its own newcomers."""
+        if waiting >= _WAITING_EACH * self._settings.max_load:
+            _REFUSALS.labels("busy").inc()
+            raise BusyError("too many people are waiting for this model just now", _HOLD_SECONDS)
 
     def admit(self) -> None:
         most = self._settings.max_load

@@ -31,6 +31,7 @@ from pbig_orchestrator.repositories.archive import Archive
 from pbig_orchestrator.repositories.sessions import SessionRepository
 from pbig_orchestrator.repositories.studies import StudyRepository
 from pbig_orchestrator.repositories.uploads import Uploads
+from pbig_orchestrator.sessions.look_ahead import LookAhead
 from pbig_orchestrator.sessions.proposer import Proposer
 from pbig_orchestrator.sessions.service import Sessions
 from pbig_orchestrator.settings import OrchestratorSettings
@@ -88,8 +89,8 @@ async def open_backends(settings: OrchestratorSettings) -> AsyncIterator[Backend
         await migrate_releases(store, settings)
         artifacts = open_artifacts(settings)
         generator = GeneratorClient(settings.generator_target, settings)
-        reward = RewardClient(settings.reward_target, settings)
-        stack.push_async_callback(generator.replicas.close)
+        reward = RewardClient(settings.reward_target, settings, generator.pace)
+        stack.push_async_callback(generator.close)
         stack.push_async_callback(reward.replicas.close)
         archive, jobs = Archive(store, artifacts), JobStore(store)
         admission, archiver = Admission(settings, store), Archiver(store, archive, settings)
@@ -102,8 +103,10 @@ async def open_backends(settings: OrchestratorSettings) -> AsyncIterator[Backend
         records, uploads = StudyRepository(store), Uploads(artifacts)
         roster, searches = Roster(records, repository), SharedSearches(records, repository, reward)
         host = Participation(records, repository, proposer, searches)
+        ahead = LookAhead(repository, host, images, admission, settings.look_ahead)
+        stack.push_async_callback(ahead.close)
         sessions = Sessions(
-            repository, proposer, host, images, limits, admission.load, settings.max_events
+            repository, proposer, host, images, ahead, limits, admission, settings.max_events
         )
         learning = Learning(roster, jobs, settings.jobs_folder)
         departures = Departures(records, repository, learning)

@@ -81,7 +81,9 @@ class OrchestratorSettings(ServerSettings, BrokerSettings, TlsSettings):
     # Newcomers are refused once Redis uses this share of its `maxmemory`.
     max_fullness: float = Field(0.85, gt=0, le=1)
     session_cache_megabytes: PositiveInt = 128
+    # For fast models' pictures, and again for those drawn ahead. Slow ones get three times this.
     image_cache_megabytes: PositiveInt = 64
+    look_ahead: bool = True  # Whether a slow model draws likely next screens in its idle time.
 
     @model_validator(mode="after")
     def _guard_the_network(self) -> Self:

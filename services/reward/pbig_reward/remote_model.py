@@ -10,14 +10,9 @@ from PIL import Image
 
 from pbig.models.images import Pixels
 from pbig.models.model import Model
-from pbig.rpc import codec
-from pbig.rpc.channel import DEADLINE_SECONDS
 from pbig.rpc.clients import GeneratorClient
 from pbig.search.space import Latents, SearchSpace
 from pbig.search.strategy import Critic
-from pbig.v1 import generator_pb2
-
-_SECONDS = DEADLINE_SECONDS / 3  # A step's own caller must still be there to hear of a failure.
 
 _T = TypeVar("_T")
 
@@ -48,11 +43,8 @@ class RemoteModel(Model):
         return self._gradient if self._has_discriminator else None
 
     def _gradient(self, latents: Latents) -> Latents:
-        request = generator_pb2.DiscriminateRequest(
-            model_version=self.version, latents=codec.encode_tensor(latents), with_gradient=True
-        )
-        call = self._generator.replicas.call("Discriminate", request, seconds=_SECONDS)
-        return codec.decode_tensor(self._wait(call).gradient)
+        return self._wait(self._generator.gradient(self.version, latents))
 
     def _wait(self, call: Coroutine[Any, Any, _T]) -> _T:
-        return asyncio.run_coroutine_threadsafe(call, self._loop).result(DEADLINE_SECONDS)
+        """Each call has a deadline of its own, which follows the model's pace."""
+        return asyncio.run_coroutine_threadsafe(call, self._loop).result()

@@ -1,18 +1,24 @@
 """Async clients of the generator and reward services."""
 
+import asyncio
+import math
+import time
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from contextvars import Context
 from dataclasses import dataclass
 from typing import Any
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from pbig.errors import NotFoundError
+from pbig.errors import NotFoundError, PbigError
 from pbig.models.condition_input import read_condition
 from pbig.models.images import Pixels, decoding, encode_png
 from pbig.models.manifest import Conditioning
 from pbig.rpc import codec
-from pbig.rpc.channel import CacheMissError
+from pbig.rpc.channel import DEADLINE_SECONDS, CacheMissError
+from pbig.rpc.pace import Pace
 from pbig.rpc.replicas import Replicas
 from pbig.rpc.tls import TlsSettings
 from pbig.search.learned import ArtifactKind, pinning
@@ -22,6 +28,8 @@ from pbig.search.registry import find_strategy
 from pbig.search.space import Latents, SearchSpace
 from pbig.search.strategy import Proposal, Refinements
 from pbig.v1 import common_pb2, generator_pb2, generator_pb2_grpc, reward_pb2, reward_pb2_grpc
+
+_RELIST_SECONDS = 10
 
 
 @dataclass(frozen=True)
@@ -54,9 +62,17 @@ class ModelInfo:
 class GeneratorClient:
     def __init__(self, target: str, tls: TlsSettings) -> None:
         self.replicas = Replicas("generator", target, generator_pb2_grpc.GeneratorServiceStub, tls)
+        self.pace, self._listed_at = Pace(), -math.inf
+        self._listing: asyncio.Task[None] | None = None
+
+    async def close(self) -> None:
+        if self._listing:
+            self._listing.cancel()
+        await self.replicas.close()
 
     async def models(self) -> dict[str, ModelInfo]:
         reply = await self.replicas.call("ListModels", generator_pb2.ListModelsRequest())
+        self.pace.note_listed({model.version: model.seconds_per_picture for model in reply.models})
         return {
             model.name: ModelInfo(
                 model.name,
@@ -102,15 +118,33 @@ class GeneratorClient:
             request.condition.vector.extend(given.tolist())
         else:
             request.condition.image = encode_png(given.astype(np.uint8))
-        reply = await self.replicas.call("Encode", request)
+        reply = await self._call("Encode", request)
         return space.coded(codec.decode_code(reply.code, space.code_dim))
 
-    async def generate(self, version: str, latents: Latents) -> list[bytes]:
+    async def generate(
+        self, version: str, latents: Latents, speculative: bool = False
+    ) -> list[bytes]:
+        """PNG files. `speculative` ones, which nobody waits for, are drawn in idle time."""
         request = generator_pb2.GenerateRequest(
-            model_version=version, latents=codec.encode_tensor(latents)
+            model_version=version, latents=codec.encode_tensor(latents), speculative=speculative
         )
-        reply = await self.replicas.call("Generate", request)
+        # Whoever else wants a slow picture finds it on the same replica, drawn or under way.
+        affinity = None if self.pace.is_fast(version) else latents.tobytes().hex()
+        began, seconds = time.monotonic(), self._deadline(version, len(latents))
+        reply = await self.replicas.call("Generate", request, affinity, seconds)
+        if not speculative:
+            self.pace.note_timed(version, (time.monotonic() - began) / len(latents))
         return list(reply.images)
+
+    async def gradient(self, version: str, latents: Latents) -> Latents:
+        """Of the discriminator's score, for a step of a search."""
+        request = generator_pb2.DiscriminateRequest(
+            model_version=version, latents=codec.encode_tensor(latents), with_gradient=True
+        )
+        # The step's own caller must still be there to hear of a failure.
+        seconds = self._deadline(version, len(latents)) / 3
+        reply = await self.replicas.call("Discriminate", request, seconds=seconds)
+        return codec.decode_tensor(reply.gradient)
 
     async def project(self, version: str, pixels: Pixels, space: SearchSpace) -> Latents:
         request = generator_pb2.ProjectRequest(
@@ -118,8 +152,23 @@ class GeneratorClient:
             pixels=pixels.tobytes(),
             condition=common_pb2.Condition(labels=space.condition, code=space.code),
         )
-        reply = await self.replicas.call("Project", request)
+        reply = await self._call("Project", request)
         return codec.decode_latent(reply.latent, space, "latent")
+
+    async def _call(self, method: str, request: Any) -> Any:
+        seconds = self._deadline(request.model_version, 1)
+        return await self.replicas.call(method, request, seconds=seconds)
+
+    def _deadline(self, version: str, pictures: int) -> float:
+        """Also keeps the pace up to date, in the background, for as long as there are calls."""
+        if time.monotonic() > self._listed_at + _RELIST_SECONDS:
+            self._listed_at = time.monotonic()
+            self._listing = asyncio.create_task(self._relist(), context=Context())
+        return self.pace.deadline(version, pictures)
+
+    async def _relist(self) -> None:
+        with suppress(PbigError):  # The call that prompted this will say what is wrong.
+            await self.models()
 
 
 @dataclass(frozen=True)
@@ -134,7 +183,10 @@ class Step:
 
 
 class RewardClient:
-    def __init__(self, target: str, tls: TlsSettings) -> None:
+    """With the generator's `pace`, a step gets the time to run a slow model."""
+
+    def __init__(self, target: str, tls: TlsSettings, pace: Pace | None = None) -> None:
+        self._pace = pace
         self.replicas = Replicas("reward", target, reward_pb2_grpc.RewardServiceStub, tls)
         # Each step hashes the whole history, which is then not encoded again.
         self._encoded: WeakKeyDictionary[Observation, bytes] = WeakKeyDictionary()
@@ -178,7 +230,9 @@ class RewardClient:
         return encoded
 
     async def _call(self, method: str, request: reward_pb2.StepRequest) -> Any:
-        return await self.replicas.call(method, request, request.search.id)
+        search = request.search
+        seconds = self._pace.deadline(search.model_version) if self._pace else DEADLINE_SECONDS
+        return await self.replicas.call(method, request, search.id, seconds)
 
 
 def _request(step: Step, observations: list[bytes]) -> reward_pb2.StepRequest:

@@ -25,6 +25,8 @@ from pbig.runtime.tracing import span
 
 _WATCH_SECONDS, _HEALTH_SECONDS, _ATTEMPTS = 1.0, 2.0, 3
 _BACKOFF_SECONDS = 0.1
+# With no other replica to turn to, a frozen one is waited for until a usual deadline has passed.
+_SILENCE_SECONDS = DEADLINE_SECONDS - _WATCH_SECONDS - _HEALTH_SECONDS
 _TRY_ANOTHER = {
     grpc.StatusCode.UNAVAILABLE,
     grpc.StatusCode.RESOURCE_EXHAUSTED,
@@ -52,6 +54,7 @@ class _Replica(Generic[Stub]):
     def __init__(self, address: str, stub: Callable[[Any], Stub], tls: TlsSettings) -> None:
         self.address, self.channel = address, open_channel(address, tls)
         self.stub, self.serving = stub(self.channel), False
+        self.given_up, self._heard_at = False, time.monotonic()
         self.calls: set[grpc.aio.UnaryUnaryCall[Any, Any]] = set()
         self._health: Any = health_pb2_grpc.HealthStub(self.channel)
 
@@ -62,10 +65,13 @@ class _Replica(Generic[Stub]):
                 health_pb2.HealthCheckRequest(), timeout=_HEALTH_SECONDS
             )
         except grpc.RpcError as error:
-            self.serving = False
-            return error.code() == grpc.StatusCode.DEADLINE_EXCEEDED
-        self.serving = reply.status == health_pb2.HealthCheckResponse.SERVING
-        return False
+            self.serving, frozen = False, error.code() == grpc.StatusCode.DEADLINE_EXCEEDED
+        else:
+            self.serving, frozen = reply.status == health_pb2.HealthCheckResponse.SERVING, False
+        if not frozen:
+            self._heard_at = time.monotonic()
+        self.given_up = time.monotonic() - self._heard_at > _SILENCE_SECONDS
+        return frozen
 
 
 class Replicas(Generic[Stub]):
@@ -86,6 +92,9 @@ class Replicas(Generic[Stub]):
         self._resolved = asyncio.Event()
         self._watching = asyncio.create_task(self._watch())
 
+    def __len__(self) -> int:
+        return len(self._replicas)
+
     async def call(
         self,
         method: str,
@@ -102,9 +111,8 @@ class Replicas(Generic[Stub]):
                 if (replica := self._pick(affinity, tried)) is None:
                     break
                 if replica.address in tried:
-                    if (
-                        replica.serving
-                    ):  # It said that it is full. Only a lost connection heals soon.
+                    # It said that it is full, or has long been frozen. A lost connection may heal.
+                    if replica.serving or replica.given_up:
                         break
                     await asyncio.sleep(attempt * _BACKOFF_SECONDS)
                 tried.add(replica.address)
@@ -172,8 +180,9 @@ class Replicas(Generic[Stub]):
             self._resolved.set()
             replicas = list(self._replicas.values())
             frozen = await asyncio.gather(*(replica.probe() for replica in replicas))
-            if any(replica.serving for replica in replicas):
-                for replica in (r for r, silent in zip(replicas, frozen, strict=True) if silent):
+            another = any(replica.serving for replica in replicas)
+            for replica, silent in zip(replicas, frozen, strict=True):
+                if silent and (another or replica.given_up):
                     for call in list(replica.calls):
                         call.cancel()
             await asyncio.sleep(_WATCH_SECONDS)

@@ -7,14 +7,11 @@ from pydantic import Field
 
 from pbig.sessions.state import Picture
 from pbig_orchestrator.api.dependencies import App
+from pbig_orchestrator.api.sizes import PngResponse, Size, at_size
 
 router = APIRouter(tags=["images"])
 
 Position = Annotated[float, Field(ge=-1, le=1)]
-
-
-class PngResponse(Response):
-    media_type = "image/png"
 
 
 @router.get("/v1/images/{id}/{event}/{slot}.png", response_class=PngResponse)
@@ -28,13 +25,15 @@ async def get_image(
         list[Position] | None,
         Query(max_length=8, description="For a refinement's picture: each slider's position"),
     ] = None,
+    size: Size = None,
 ) -> Response:
     app.links.require_signed(f"/v1/images/{id}/{event}/{slot}.png", signature)
     await app.limits.image(id)
     picture, session = Picture(event, slot), await app.repository.load(id)
     source = session.source(picture, slider or ())
-    image = await app.pictures.png(id, session.created.model_version, source)
+    image = await at_size(await app.pictures.png(id, session.created.model_version, source), size)
     if rule := session.flow.on_sending(session, picture):
-        await app.sessions.apply(session, rule)
-        return PngResponse(image)  # No browser may keep it.
-    return PngResponse(image, headers={"Cache-Control": "private, max-age=600"})
+        await app.sessions.apply(session, rule)  # No browser may keep this one.
+    else:
+        image.headers["Cache-Control"] = "private, max-age=600"
+    return image

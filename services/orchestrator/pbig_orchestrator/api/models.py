@@ -7,15 +7,18 @@ from fastapi import APIRouter, Depends, Path, Request, Response
 from pydantic import BaseModel, Field
 
 from pbig.models.manifest import ConditionKind
+from pbig.rpc.clients import ModelInfo
 from pbig.search.parts import Part
 from pbig.search.space import Attribute
 from pbig_orchestrator.api.dependencies import Address, App, visitor
-from pbig_orchestrator.api.images import PngResponse
+from pbig_orchestrator.api.sizes import PngResponse, Side, at_size
 from pbig_orchestrator.limits import network
 
 router = APIRouter(prefix="/v1/models", tags=["models"], dependencies=[Depends(visitor)])
 
-_SAMPLES = 12
+_SAMPLES, _SLOW_SAMPLES = 12, 4
+_LARGE_SIDE = 512  # Such a model is taken to be slow until it has drawn.
+_KEEP = {"Cache-Control": "max-age=60"}
 
 
 class Model(BaseModel):
@@ -24,10 +27,12 @@ class Model(BaseModel):
     description: str
     credit: str
     image_size: int
+    slow: bool = Field(description="Whether its pictures come one by one, with a wait for each")
     attributes: tuple[Attribute, ...]
     parts: tuple[Part, ...] = Field(description="Those that a search can ask about")
     condition: ConditionKind | None = Field(description="What it takes beside attributes")
     samples: list[str] = Field(description="Image URLs. Add `?attribute=value` to fix attributes.")
+    thumbnails: list[str] = Field(description="The same, at 256 pixels a side or less")
 
 
 class Models(BaseModel):
@@ -36,36 +41,49 @@ class Models(BaseModel):
 
 @router.get("")
 async def list_models(app: App) -> Models:
-    return Models(
-        models=[
-            Model(
-                name=name,
-                version=model.version,
-                description=model.description,
-                credit=model.credit,
-                image_size=model.image_size,
-                attributes=model.space.attributes,
-                parts=model.parts,
-                condition=model.conditioning.kind if model.conditioning else None,
-                samples=[
-                    f"{app.links.base}{router.prefix}/{name}/samples/{i}.png"
-                    for i in range(_SAMPLES)
-                ],
-            )
-            for name, model in (await app.generator.models()).items()
-        ]
+    return Models(models=[_view(model, app) for model in (await app.generator.models()).values()])
+
+
+def _view(model: ModelInfo, app: App) -> Model:
+    pace, large = app.generator.pace, model.image_size >= _LARGE_SIDE
+    slow = pace.is_slow(model.version) or (large and not pace.is_fast(model.version))
+    count, path = _SLOW_SAMPLES if slow else _SAMPLES, f"{app.links.base}{router.prefix}"
+    small = "samples" if model.image_size <= Side.THUMBNAIL else "thumbnails"
+    return Model(
+        name=model.name,
+        version=model.version,
+        description=model.description,
+        credit=model.credit,
+        image_size=model.image_size,
+        slow=slow,
+        attributes=model.space.attributes,
+        parts=model.parts,
+        condition=model.conditioning.kind if model.conditioning else None,
+        samples=[f"{path}/{model.name}/samples/{i}.png" for i in range(count)],
+        thumbnails=[f"{path}/{model.name}/{small}/{i}.png" for i in range(count)],
     )
 
 
-@router.get("/{name}/samples/{index}.png", response_class=PngResponse)
-async def get_sample(
+async def _sample(
     name: str,
     index: Annotated[int, Path(ge=0, lt=_SAMPLES)],
     request: Request,
     address: Address,
     app: App,
-) -> Response:
+) -> bytes:
     model = await app.generator.model(name)
     latent = model.space.given(request.query_params).sample(1, np.random.default_rng(index))
-    image = await app.images.image(network(address), model.version, latent[0])
-    return PngResponse(image, headers={"Cache-Control": "max-age=60"})
+    return await app.images.image(network(address), model.version, latent[0])
+
+
+@router.get("/{name}/samples/{index}.png", response_class=PngResponse)
+async def get_sample(png: Annotated[bytes, Depends(_sample)]) -> Response:
+    return PngResponse(png, headers=_KEEP)
+
+
+# It has a path of its own, since `size` could be the name of an attribute.
+@router.get("/{name}/thumbnails/{index}.png", response_class=PngResponse)
+async def get_thumbnail(png: Annotated[bytes, Depends(_sample)]) -> Response:
+    thumbnail = await at_size(png, Side.SMALL)
+    thumbnail.headers.update(_KEEP)
+    return thumbnail

@@ -15,7 +15,7 @@ from pbig.studies.progress import ArmProgress, Identification, measure
 from pbig.studies.summary import Summary, summarise
 from pbig_orchestrator.api import views
 from pbig_orchestrator.api.dependencies import App, operator
-from pbig_orchestrator.api.images import PngResponse
+from pbig_orchestrator.api.sizes import PngResponse
 from pbig_orchestrator.errors import UnreadableError
 
 router = APIRouter(prefix="/v1/studies/{id}", tags=["studies"])

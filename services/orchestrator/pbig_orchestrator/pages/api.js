@@ -42,20 +42,24 @@ export async function persist(attempt, signal) {
 
 export const randomText = () => crypto.getRandomValues(new Uint32Array(4)).join("-");
 
-/** With `keepalive`, the request outlasts the page. */
-export function call(method, path, { token, body, signal, keepalive }) {
+/** With `keepalive`, the request outlasts the page. A `long` one may have to wait for a model. */
+export function call(method, path, { token, body, signal, keepalive, long }) {
   // Each repeat carries the same one, so a lost reply makes no second key or job.
   const headers = method === "POST" ? { "Idempotency-Key": randomText() } : {};
   if (token) headers.Authorization = `Bearer ${token}`;
   const isFile = body instanceof ArrayBuffer;
   if (body) headers["Content-Type"] = isFile ? "application/octet-stream" : "application/json";
+  let patience = TIMEOUT_MS * (isFile || long ? 30 : 1);
   return persist(async () => {
     const reply = await fetch(`v1/${path}`, {
       method,
       headers,
       keepalive,
       body: isFile ? body : body && JSON.stringify(body),
-      signal: AbortSignal.timeout(TIMEOUT_MS * (isFile ? 10 : 1)),
+      signal: AbortSignal.timeout(patience),
+    }).catch((error) => {
+      if (error.name === "TimeoutError") patience += TIMEOUT_MS; // The server may only be slow.
+      throw error;
     });
     if (!reply.ok) throw await failure(reply);
     return reply.status === 204 ? null : reply.json();

@@ -2,6 +2,7 @@
 
 import { $, ask, countAnswers } from "./dom.js";
 import { preview } from "./pictures.js";
+import { WIDE } from "./sizes.js";
 
 export async function openEarlier(session, first) {
   const { revision, answers: now } = session.view;
@@ -10,12 +11,12 @@ export async function openEarlier(session, first) {
   if (session.view.revision !== revision || estimates.length !== now + 1) return;
   const dialog = $("#earlier-dialog");
   const point = Object.assign($("input", dialog), { max: now - 1, value: first.answers });
-  const show = preview($("img", dialog), first.image);
+  const show = preview($("img", dialog), session.sized(first.image, WIDE), session.slow);
   point.oninput = () => {
     const answers = Number(point.value);
     $("#earlier-title").textContent = `The estimate after ${countAnswers(answers)}`;
     $("p", dialog).textContent = `Going back takes back your last ${now - answers === 1 ? "answer" : countAnswers(now - answers)}. You can undo that.`;
-    show(estimates[answers].image);
+    show(session.sized(estimates[answers].image, WIDE));
   };
   point.oninput();
   const action = await ask(dialog);

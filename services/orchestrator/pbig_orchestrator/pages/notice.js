@@ -1,5 +1,7 @@
 // The short message over the page. One that says "wait" lasts exactly as long as its wait.
 
+const SLOW_MS = 1500;
+
 const notice = document.querySelector("#notice");
 const waits = new Set();
 let message = "";
@@ -28,6 +30,20 @@ export function notifyWait(text, signal) {
   waits.add(wait);
   notify("");
   return end;
+}
+
+/** Resolves as `work` does. If that takes long enough to be noticed, it shows `text` meanwhile. */
+export async function notifyIfSlow(work, text, signal) {
+  let end;
+  const soon = setTimeout(() => {
+    if (waits.size === 0) end = notifyWait(text, signal);
+  }, SLOW_MS);
+  try {
+    return await work;
+  } finally {
+    clearTimeout(soon);
+    end?.();
+  }
 }
 
 /** Puts the message in front of a dialog that has just opened, where the browser can. */

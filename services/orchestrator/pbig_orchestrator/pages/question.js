@@ -6,43 +6,69 @@ import { pauseForGlance } from "./taps.js";
 
 // Nobody has seen the pictures yet, so in a study a key this soon was meant for the query before.
 const TOO_SOON_MS = 150;
+const READY = "The pictures are ready.";
+const FAILED = "A picture failed. Reload to try again.";
 
-// The query on the screen: its id, when it appeared, and the part that the person chose, if any.
+// The query on the screen: its id, when its last picture appeared, and the part that the person chose, if any.
 let asked = {};
 
 export function showQuestion(session) {
   const { query, parts, study } = session.view;
-  if (asked.id !== query.id) {
-    asked = { id: query.id, at: performance.now() };
+  if (asked.id !== query.id) asked = { id: query.id };
+  const needed = neededFor(session.view);
+  const done = needed.filter((url) => session.image(url)).length;
+  if (done < needed.length) asked.at = undefined;
+  else if (asked.at === undefined) {
+    asked.at = performance.now();
     pauseForGlance();
   }
+  const failed = needed.some((url) => session.hasFailed(url));
+  const wait = isWaiting() && (failed ? FAILED : `Drawing the pictures: ${done} of ${needed.length} done`);
   const part = query.part ?? asked.part;
   const hasParts = parts.length > 0 || Boolean(query.part);
-  showHeading(session.view, part, hasParts);
+  showHeading(session.view, part, hasParts, wait);
   showChoices(session, part);
   markPart($("#target"), part);
 
   const pair = query.images.length === 2;
   $("#equal span").textContent = pair || study ? "About equal" : "All about equal";
   $("#neither span").textContent = pair ? "Neither" : "None is close";
-  for (const verdict of ["equal", "neither", "unsure"]) $(`#${verdict}`).onclick = answerWith(session, verdict);
+  for (const verdict of ["equal", "neither", "unsure"]) {
+    $(`#${verdict}`).onclick = answerWith(session, verdict);
+    $(`#${verdict}`).ariaDisabled = String(isWaiting());
+  }
   $("#unsure").hidden = !query.part;
   $("#one-part").hidden = !hasParts || Boolean(query.part);
-  $("#one-part").ariaDisabled = String(Boolean(query.instruction));
+  $("#one-part").ariaDisabled = String(Boolean(query.instruction) || isWaiting());
   $("#one-part span").textContent = asked.part ? "Whole picture" : "Just one part…";
   $("#one-part").onclick = () => query.instruction || switchSubject(session);
 }
 
-function showHeading({ query, target, study }, part, hasParts) {
+const isWaiting = () => asked.at === undefined;
+
+/** The pictures that an answer must wait for. Participants all answer with the same in view. */
+function neededFor({ query, target, estimate, study }) {
+  return [...query.images, target?.image, study && estimate?.image].filter(Boolean);
+}
+
+function showHeading({ query, target, study }, part, hasParts, wait) {
+  if (wait) {
+    asked.waited = true;
+    $("#subject").replaceChildren();
+    $("#asked").textContent = $("#spoken-subject").textContent = wait;
+    $("#question").className = "waiting";
+    return;
+  }
   const own = !part && study?.wording.question;
   const goal = target ? "the target" : study?.wording.question && study.wording.target;
   const usual = `Which is ${query.images.length === 2 ? "closer" : "closest"}${goal ? ` to ${goal}` : ""}?`;
   const subject = part ? ["Look only at the ", element("mark", {}, part.name), "."] : ["Look at the whole picture."];
   const before = $("#subject").textContent;
+  const { waited } = asked;
   $("#subject").replaceChildren(...(hasParts && !query.instruction ? subject : []));
   $("#asked").textContent = query.instruction || own || usual;
   $("#question").className = query.instruction ? "instruction" : part ? "about-part" : "";
-  $("#spoken-subject").textContent = query.instruction || $("#subject").textContent;
+  $("#spoken-subject").textContent = query.instruction || $("#subject").textContent || (waited ? READY : "");
   if (before && before !== $("#subject").textContent) flash($("#question"));
 }
 
@@ -64,9 +90,12 @@ function showChoices(session, part) {
   images.forEach((url, i) => {
     const [button, star] = choices.children[i].children;
     const name = pair ? `the ${["left", "right"][i]} picture` : `picture ${i + 1}`;
-    $("img", button).replaceWith(Object.assign(session.image(url), { alt: "" }));
-    markPart(button, part);
-    button.ariaLabel = `This one${part ? `’s ${part.name}` : ""}: ${name}`;
+    const image = session.image(url);
+    const shown = image ?? $(".drawing", button) ?? element("img", { className: "drawing" });
+    if (!button.contains(shown)) $("img", button).replaceWith(Object.assign(shown, { alt: "" }));
+    markPart(button, image && part);
+    button.ariaLabel = image ? `This one${part ? `’s ${part.name}` : ""}: ${name}` : `Still being drawn: ${name}`;
+    button.ariaDisabled = star.ariaDisabled = String(isWaiting());
     button.onclick = answerWith(session, i);
     star.hidden = Boolean(part); // The right part doesn't make the best picture.
     star.ariaLabel = `${star.title}: ${name}`;
@@ -89,8 +118,9 @@ function choiceButtons(index, pair) {
 /** Lets the person answer this query about a part of their choice, or about whole pictures again. */
 async function switchSubject(session) {
   const { parts, query } = session.view;
-  if (session.busy) return;
-  const part = asked.part ? undefined : await choosePart(parts, session.view.estimate?.image ?? query.images[0]);
+  if (session.busy || isWaiting()) return;
+  const { src } = session.image(session.view.estimate?.image) ?? session.image(query.images[0]);
+  const part = asked.part ? undefined : await choosePart(parts, src);
   if (session.view.query?.id !== query.id) return;
   asked.part = part;
   showQuestion(session);
@@ -113,7 +143,7 @@ function answerWith(session, choice, { best = false } = {}) {
   const part = asked.part?.name;
   return async ({ currentTarget: button, detail: clicks, pointerType }) => {
     // The person's own system may allow a double click longer than taps.js does.
-    if (session.busy || (clicks === 2 && pointerType !== "touch")) return;
+    if (session.busy || isWaiting() || (clicks === 2 && pointerType !== "touch")) return;
     const milliseconds = Math.round(performance.now() - asked.at);
     if (session.view.study && milliseconds < TOO_SOON_MS) return;
     button.classList.add("chosen");

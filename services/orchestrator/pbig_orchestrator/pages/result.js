@@ -7,8 +7,8 @@ export function showResult(session) {
   const { view } = session;
   const name = `pbig-${view.model}-${view.id.slice(0, 6)}`;
   $("#summary").textContent = `Found with ${countAnswers(view.answers)}.`;
-  setPicture($("#kept"), view.result);
-  setPicture($("#kept-target"), view.target);
+  setPicture($("#kept"), view.result, session);
+  setPicture($("#kept-target"), view.target, session);
   $("#kept-target").hidden = !view.target;
   Object.assign($("#get-picture"), { href: view.result.image, download: `${name}.png` });
   $("#return").hidden = !view.return_url;
@@ -24,7 +24,7 @@ export function showResult(session) {
   $("#get-latent").onclick = download("latent", ({ format, model, model_version, latent }) => ({ format, model, model_version, latent }));
   $("#get-history").onclick = download("history", (history) => history);
   showScreen("result", true);
-  showFilmstrip($("#journey"), [...view.filmstrip, view.estimate]);
+  showFilmstrip($("#journey"), [...view.filmstrip, view.estimate], session);
 }
 
 function saveJson(download, data) {

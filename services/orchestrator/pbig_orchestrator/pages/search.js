@@ -13,12 +13,10 @@ export function showSearch(session) {
   const { view } = session;
   const { revision } = view;
   $("dialog[open].of-one-view")?.close();
-  showQuestion(session);
+  session.onPicture = () => showPictures(session);
+  showPictures(session);
   const progress = showMeter(view.progress, view.study?.can_stop ?? true);
-  setPicture($("#estimate"), view.estimate);
   $("#estimate").hidden = !view.estimate;
-  setPicture($("#target"), view.target);
-  setPicture($("#best"), view.best);
   $("#target").hidden = !view.target;
   $("#search").classList.toggle("with-target", Boolean(view.target));
   $("#best .vacant").hidden = Boolean(view.best);
@@ -38,7 +36,13 @@ export function showSearch(session) {
   $("#refine").onclick = () => refine(session);
   $("#finish").onclick = () => finish(session);
   showScreen("search", true);
-  showFilmstrip($("#filmstrip"), view.filmstrip, !view.study && ((estimate) => openEarlier(session, estimate)));
+  showFilmstrip($("#filmstrip"), view.filmstrip, session, !view.study && ((estimate) => openEarlier(session, estimate)));
+}
+
+function showPictures(session) {
+  showQuestion(session);
+  for (const name of ["estimate", "target", "best"]) setPicture($(`#${name}`), session.view[name], session);
+  for (const name of ["estimate", "best"]) setPicture($(`#finish-dialog [value=${name}]`), session.view[name], session);
 }
 
 /** A study's attributes can be those of a target that the participant has to find by eye. */
@@ -56,13 +60,11 @@ async function correctAttributes(session) {
 }
 
 async function finish(session) {
-  const { best, estimate, revision } = session.view;
+  const { best, revision } = session.view;
   const dialog = $("#finish-dialog");
   const two = Boolean(best) && !best.is_estimate;
   $("#finish-title").textContent = two ? "Finish with which picture?" : "Finish with this picture?";
   $("[value=best]", dialog).hidden = !two;
-  setPicture($("[value=best]", dialog), best);
-  setPicture($("[value=estimate]", dialog), estimate);
   const keep = await ask(dialog);
   if (keep) session.change("/finish", { revision, keep });
 }

@@ -1,19 +1,23 @@
-// One open session: sends its requests one at a time, and draws each view once it has loaded.
+// One open session: sends its requests one at a time, and draws each view as its pictures come.
 
-import { call, failure, persist, Problem, TIMEOUT_MS } from "./api.js";
-import { element, sentence, showMessage } from "./dom.js";
-import { notify } from "./notice.js";
+import { call, Problem, TIMEOUT_MS } from "./api.js";
+import { sentence, showMessage } from "./dom.js";
+import { Downloads } from "./downloads.js";
+import { notify, notifyIfSlow } from "./notice.js";
 import { forget } from "./saved.js";
+import { sized, WIDE } from "./sizes.js";
 
-/** Taking its source away ends a download that has stalled. */
-function decodeInTime(image, milliseconds) {
-  return new Promise((resolve, reject) => {
-    const timer = setTimeout(() => {
-      image.removeAttribute("src");
-      reject(new Error("the picture didn't arrive"));
-    }, milliseconds);
-    image.decode().then(resolve, reject).finally(() => clearTimeout(timer));
-  });
+// How long the last question stays for the next one's pictures, before placeholders take its place.
+const HOLD_MS = { slow: 200, fast: 3000 };
+const DRAWING = "Drawing the picture…";
+
+/** Nothing else depends on the list of models, so a session opens without it if need be. */
+async function listModels() {
+  try {
+    return (await (await fetch("v1/models", { signal: AbortSignal.timeout(TIMEOUT_MS / 4) })).json()).models ?? [];
+  } catch {
+    return [];
+  }
 }
 
 export class Session {
@@ -21,21 +25,41 @@ export class Session {
   busy = false;
   /** Replaces the message that the session is gone. */
   onGone;
-  #images = new Map();
+  /** Called when a picture of the open question has arrived or failed. `draw` sets it. */
+  onPicture;
+  /** As the API lists it. It is undefined for one that is no longer on offer. */
+  model;
+  #models = listModels();
+  #downloads;
   #tabs;
   #stale = false;
 
   constructor(id, token, signal, draw) {
     Object.assign(this, { id, token, signal, draw });
+    this.#downloads = new Downloads(this);
     this.#tabs = new BroadcastChannel(`pbig:${id}`);
     this.#tabs.onmessage = () => this.refresh();
     signal.addEventListener("abort", () => this.#tabs.close());
     document.addEventListener("visibilitychange", () => document.hidden || this.refresh(), { signal });
   }
 
-  /** The decoded <img> for a URL in the current view. */
+  get slow() {
+    return this.model?.slow ?? true;
+  }
+
+  /** The decoded <img> for a URL in the current view, once it is there. */
   image(url) {
-    return this.#images.get(url);
+    return this.#downloads.get(url)?.image;
+  }
+
+  hasFailed(url) {
+    const error = this.#downloads.get(url)?.error;
+    return Boolean(error && !error.view); // With a newer view, it is asked for again.
+  }
+
+  /** A picture's URL, for showing it `width` CSS pixels wide. */
+  sized(url, width) {
+    return sized(url, width, this.model);
   }
 
   request(method, path = "", body = undefined, keepalive = false) {
@@ -61,7 +85,7 @@ export class Session {
     this.busy = true;
     try {
       return await this.guard(async () => {
-        const view = await this.request("POST", path, body);
+        const view = await notifyIfSlow(this.request("POST", path, body), "Working on it…", this.signal);
         this.#tabs.postMessage("changed");
         await this.#show(view);
       });
@@ -74,6 +98,8 @@ export class Session {
   erase() {
     return this.guard(async () => {
       await this.request("DELETE");
+      this.#downloads.dropBefore(Infinity);
+      this.onPicture = undefined;
       this.#tabs.postMessage("changed");
       forget(this.id);
       history.replaceState(null, "", location.pathname);
@@ -105,33 +131,34 @@ export class Session {
   }
 
   async #show(view) {
-    // Fetching a semi-viewed target starts its clock, so that waits until the person is ready.
-    const timed = ["ready", "viewing"].includes(view.study?.stage);
-    const pictures = [view.estimate, view.best, !timed && view.target, view.result].filter(Boolean);
-    const urls = [...(view.query?.images ?? []), ...pictures.map(({ image }) => image)];
-    const images = await Promise.all(urls.map((url) => this.image(url) ?? this.decode(url, view)));
+    this.model = (await this.#models).find(({ name }) => name === view.model);
+    if (view.revision < (this.view?.revision ?? 0)) return;
+    const downloads = this.#downloads.fetchFor(view);
+    const all = Promise.all(downloads.map(async (download) => raise((await download).error)));
+    if (view.query) {
+      await Promise.race([all, new Promise((resolve) => setTimeout(resolve, HOLD_MS[this.slow ? "slow" : "fast"]))]);
+      this.guard(() => all);
+    } else {
+      await notifyIfSlow(all, DRAWING, this.signal);
+    }
+    this.signal.throwIfAborted();
     const news = view.revision - (this.view?.revision ?? 0);
-    if (news < 0 || (news === 0 && !view.study?.seconds)) return;
-    this.view = view;
-    this.#images = new Map(urls.map((url, i) => [url, images[i]]));
-    this.draw(this);
+    if (news > 0 || (news === 0 && view.study?.seconds)) {
+      this.view = view;
+      this.#downloads.dropBefore(view.revision);
+      this.onPicture = undefined;
+      this.draw(this);
+    }
+    const isOpen = () => !this.signal.aborted && this.view.revision === view.revision && view.query;
+    for (const download of downloads) download.then(() => isOpen() && this.onPicture?.());
   }
 
-  decode(src, view = this.view) {
-    let attempts = 0; // Each gets longer, so that a large picture arrives on a slow connection.
-    return persist(async () => {
-      const image = element("img", { src, draggable: false });
-      try {
-        await decodeInTime(image, TIMEOUT_MS * ++attempts);
-      } catch (error) {
-        // An <img> can't tell an outage from a deleted session, a withdrawn picture or a broken model.
-        const now = await this.request("GET");
-        const same = now.revision === view.revision && now.study?.stage === view.study?.stage;
-        if (!same) throw new Problem(0, { view: now });
-        const reply = await fetch(src, { signal: AbortSignal.timeout(TIMEOUT_MS) });
-        throw reply.status === 500 || reply.status === 429 ? await failure(reply) : error;
-      }
-      return image;
-    }, this.signal);
+  /** Fetches a picture that its view doesn't. */
+  decode(url) {
+    return notifyIfSlow(this.#downloads.decode(this.sized(url, WIDE), this.view, this.signal), DRAWING, this.signal);
   }
+}
+
+function raise(error) {
+  if (error) throw error;
 }

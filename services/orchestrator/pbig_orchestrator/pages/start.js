@@ -5,8 +5,10 @@ import { chip, readCondition, showAttributes } from "./attributes.js";
 import { $, countAnswers, element, sentence, showScreen } from "./dom.js";
 import { startFromPicture } from "./framing.js";
 import { readGiven, showGiven } from "./given.js";
-import { notify } from "./notice.js";
+import { notify, notifyIfSlow } from "./notice.js";
+import { setExtra } from "./pictures.js";
 import { forget, guestToken, remember, resumeHash, searches } from "./saved.js";
+import { NARROW, sized } from "./sizes.js";
 
 const CHOICES = [2, 3, 4, 5, 6, 7, 8, 9];
 // The quickest way to a likeness, once the time to look at each picture is counted: docs/benchmarks.md.
@@ -23,14 +25,15 @@ export async function showStart(signal) {
   const showConditions = () => (showAttributes(attributes, chosen().attributes), showGiven(chosen()));
   showConditions();
   $("#choice-counts").replaceChildren($("#choice-counts legend"), ...CHOICES.map((n) => chip("choices", n, n === DEFAULT_CHOICES)));
-  showRecent();
+  showRecent(models);
   showScreen("start");
 
   form.onchange = ({ target }) => {
     if (target.name === "model") showConditions();
+    else if (!attributes.contains(target)) return;
     const query = String(new URLSearchParams(readCondition(attributes)));
     form.querySelectorAll(".model:has(:checked) img").forEach((image, i) => {
-      image.src = chosen().samples[i] + (query && `?${query}`);
+      setExtra(image, chosen().thumbnails[i] + (query && `?${query}`), chosen().slow);
     });
   };
 
@@ -43,7 +46,7 @@ export async function showStart(signal) {
       parts: true,
       start,
     };
-    const { token, ...view } = await call("POST", "sessions", { token: guestToken(), body, signal });
+    const { token, ...view } = await call("POST", "sessions", { token: guestToken(), body, signal, long: true });
     remember(view, token);
     return { ...view, token };
   };
@@ -54,7 +57,7 @@ export async function showStart(signal) {
     if (starting) return;
     starting = true;
     try {
-      open(await create());
+      open(await notifyIfSlow(create(), "Starting…", signal));
     } catch (error) {
       starting = false;
       if (error instanceof Problem) notify(sentence(error.message), 8);
@@ -67,9 +70,9 @@ export async function showStart(signal) {
     const path = `models/${chosen().name}/projections?${new URLSearchParams(readCondition(attributes))}`;
     const { latent } = await call("POST", path, { token: guestToken(), body: bytes, signal: cancel });
     const search = await create(latent);
-    return { image: search.estimate.image, keep: () => open(search), discard: () => discard(search) };
+    return { image: search.estimate.image, keep: () => open(search), discard: () => discard(search, models) };
   };
-  $("#from-picture").onclick = () => startFromPicture($(".model:has(:checked) img").src, match, signal);
+  $("#from-picture").onclick = () => startFromPicture($(".model:has(:checked) img").src || chosen().thumbnails[0], match, signal);
 }
 
 function open(search) {
@@ -79,33 +82,37 @@ function open(search) {
 }
 
 /** If this fails, the search stays in the list, where the person can delete it. */
-async function discard({ id, token }) {
+async function discard({ id, token }, models) {
   const headers = { Authorization: `Bearer ${token}` };
   const reply = await fetch(`v1/sessions/${id}`, { method: "DELETE", headers, keepalive: true }).catch(() => null);
   if (reply?.ok) forget(id);
-  showRecent();
+  showRecent(models);
 }
 
-function modelCard({ name, description, credit, samples }, index) {
+function modelCard({ name, description, credit, thumbnails, slow }, index) {
+  // A slow model's samples would hold up other people's pictures, so they wait until it is chosen.
+  const sample = (src) => (slow && index > 0 ? element("img", { alt: "" }) : setExtra(element("img", { alt: "" }), src, slow));
   return element(
     "label",
     { className: "model panel" },
     element("input", { type: "radio", name: "model", value: name, checked: index === 0, ariaLabel: name }),
     element("span", {}, element("b", {}, name), " ", description),
-    element("span", { className: "samples" }, ...samples.map((src) => element("img", { src, alt: "" }))),
+    element("span", { className: "samples" }, ...thumbnails.map(sample)),
     element("small", { hidden: !credit }, credit),
   );
 }
 
-function showRecent() {
+function showRecent(models) {
   $("#recent").hidden = searches().length === 0;
   $("#recent ul").replaceChildren(
     ...searches().map((search) => {
       const detail = element("small", {}, `${search.model}, ${countAnswers(search.answers)}`);
+      const model = models.find(({ name }) => name === search.model);
+      const image = setExtra(element("img", { loading: "lazy", alt: "" }), sized(search.image, NARROW, model), model?.slow);
       const link = element(
         "a",
         { className: "button", href: resumeHash(search) },
-        element("img", { loading: "lazy", src: search.image, alt: "" }),
+        image,
         element("span", {}, search.status === "finished" ? "Finished" : "Continue", detail),
       );
       return element("li", {}, link);

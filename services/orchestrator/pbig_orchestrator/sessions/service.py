@@ -3,13 +3,14 @@
 import asyncio
 import secrets
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import AbstractContextManager, asynccontextmanager
 from typing import Protocol
 from weakref import WeakValueDictionary
 
+import numpy as np
+
 from pbig.errors import ConflictError, ForbiddenError
 from pbig.rpc.clients import ModelInfo
-from pbig.runtime.load import Load
 from pbig.search.seeds import Stream, read_seed
 from pbig.search.space import Latents, SearchSpace
 from pbig.sessions import events, rules
@@ -17,10 +18,12 @@ from pbig.sessions.flow import SearchServices
 from pbig.sessions.rules import Rule
 from pbig.sessions.state import Action, Session
 from pbig.studies.logs import begin_session
+from pbig_orchestrator.admission import Admission
 from pbig_orchestrator.errors import UnauthorizedError
 from pbig_orchestrator.image_cache import ImageCache
 from pbig_orchestrator.limits import Limits
 from pbig_orchestrator.repositories.sessions import Change, SessionRepository
+from pbig_orchestrator.sessions.look_ahead import LookAhead
 from pbig_orchestrator.sessions.proposer import Proposer
 from pbig_orchestrator.tokens import hash_token, matches, new_token
 
@@ -47,13 +50,14 @@ class Sessions:
         proposer: Proposer,
         host: FlowHost,
         images: ImageCache,
+        ahead: LookAhead,
         limits: Limits,
-        load: Load,
+        admission: Admission,
         max_events: int,
     ) -> None:
         self._repository, self._proposer, self._host = repository, proposer, host
-        self._images, self._limits, self._load = images, limits, load
-        self._max_events = max_events
+        self._images, self._ahead, self._limits = images, ahead, limits
+        self._admission, self._max_events = admission, max_events
         # Conditional appends make concurrent writers safe. These only spare them repeated steps.
         self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 
@@ -94,8 +98,9 @@ class Sessions:
 
     async def prepare(self, id: str, created: events.Created) -> Session:
         """A session with its first query, which isn't stored yet."""
-        session = begin_session(id, created)
-        with self._load.holding():
+        if self._images.pace.is_slow(created.model_version):
+            self._admission.admit_to_slow_model(self._images.callers(created.model_version))
+        with self._working_on(session := begin_session(id, created)):
             return session.extend(await self._next_events(session))
 
     async def read(self, id: str, token: str | None, action: Action) -> Session:
@@ -109,8 +114,8 @@ class Sessions:
 
     async def change(self, id: str, token: str | None, action: Action, rule: Rule) -> Session:
         """Applies a rule, and returns the session as it is when it next waits for the person."""
-        async with self._turn(id):
-            return await self.apply(await self.read(id, token, action), rule)
+        async with self._turn(id, token, action) as session:
+            return await self.apply(session, rule)
 
     async def apply(self, session: Session, rule: Rule) -> Session:
         """Applies a rule, for a caller whose token has been checked."""
@@ -125,8 +130,7 @@ class Sessions:
             raise SessionConflictError(str(conflict), await self._advance(session)) from None
 
     async def offer_refinements(self, id: str, token: str | None, revision: int) -> Session:
-        async with self._turn(id):
-            session = await self.read(id, token, "sliders")
+        async with self._turn(id, token, "sliders") as session:
             session = await self.apply(session, lambda s: rules.refinable(s, revision))
             if session.offered:
                 return session
@@ -144,17 +148,26 @@ class Sessions:
         return count
 
     @asynccontextmanager
-    async def _turn(self, id: str) -> AsyncIterator[None]:
+    async def _turn(self, id: str, token: str | None, action: Action) -> AsyncIterator[Session]:
         """One request of a session is worked on at a time, and only that one counts as load."""
         async with self._locks.setdefault(id, asyncio.Lock()):
-            with self._load.holding():
-                yield
+            with self._admission.load.holding():
+                session = await self.read(id, token, action)
+            with self._working_on(session):
+                yield session
+
+    def _working_on(self, session: Session) -> AbstractContextManager[None]:
+        """A slow model's step may wait for pictures, which says nothing of the room for others."""
+        slow = self._images.pace.is_slow(session.created.model_version)
+        return self._admission.load.holding(0 if slow else 1)
 
     async def _take(self, session: Session, event: events.Event | None) -> bool:
         """A request that has already taken effect is acknowledged as surely as a new one."""
         if event is None:
             return await self._repository.confirm(session)
         session.flow.require_room(session, event, self._max_events)
+        if not isinstance(event, events.BestMarked | events.BestCleared):
+            self._ahead.end(session.id)
         return await self._append(session, [event])
 
     async def _advance(self, session: Session) -> Session:
@@ -169,9 +182,22 @@ class Sessions:
     async def _next_events(self, session: Session) -> list[events.Event]:
         added = await session.flow.next_events(session, self._host)
         if added and isinstance(shown := added[-1], events.Shown):
-            pictures = shown.pictures if session.allows("estimate") else shown.latents
-            self._images.order(session.id, session.created.model_version, pictures)
+            version = session.created.model_version
+            pictures = [*shown.latents, *[shown.estimate] * session.allows("estimate")]
+            if self._images.pace.is_fast(version):
+                self._images.order(session.id, version, pictures)
+            else:
+                after = session.copy().extend(added)
+                self._images.order(session.id, version, [*_first_target(after), *pictures])
+                self._ahead.begin(after)
         return added
+
+
+def _first_target(session: Session) -> list[Latents]:
+    """A target that has yet to be drawn. Its question can't be answered without it."""
+    target = None if session.history else session.flow.display(session).target
+    source = target and session.source(target)
+    return [source] if isinstance(source, np.ndarray) else []
 
 
 def require_token(token: str | None, token_hash: str) -> None:

@@ -11,7 +11,7 @@ export async function modelsPage(context) {
   return [element("h1", {}, "Models"), ...(await Promise.all(models.map((model) => modelPanel(context, model))))];
 }
 
-async function modelPanel(context, { name, version, description, image_size, samples, parts }) {
+async function modelPanel(context, { name, version, description, image_size, thumbnails, slow, parts }) {
   const rows = [];
   for (const [kind, [label]] of Object.entries(AIDS)) {
     const path = `models/${name}/${kind}`;
@@ -35,7 +35,7 @@ async function modelPanel(context, { name, version, description, image_size, sam
     name,
     note(`${description} ${image_size}×${image_size}, version `, code(version)),
     note(parts.length ? `Parts: ${parts.map((part) => part.name).join(", ")}.` : "It has no parts to ask about."),
-    strip(samples.slice(0, 8).map((url) => [url, ""])),
+    strip(thumbnails.slice(0, slow ? 1 : 8).map((url) => [url, ""])),
     table(["Kind", "Id", "Published", "State", ""], rows, "It has no warm start or embedding."),
     row(...Object.values(AIDS).map(learn)),
   );

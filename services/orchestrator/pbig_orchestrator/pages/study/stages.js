@@ -105,8 +105,8 @@ async function ready(session) {
 function rate(session) {
   const { estimate, target, study } = session.view;
   $("#rating h1").textContent = `How close is your result to ${study.wording.target}?`;
-  setPicture($("#rated"), estimate);
-  setPicture($("#rated-target"), target);
+  setPicture($("#rated"), estimate, session);
+  setPicture($("#rated-target"), target, session);
   $("#rated-target").hidden = !target;
   const form = $("#rating form");
   $(".scale", form).replaceChildren($("legend", form), ...[1, 2, 3, 4, 5, 6, 7].map((n) => chip("likeness", n, false)));
