@@ -46,6 +46,7 @@ class View(BaseModel):
     revision: int
     status: Status
     answers: int
+    prompt: str | None = None
     parts: list[Part] = []
     query: Query | None
     estimate: Image

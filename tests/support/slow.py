@@ -72,3 +72,12 @@ class SlowModel:
             yield count
         finally:
             self.allow(10**9)
+
+
+def wait_until_slow(http, name):
+    """Has the model draw until this orchestrator knows its pace."""
+    for index in range(3):
+        assert http.get(f"/v1/models/{name}/samples/{index}.png").is_success
+        if any(m["slow"] for m in http.get("/v1/models").json()["models"] if m["name"] == name):
+            return
+    raise AssertionError(f"{name} isn't taken for slow")

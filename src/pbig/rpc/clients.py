@@ -23,6 +23,7 @@ from pbig.rpc.replicas import Replicas
 from pbig.rpc.tls import TlsSettings
 from pbig.search.learned import ArtifactKind, pinning
 from pbig.search.parts import Parts
+from pbig.search.prompts import prompt_code
 from pbig.search.questions import Observation
 from pbig.search.registry import find_strategy
 from pbig.search.space import Latents, SearchSpace
@@ -50,7 +51,7 @@ class ModelInfo:
         """The parts that a new search with this strategy can ask about."""
         spec = find_strategy(strategy)
         able = "parts" in spec.abilities and spec.artifact_for(settings) == "embedding"
-        return self.parts if able else ()
+        return self.parts if able and not self.space.is_large else ()
 
     def pinned_for(self, strategy: str, settings: Mapping[str, Any]) -> dict[str, Any]:
         """All of a strategy's settings and its artifact, as a new session or a study pins them."""
@@ -109,9 +110,11 @@ class GeneratorClient:
         value = labels.pop(model.conditioning.key, None) if model.conditioning else None
         space = model.space.given({k: v if v is None else str(v) for k, v in labels.items()})
         if value is None or model.conditioning is None:
-            return space
+            return space.require_prompt()
         request = generator_pb2.EncodeRequest(model_version=model.version)
         given = await decoding(read_condition, model.conditioning, value)
+        if isinstance(given, str) and space.prompted:  # Its code is its bytes, so no model runs.
+            return space.coded(prompt_code(given)).require_prompt()
         if isinstance(given, str):
             request.condition.text = given
         elif given.ndim == 1:

@@ -6,6 +6,7 @@ import numpy as np
 from fastapi import APIRouter, Depends, Path, Request, Response
 from pydantic import BaseModel, Field
 
+from pbig.errors import NotFoundError
 from pbig.models.manifest import ConditionKind
 from pbig.rpc.clients import ModelInfo
 from pbig.search.parts import Part
@@ -30,7 +31,10 @@ class Model(BaseModel):
     slow: bool = Field(description="Whether its pictures come one by one, with a wait for each")
     attributes: tuple[Attribute, ...]
     parts: tuple[Part, ...] = Field(description="Those that a search can ask about")
-    condition: ConditionKind | None = Field(description="What it takes beside attributes")
+    condition: ConditionKind | None = Field(
+        description="What it takes beside attributes. A `prompt` is required, as `text`."
+    )
+    can_start_from_picture: bool
     samples: list[str] = Field(description="Image URLs. Add `?attribute=value` to fix attributes.")
     thumbnails: list[str] = Field(description="The same, at 256 pixels a side or less")
 
@@ -45,9 +49,10 @@ async def list_models(app: App) -> Models:
 
 
 def _view(model: ModelInfo, app: App) -> Model:
-    pace, large = app.generator.pace, model.image_size >= _LARGE_SIDE
+    pace, large = app.generator.pace, model.image_size >= _LARGE_SIDE or model.space.is_large
     slow = pace.is_slow(model.version) or (large and not pace.is_fast(model.version))
-    count, path = _SLOW_SAMPLES if slow else _SAMPLES, f"{app.links.base}{router.prefix}"
+    count = 0 if model.space.prompted else _SLOW_SAMPLES if slow else _SAMPLES
+    path = f"{app.links.base}{router.prefix}"
     small = "samples" if model.image_size <= Side.THUMBNAIL else "thumbnails"
     return Model(
         name=model.name,
@@ -57,8 +62,9 @@ def _view(model: ModelInfo, app: App) -> Model:
         image_size=model.image_size,
         slow=slow,
         attributes=model.space.attributes,
-        parts=model.parts,
+        parts=() if model.space.is_large else model.parts,
         condition=model.conditioning.kind if model.conditioning else None,
+        can_start_from_picture=not model.space.is_large,
         samples=[f"{path}/{model.name}/samples/{i}.png" for i in range(count)],
         thumbnails=[f"{path}/{model.name}/{small}/{i}.png" for i in range(count)],
     )
@@ -72,6 +78,8 @@ async def _sample(
     app: App,
 ) -> bytes:
     model = await app.generator.model(name)
+    if model.space.prompted:
+        raise NotFoundError("a model that draws from a prompt has no samples")
     latent = model.space.given(request.query_params).sample(1, np.random.default_rng(index))
     return await app.images.image(network(address), model.version, latent[0])
 

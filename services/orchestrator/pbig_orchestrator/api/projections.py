@@ -29,6 +29,8 @@ class Projection(BaseModel):
 async def project_picture(name: str, request: Request, address: Address, app: App) -> Projection:
     """The body is the picture's file. Add `?attribute=value` to fix attributes."""
     model = await app.generator.model(name)
+    if model.space.is_large:
+        raise InvalidInputError(f"a search on {name} can't start from a picture")
     space = model.space.given(request.query_params)
     async with uploaded(request, model.image_size, network(address)) as pixels:
         latent = await app.generator.project(model.version, pixels, space)

@@ -6,6 +6,7 @@ import numpy as np
 from pydantic import BaseModel, Field
 
 from pbig.search.parts import Part
+from pbig.search.prompts import read_prompt
 from pbig.search.questions import Question
 from pbig.search.space import READABLE, Attribute
 from pbig.search.strategy import Progress
@@ -73,6 +74,7 @@ class View(BaseModel):
     strategy: str
     attributes: tuple[Attribute, ...]
     condition: dict[str, str] = Field(description="The attributes that are fixed")
+    prompt: str | None = Field(description="What a text-to-image model draws from")
     parts: tuple[Part, ...] = Field(description="Those that a query or an answer may be about")
     answers: int
     can_undo: bool
@@ -130,6 +132,7 @@ def view(session: Session, links: Links) -> View:
         strategy=session.created.strategy,
         attributes=session.space.attributes,
         condition=session.space.condition,
+        prompt=read_prompt(session.space.code) if session.space.prompted else None,
         parts=session.created.parts,
         answers=len(session.history),
         can_undo=session.can_undo,

@@ -1,7 +1,8 @@
-// What a person can give a model beside attributes: a description, or a sketch.
+// What a person can give a model beside attributes: a prompt, a description, or a sketch.
 
 import { $ } from "./dom.js";
 import { notify } from "./notice.js";
+import { askForPrompt, typedPrompt } from "./prompt.js";
 
 const SENT_SIDE = 128;
 const canvas = $("#sketch canvas");
@@ -9,6 +10,7 @@ const pen = canvas.getContext("2d");
 let drawn = false;
 
 export function showGiven({ condition, samples }) {
+  askForPrompt(condition === "prompt");
   $("#describe").hidden = condition !== "text";
   $("#sketch").hidden = condition !== "edges" && condition !== "image";
   if (!$("#sketch").hidden) $("#sketch img").src = samples[0];
@@ -17,6 +19,7 @@ export function showGiven({ condition, samples }) {
 
 /** The part of a new session's condition. */
 export function readGiven() {
+  if (typedPrompt()) return { text: typedPrompt() };
   const text = $("#describe input").value.trim();
   if (!$("#describe").hidden && text) return { text };
   if ($("#sketch").hidden || !drawn) return {};

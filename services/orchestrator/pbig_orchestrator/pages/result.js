@@ -2,11 +2,13 @@
 
 import { $, countAnswers, element, showScreen } from "./dom.js";
 import { setPicture, showFilmstrip } from "./pictures.js";
+import { showPrompt } from "./prompt.js";
 
 export function showResult(session) {
   const { view } = session;
   const name = `pbig-${view.model}-${view.id.slice(0, 6)}`;
   $("#summary").textContent = `Found with ${countAnswers(view.answers)}.`;
+  showPrompt($("#result"), view.prompt);
   setPicture($("#kept"), view.result, session);
   setPicture($("#kept-target"), view.target, session);
   $("#kept-target").hidden = !view.target;

@@ -5,6 +5,7 @@ import { $, ask, countAnswers, showScreen } from "./dom.js";
 import { openEarlier } from "./earlier.js";
 import { showMeter } from "./meter.js";
 import { setPicture, showFilmstrip } from "./pictures.js";
+import { showPrompt } from "./prompt.js";
 import { showQuestion } from "./question.js";
 import { refine } from "./refine.js";
 import "./shortcuts.js";
@@ -23,6 +24,7 @@ export function showSearch(session) {
   $("#unmark").hidden = !view.best;
   $("#count").textContent = countAnswers(view.answers);
   showFixed(view);
+  showPrompt($("#search"), view.prompt);
   $("#undo").ariaDisabled = String(!view.can_undo);
   $("#correct").hidden = view.attributes.length === 0 || Boolean(view.study);
   $("#refine").hidden = !view.progress;

@@ -7,6 +7,7 @@ import { startFromPicture } from "./framing.js";
 import { readGiven, showGiven } from "./given.js";
 import { notify, notifyIfSlow } from "./notice.js";
 import { setExtra } from "./pictures.js";
+import { checkPrompt, showFault, typedPrompt } from "./prompt.js";
 import { forget, guestToken, remember, resumeHash, searches } from "./saved.js";
 import { NARROW, sized } from "./sizes.js";
 
@@ -22,7 +23,11 @@ export async function showStart(signal) {
   const chosen = () => models.find(({ name }) => name === form.elements.model.value);
 
   $("#models").replaceChildren($("#models legend"), ...models.map(modelCard));
-  const showConditions = () => (showAttributes(attributes, chosen().attributes), showGiven(chosen()));
+  const showConditions = () => {
+    showAttributes(attributes, chosen().attributes);
+    showGiven(chosen());
+    $("#from-picture").hidden = !chosen().can_start_from_picture;
+  };
   showConditions();
   $("#choice-counts").replaceChildren($("#choice-counts legend"), ...CHOICES.map((n) => chip("choices", n, n === DEFAULT_CHOICES)));
   showRecent(models);
@@ -54,13 +59,14 @@ export async function showStart(signal) {
   let starting = false;
   form.onsubmit = async (event) => {
     event.preventDefault();
-    if (starting) return;
+    if (starting || !checkPrompt()) return;
     starting = true;
     try {
       open(await notifyIfSlow(create(), "Starting…", signal));
     } catch (error) {
       starting = false;
-      if (error instanceof Problem) notify(sentence(error.message), 8);
+      if (error.status === 422 && typedPrompt()) showFault(sentence(error.message));
+      else if (error instanceof Problem) notify(sentence(error.message), 8);
       else if (!signal.aborted) throw error;
     }
   };

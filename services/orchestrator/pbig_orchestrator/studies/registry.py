@@ -120,6 +120,10 @@ class Registry:
                     f"arms.{i}.parts: this arm's search on {model.name} has no embedding with "
                     f"parts. Learn one with `pbig jobs embedding {model.name}`"
                 )
+            if arm.aids.upload and model.space.is_large:
+                raise InvalidInputError(
+                    f"arms.{i}.aids.upload: a search on {model.name} can't start from a picture"
+                )
             pinned = model.pinned_for(arm.strategy, arm.settings)
             arms.append(FrozenArm(space=searched, parts=parts, **pinned))
         return Frozen(

@@ -1,0 +1,123 @@
+"""A model that takes its time: its queue, its sizes, and the screens that are drawn ahead."""
+
+import io
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from pbig import client
+from tests.support.client import Session, assert_problem
+from tests.support.processes import eventually, operator
+from tests.support.slow import SIDE, SlowModel, wait_until_slow
+from tests.support.studies import Study
+
+AHEAD = 'pbig_images_ahead_total{{outcome="{}"}}'
+LONG_THOUGHT, QUICK_THOUGHT = 60_000, 100
+
+
+@pytest.fixture
+def slow(tmp_path, offer, http):
+    model = SlowModel(tmp_path)
+    wait_until_slow(http, offer(model.folder))
+    return model
+
+
+def look(session):
+    """Waits for the whole screen, and gives its choices."""
+    session.pixels(session.view["estimate"]["image"])
+    return [session.http.get(url).content for url in session.view["query"]["images"]]
+
+
+def test_each_choice_comes_as_it_is_drawn_and_the_estimate_last(slow, http):
+    with slow.held() as before:
+        session = Session(http, model="slow", choices=4)
+        urls = [*session.view["query"]["images"], session.view["estimate"]["image"]]
+        for count, url in enumerate(urls, 1):
+            slow.allow(before + count)
+            assert session.pixels(url).shape == (SIDE, SIDE, 3)
+    session.delete()
+
+
+def test_sizes_are_made_from_one_drawing(slow, http):
+    session = Session(http, model="slow")
+    look(session)
+    url = session.do("finish")["result"]["image"]
+    with slow.held():
+        full = Image.open(io.BytesIO(http.get(url).content))
+        assert (full.format, full.width) == ("PNG", SIDE)
+        for size, side in [(128, 128), (256, 256), (512, 512), (1024, SIDE)]:
+            reply = http.get(f"{url}&size={size}")
+            picture = Image.open(io.BytesIO(reply.content))
+            assert (reply.headers["content-type"], picture.size) == ("image/jpeg", (side, side))
+            assert np.abs(np.float32(picture) - np.float32(full.resize(picture.size))).mean() < 2
+    assert_problem(http.get(f"{url}&size=300"), 422, "128, 256, 512 or 1024")
+    assert Image.open(io.BytesIO(http.get("/v1/models/slow/thumbnails/0.png").content)).width == 256
+
+
+def test_a_small_picture_stays_lossless(session, http):
+    url = session.view["estimate"]["image"]
+    assert http.get(f"{url}&size=256").content == http.get(url).content
+
+
+def test_a_slow_queue_turns_away_only_its_own_newcomers(slow, start_orchestrator):
+    with start_orchestrator(max_load=1) as service, operator(service.url) as http:
+        wait_until_slow(http, "slow")
+        with slow.held():
+            for _ in range(4):
+                Session(http, model="slow")
+            reply = http.post("/v1/sessions", json={"model": "slow"})
+            assert_problem(reply, 503, "waiting for this model")
+            assert Session(http).answer(0)["answers"] == 1
+            assert service.metric("pbig_orchestrator_load") < 1
+
+
+def test_the_client_waits_beyond_its_patience_for_a_picture(slow, orchestrator, monkeypatch):
+    monkeypatch.setattr(client, "_SECONDS", 0.3)
+    asked = 'pbig_images_total{source="ordered"}'
+    with client.Client(orchestrator.url, patience=0) as pbig, ThreadPoolExecutor(1) as pool:
+        with slow.held():
+            before, session = orchestrator.metric(asked), pbig.start("slow")
+            picture = pool.submit(pbig.image, session.view.query.images[0], 256)
+            eventually(lambda: picture.done() or orchestrator.metric(asked) >= before + 3)
+        assert Image.open(io.BytesIO(picture.result())).width == 256
+
+
+def test_the_next_screen_is_drawn_while_the_person_thinks(slow, http, orchestrator, reward):
+    session, used = Session(http, model="slow"), orchestrator.metric(AHEAD.format("used"))
+    for choice in (0, 1):
+        drawn = orchestrator.metric(AHEAD.format("drawn"))
+        look(session)
+        eventually(lambda due=drawn + 4: orchestrator.metric(AHEAD.format("drawn")) == due)
+        with slow.held():
+            session.answer(choice, milliseconds=LONG_THOUGHT)
+            assert all(http.get(url).is_success for url in session.view["query"]["images"])
+    assert orchestrator.metric(AHEAD.format("used")) == used + 4
+    assert len(session.events("answered")) == 2
+    session.delete()
+
+
+def test_an_answer_ends_the_guessing_and_nothing_is_drawn_twice(slow, http):
+    with slow.held() as before:
+        slow.allow(before + 5 + 1)
+        look(session := Session(http, model="slow", choices=4))
+        eventually(lambda: len(slow.drawn) == before + 5 + 1)
+        session.answer(0, milliseconds=QUICK_THOUGHT)
+    look(session)
+    look(Session(http, model="slow", choices=9))  # Any further guess would come before these.
+    drawn = slow.drawn[before:]
+    assert len(set(drawn)) == len(drawn) <= 5 + 2 + 5 + 10
+
+
+@pytest.mark.parametrize("case", ["fast model", "quick person", "shared search"])
+def test_nothing_is_drawn_ahead_where_it_would_not_pay(slow, http, orchestrator, reward, case):
+    if case == "shared search":
+        session = Study(http, model="slow", mode="shared").join()
+    else:
+        session = Session(http, model="faces" if case == "fast model" else "slow")
+    session.answer(0, milliseconds=QUICK_THOUGHT if case == "quick person" else LONG_THOUGHT)
+    look(session)
+    steps = reward.metric("pbig_reward_steps_total")
+    http.get("/v1/models/slow/samples/3.png")
+    assert reward.metric("pbig_reward_steps_total") == steps
