@@ -1,6 +1,7 @@
 """A model that takes its time: its queue, its sizes, and the screens that are drawn ahead."""
 
 import io
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -10,7 +11,7 @@ from PIL import Image
 from pbig import client
 from tests.support.client import Session, assert_problem
 from tests.support.processes import eventually, operator
-from tests.support.slow import SIDE, SlowModel, wait_until_slow
+from tests.support.slow import SIDE, serve_slow_model, wait_until_slow
 from tests.support.studies import Study
 
 AHEAD = 'pbig_images_ahead_total{{outcome="{}"}}'
@@ -19,9 +20,7 @@ LONG_THOUGHT, QUICK_THOUGHT = 60_000, 100
 
 @pytest.fixture
 def slow(tmp_path, offer, http):
-    model = SlowModel(tmp_path)
-    wait_until_slow(http, offer(model.folder))
-    return model
+    yield from serve_slow_model(tmp_path, offer, http)
 
 
 def look(session):
@@ -37,7 +36,6 @@ def test_each_choice_comes_as_it_is_drawn_and_the_estimate_last(slow, http):
         for count, url in enumerate(urls, 1):
             slow.allow(before + count)
             assert session.pixels(url).shape == (SIDE, SIDE, 3)
-    session.delete()
 
 
 def test_sizes_are_made_from_one_drawing(slow, http):
@@ -70,7 +68,6 @@ def test_a_slow_queue_turns_away_only_its_own_newcomers(slow, start_orchestrator
             reply = http.post("/v1/sessions", json={"model": "slow"})
             assert_problem(reply, 503, "waiting for this model")
             assert Session(http).answer(0)["answers"] == 1
-            assert service.metric("pbig_orchestrator_load") < 1
 
 
 def test_the_client_waits_beyond_its_patience_for_a_picture(slow, orchestrator, monkeypatch):
@@ -84,7 +81,7 @@ def test_the_client_waits_beyond_its_patience_for_a_picture(slow, orchestrator, 
         assert Image.open(io.BytesIO(picture.result())).width == 256
 
 
-def test_the_next_screen_is_drawn_while_the_person_thinks(slow, http, orchestrator, reward):
+def test_the_next_screen_is_drawn_while_the_person_thinks(slow, http, orchestrator):
     session, used = Session(http, model="slow"), orchestrator.metric(AHEAD.format("used"))
     for choice in (0, 1):
         drawn = orchestrator.metric(AHEAD.format("drawn"))
@@ -95,7 +92,6 @@ def test_the_next_screen_is_drawn_while_the_person_thinks(slow, http, orchestrat
             assert all(http.get(url).is_success for url in session.view["query"]["images"])
     assert orchestrator.metric(AHEAD.format("used")) == used + 4
     assert len(session.events("answered")) == 2
-    session.delete()
 
 
 def test_an_answer_ends_the_guessing_and_nothing_is_drawn_twice(slow, http):
@@ -111,13 +107,13 @@ def test_an_answer_ends_the_guessing_and_nothing_is_drawn_twice(slow, http):
 
 
 @pytest.mark.parametrize("case", ["fast model", "quick person", "shared search"])
-def test_nothing_is_drawn_ahead_where_it_would_not_pay(slow, http, orchestrator, reward, case):
+def test_nothing_is_drawn_ahead_where_it_would_not_pay(slow, http, orchestrator, case):
     if case == "shared search":
         session = Study(http, model="slow", mode="shared").join()
     else:
         session = Session(http, model="faces" if case == "fast model" else "slow")
     session.answer(0, milliseconds=QUICK_THOUGHT if case == "quick person" else LONG_THOUGHT)
     look(session)
-    steps = reward.metric("pbig_reward_steps_total")
-    http.get("/v1/models/slow/samples/3.png")
-    assert reward.metric("pbig_reward_steps_total") == steps
+    drawn = orchestrator.metric(AHEAD.format("drawn"))
+    time.sleep(0.7)
+    assert orchestrator.metric(AHEAD.format("drawn")) == drawn

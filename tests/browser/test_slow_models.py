@@ -7,14 +7,12 @@ from playwright.sync_api import expect
 
 from tests.support.client import Session
 from tests.support.page import LEFT, PHONE, button, expect_answers, pause_is_over, press
-from tests.support.slow import SIDE, SlowModel, wait_until_slow
+from tests.support.slow import SIDE, serve_slow_model
 
 
 @pytest.fixture
 def slow(tmp_path, offer, http):
-    model = SlowModel(tmp_path)
-    wait_until_slow(http, offer(model.folder))
-    return model
+    yield from serve_slow_model(tmp_path, offer, http)
 
 
 def expect_question(page, text="Which is clos"):
@@ -45,7 +43,6 @@ def test_pictures_show_as_they_come_and_the_wait_is_no_part_of_the_answer(open_p
         expect_answers(page, 1)
     (answer,) = session.events("answered")
     assert answer["milliseconds"] < 100_000
-    session.delete()
 
 
 def test_a_screen_of_waiting_pictures_leaves_a_connection_for_undo(open_page, slow, http):
@@ -54,7 +51,6 @@ def test_a_screen_of_waiting_pictures_leaves_a_connection_for_undo(open_page, sl
         expect_answers(page := open_page(session.link), 1)
         press(page, "Undo")
         expect_answers(page, 0)
-        session.delete()
 
 
 @pytest.mark.parametrize(("device", "ratio", "side"), [(PHONE, 1, 256), (PHONE, 3, 512)])

@@ -74,6 +74,16 @@ class SlowModel:
             self.allow(10**9)
 
 
+def serve_slow_model(path, offer, http):
+    """The body of a fixture. It deletes the test's sessions, which would go on drawing ahead."""
+    model, replies = SlowModel(path), []
+    wait_until_slow(http, offer(model.folder))
+    http.event_hooks["response"].append(replies.append)
+    yield model
+    for reply in [r for r in replies if r.status_code == 201 and "token" in r.json()]:
+        http.delete(f"/v1/sessions/{reply.json()['id']}")
+
+
 def wait_until_slow(http, name):
     """Has the model draw until this orchestrator knows its pace."""
     for index in range(3):

@@ -26,7 +26,7 @@ from pbig_orchestrator.image_cache import ImageCache
 from pbig_orchestrator.repositories.sessions import SessionRepository
 
 _MOST_SESSIONS = 2  # At a time. More would only share the same idle time.
-_MOST_ANSWERS = 100  # The reward service replays all of them for each choice that is tried.
+_MOST_ANSWERS = 64  # Each choice that is tried replays them all, which is exact up to so many.
 _USUAL_SECONDS, _RECENT_ANSWERS = 3, 5  # For telling how long a person will think.
 
 
