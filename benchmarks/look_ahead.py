@@ -8,7 +8,6 @@ is nearest to a target. All settings run at once, each on its own generator: the
 
 import io
 import os
-import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -130,7 +129,7 @@ def main():
             waits = list(pool.map(lambda run: search(*run[:2]), runs))
 
         print(
-            "| Seconds a picture | Choices | Mean wait without | With | Answers | Drawn ahead | Used |"
+            "| Seconds a picture | Choices | Wait without | With | Answers | Drawn ahead | Used |"
         )
         print("| --- | --- | --- | --- | --- | --- | --- |")
         for (seconds, choices), off, on, run in zip(

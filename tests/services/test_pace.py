@@ -18,7 +18,7 @@ def test_deadlines():
     pace.note_listed({"faces": 0.002, "large": 10, "new": 0})
     assert pace.deadline("large") > 16 * 5 * 10  # Sixteen people's screens.
     assert 15 + 10 < pace.deadline("faces") < 60
-    assert not (pace.is_fast("new") or pace.is_slow("new"))
+    assert (pace.is_fast("new"), pace.is_slow("new")) == (False, False)
     assert pace.deadline("new") > 300
 
 

@@ -17,6 +17,7 @@ export function showFault(fault) {
 
 export function askForPrompt(wanted) {
   $("#prompt").hidden = !wanted;
+  $("#prompt").scrollIntoView({ block: "nearest" });
   showFault();
 }
 

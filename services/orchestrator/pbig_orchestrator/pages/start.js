@@ -95,14 +95,14 @@ async function discard({ id, token }, models) {
   showRecent(models);
 }
 
-function modelCard({ name, description, credit, thumbnails, slow }, index) {
+function modelCard({ name, description, credit, condition, thumbnails, slow }, index) {
   // A slow model's samples would hold up other people's pictures, so they wait until it is chosen.
   const sample = (src) => (slow && index > 0 ? element("img", { alt: "" }) : setExtra(element("img", { alt: "" }), src, slow));
   return element(
     "label",
     { className: "model panel" },
     element("input", { type: "radio", name: "model", value: name, checked: index === 0, ariaLabel: name }),
-    element("span", {}, element("b", {}, name), " ", description),
+    element("span", {}, element("b", {}, name), " ", description || (condition === "prompt" ? "Draws what you describe." : "")),
     element("span", { className: "samples" }, ...thumbnails.map(sample)),
     element("small", { hidden: !credit }, credit),
   );
