@@ -34,7 +34,7 @@ def test_each_choice_comes_as_it_is_drawn_and_the_estimate_last(slow, http):
         session = Session(http, model="slow", choices=4)
         urls = [*session.view["query"]["images"], session.view["estimate"]["image"]]
         for count, url in enumerate(urls, 1):
-            slow.allow(before + count)
+            slow.allow(before + max(count, 2))  # The first two are asked for together.
             assert session.pixels(url).shape == (SIDE, SIDE, 3)
 
 

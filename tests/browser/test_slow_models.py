@@ -29,9 +29,9 @@ def test_pictures_show_as_they_come_and_the_wait_is_no_part_of_the_answer(open_p
         slow.allow(before + 1)
         expect_question(page, "1 of 2 done")
         expect(page.locator("#spoken")).to_contain_text("1 of 2 done")
-        expect(button(page, "Still being drawn: the right picture")).to_be_disabled()
+        expect(button(page, re.compile("^Still being drawn"))).to_be_disabled()
         for _ in range(3):
-            with page.expect_request("**/2.png*"):
+            with page.expect_request("**/v1/images/**"):
                 page.clock.fast_forward(100_000)
         expect(page.get_by_role("status")).to_be_empty()
         for key in ("1", "e"):

@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from contextvars import Context, copy_context
 from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 from cachetools import TTLCache
@@ -51,9 +52,9 @@ class ImageCache:
     def __init__(self, generator: GeneratorClient, max_bytes: int, load: Load) -> None:
         self._generator, self._load, self.pace = generator, load, generator.pace
         # Apart, so that neither cheap pictures nor guesses push out those that took seconds.
-        self._fast = TTLCache[_Key, bytes](max_bytes, _KEEP_SECONDS, getsizeof=len)
-        self._slow = TTLCache[_Key, bytes](3 * max_bytes, _KEEP_SLOW_SECONDS, getsizeof=len)
-        self._ahead = TTLCache[_Key, bytes](max_bytes, _KEEP_SECONDS, getsizeof=len)
+        self._fast = _cache(max_bytes, _KEEP_SECONDS)
+        self._slow = _cache(3 * max_bytes, _KEEP_SLOW_SECONDS)
+        self._ahead = _cache(max_bytes, _KEEP_SECONDS)
         self._ordered: dict[_Key, _Order] = {}
         self._queues: dict[tuple[str, str], _Queue] = {}  # By caller and model version.
 
@@ -134,10 +135,14 @@ class ImageCache:
             batch, queue.waiting = queue.waiting[:size], queue.waiting[size:]
             call = asyncio.create_task(self._draw(queue, batch, fast), context=batch[0].context)
             queue.calls.add(call)
-            call.add_done_callback(queue.calls.discard)
-            call.add_done_callback(lambda ended: ended.cancelled() or self._send(queue))
+            call.add_done_callback(partial(self._ended, queue))
         if not queue.calls and self._queues.get(name := (queue.caller, queue.version)) is queue:
             del self._queues[name]
+
+    def _ended(self, queue: _Queue, call: asyncio.Task[None]) -> None:
+        queue.calls.discard(call)
+        if not call.cancelled():
+            self._send(queue)
 
     async def _draw(self, queue: _Queue, batch: list[_Order], fast: bool) -> None:
         try:
@@ -154,6 +159,10 @@ class ImageCache:
         for order, image in zip(batch, images, strict=True):
             self._ordered.pop(order.key).image.set_result(image)
             _keep(cache, order.key, image)
+
+
+def _cache(max_bytes: int, seconds: float) -> TTLCache[_Key, bytes]:
+    return TTLCache(max_bytes, seconds, getsizeof=len)
 
 
 def _keep(cache: TTLCache[_Key, bytes], key: _Key, image: bytes) -> None:

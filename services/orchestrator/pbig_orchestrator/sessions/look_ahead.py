@@ -43,7 +43,8 @@ class LookAhead:
         self._images, self._admission, self._enabled = images, admission, enabled
         self._tasks: dict[str, asyncio.Task[None]] = {}
         self._room = asyncio.Semaphore(_MOST_SESSIONS)
-        self._too_long = TTLCache[str, bool](4096, 3600)  # Sessions whose replay outlasts a screen.
+        # Sessions whose replay takes longer than the screen that it is for.
+        self._too_long: TTLCache[str, bool] = TTLCache(4096, 3600)
 
     def begin(self, session: Session) -> None:
         """Starts on what may follow the open query, if that is likely to shorten the wait."""
