@@ -7,7 +7,7 @@ from pbig.runtime.settings import load_settings
 from pbig_cli.models import open_catalog
 from pbig_cli.running import running_generator
 
-_WARM_SECONDS = 300
+_WARM_SECONDS = 1800  # Enough to hash and load tens of gigabytes.
 
 
 class _WarmSettings(TlsSettings):
@@ -39,8 +39,11 @@ def warm(name: str) -> None:
 
 
 def promote(name: str) -> None:
-    """Give new sessions the staged version."""
-    print(f"New sessions get version {open_catalog().promote(name).version}.")
+    """Give new sessions the staged version, unless it is too large for the generators."""
+    catalog = open_catalog()
+    print(f"New sessions get version {catalog.promote(name).version}.")
+    if (folder := catalog.named(name)).has_discriminator and (note := catalog.require_fit(folder)):
+        print(f"{name}: {note}.")
 
 
 def revert(name: str) -> None:

@@ -13,6 +13,7 @@ from PIL import Image, ImageDraw
 
 from pbig.models import projection
 from pbig.models.matching import samples
+from pbig.models.memory.footprint import Batches
 from pbig.models.projection import project
 from pbig.models.runner import to_pixels
 from pbig.search.space import Attribute, SearchSpace
@@ -24,7 +25,7 @@ SHAPE = Attribute(name="shape", values=("disc", "ring"))
 class Toy:
     """Draws a coloured disc or ring on black, whose size and colour are the noise."""
 
-    differentiable = True
+    differentiable, batches = True, Batches(64, 64, 64)
 
     def __init__(self, *attributes, grey=False, backdrop=True):
         self.space = SearchSpace(prior="normal", noise_dim=4, attributes=attributes, code_dim=1)

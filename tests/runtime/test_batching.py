@@ -1,10 +1,11 @@
 import asyncio
-from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from pbig.errors import UnavailableError
 from pbig.runtime.batching import Batcher
+
+SLOW = 60  # The key whose batches have one row, and end only when the test lets them.
 
 
 @pytest.fixture
@@ -13,13 +14,31 @@ def batches():
 
 
 @pytest.fixture
-def batcher(batches):
-    def divide(key, rows):
+def gate():
+    return asyncio.Semaphore(0)
+
+
+@pytest.fixture
+def batcher(batches, gate):
+    async def divide(key, rows):
         batches.append((key, rows))
+        await (gate.acquire() if key == SLOW else asyncio.sleep(0))
         return [key / row for row in rows]
 
-    with ThreadPoolExecutor(1) as executor:
-        yield Batcher(divide, executor, max_batch=3, max_backlog=6)
+    return Batcher(divide, lambda key: 1 if key == SLOW else 3, lambda _: 6)
+
+
+async def started(coroutine):
+    task = asyncio.create_task(coroutine)
+    for _ in range(10):
+        await asyncio.sleep(0)
+    return task
+
+
+async def finish(gate, *tasks):
+    for _ in range(20):
+        gate.release()
+    return await asyncio.gather(*tasks)
 
 
 async def test_requests_merge_by_key_up_to_the_limit(batcher, batches):
@@ -51,3 +70,25 @@ async def test_a_cancelled_request_costs_no_work(batcher, batches):
     gone.cancel()
     assert await batcher.submit(12, [2]) == [6]
     assert batches == [(12, [2])]
+
+
+async def test_a_slow_key_with_a_full_queue_holds_up_no_other(batcher, gate):
+    slow = await started(batcher.submit(SLOW, [1] * 6))
+    assert (await batcher.submit(12, [2, 3]), slow.done()) == ([6, 4], False)
+    await finish(gate, slow)
+
+
+async def test_requests_for_single_rows_take_turns(batcher, batches, gate):
+    first = await started(batcher.submit(SLOW, [1, 2, 3, 4]))
+    second = await started(batcher.submit(SLOW, [10, 20]))
+    assert await finish(gate, first, second) == [[60, 30, 20, 15], [6, 3]]
+    assert [row for _, (row,) in batches] == [1, 2, 10, 3, 20, 4]
+
+
+async def test_speculation_waits_for_every_key_and_takes_no_room(batcher, batches, gate):
+    first = await started(batcher.submit(SLOW, [1]))
+    guesses = [await started(batcher.submit(k, [5] * 5, speculative=True)) for k in (12, SLOW)]
+    second = await started(batcher.submit(SLOW, [2] * 5))
+    assert batches == [(SLOW, [1])]
+    await finish(gate, first, second, *guesses)
+    assert batches[:6] == [(SLOW, [1]), *[(SLOW, [2])] * 5]

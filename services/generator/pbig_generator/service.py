@@ -2,6 +2,7 @@
 
 import asyncio
 from functools import partial
+from itertools import starmap
 
 import numpy as np
 import uvloop
@@ -9,7 +10,9 @@ import uvloop
 from pbig.errors import InvalidInputError, PbigError
 from pbig.models.catalog import Catalog
 from pbig.models.condition_input import read_condition
+from pbig.models.folder import ModelFolder
 from pbig.models.images import decoding
+from pbig.models.memory.plan import TooLargeError
 from pbig.rpc import codec
 from pbig.rpc.server import serve
 from pbig.runtime.logs import log_failure
@@ -18,29 +21,38 @@ from pbig.search.parts import Parts
 from pbig.search.space import Latents, SearchSpace
 from pbig.v1 import generator_pb2 as pb
 from pbig.v1 import generator_pb2_grpc
+from pbig.v1.common_pb2 import Condition
 from pbig_generator.engine import Engine
+from pbig_generator.registry import Served
 from pbig_generator.settings import GeneratorSettings
+
+# How long a start waits for models to warm up, and a listing for a new one to be looked at.
+_WARM_SECONDS, _LIST_SECONDS = 45, 3
 
 
 class GeneratorService(generator_pb2_grpc.GeneratorServiceServicer):
     def __init__(self, settings: GeneratorSettings) -> None:
         self._catalog = Catalog(settings)
         self._engine = Engine(self._catalog, settings)
+        self._registry = self._engine.registry
 
     async def ListModels(
         self, request: pb.ListModelsRequest, context: object
     ) -> pb.ListModelsResponse:
-        return pb.ListModelsResponse(models=await asyncio.to_thread(self._listed))
+        return pb.ListModelsResponse(models=await self._listed())
 
     async def Generate(self, request: pb.GenerateRequest, context: object) -> pb.GenerateResponse:
-        images = await self._engine.generate(request.model_version, await self._latents(request))
+        served = await self._registry.served(request.model_version)
+        latents = await self._latents(served, request)
+        images = await self._engine.generate(served, latents, request.speculative)
         return pb.GenerateResponse(images=images)
 
     async def Discriminate(
         self, request: pb.DiscriminateRequest, context: object
     ) -> pb.DiscriminateResponse:
+        served = await self._registry.served(request.model_version)
         scores, gradient = await self._engine.discriminate(
-            request.model_version, await self._latents(request), request.with_gradient
+            served, await self._latents(served, request), request.with_gradient
         )
         return pb.DiscriminateResponse(
             scores=codec.encode_tensor(scores),
@@ -48,39 +60,57 @@ class GeneratorService(generator_pb2_grpc.GeneratorServiceServicer):
         )
 
     async def Project(self, request: pb.ProjectRequest, context: object) -> pb.ProjectResponse:
-        side = self._catalog.version(request.model_version).manifest.image_size
+        served = await self._registry.served(request.model_version)
+        side = served.plan.folder.manifest.image_size
         if len(request.pixels) != 3 * side * side:
             raise InvalidInputError(f"pixels must be the RGB bytes of a {side}×{side} picture")
         pixels = np.frombuffer(request.pixels, np.uint8).reshape(side, side, 3)
-        latent = await self._engine.project(
-            request.model_version, pixels, await self._space(request)
-        )
+        space = await self._space(served, request.condition)
+        latent = await self._engine.project(served, pixels, space)
         return pb.ProjectResponse(latent=codec.encode_tensor(latent[None]))
 
     async def Encode(self, request: pb.EncodeRequest, context: object) -> pb.EncodeResponse:
-        return pb.EncodeResponse(code=(await self._space(request)).code)
+        served = await self._registry.served(request.model_version)
+        return pb.EncodeResponse(code=(await self._space(served, request.condition)).code)
 
     async def Warm(self, request: pb.WarmRequest, context: object) -> pb.WarmResponse:
-        await self._engine.warm_up(
-            await asyncio.to_thread(self._catalog.version, request.model_version)
-        )
+        await self._engine.warm_up(await self._registry.served(request.model_version))
         return pb.WarmResponse()
 
     async def warm_up(self) -> None:
-        for name, folder in self._catalog.current(_report_damage).items():
-            if not self._engine.models.has_room(
-                sum(f.stat().st_size for f in folder.path.iterdir())
-            ):
-                continue
-            try:
-                await self._engine.warm_up(folder)
-            except Exception as error:  # One broken model mustn't keep the others from serving.
-                log_failure("a model can't be loaded", error, model=name)
+        """A model that takes long goes on warming up while the others serve."""
+        self._warming = asyncio.create_task(self._warm_all())
+        await asyncio.wait([self._warming], timeout=_WARM_SECONDS)
 
-    def _listed(self) -> list[pb.Model]:
-        """The models on offer, but for any whose files can't be read."""
+    async def _warm_all(self) -> None:
+        """In the order of their pictures' size, since small ones are quick."""
+        for model in sorted(await self._listed(), key=lambda model: model.image_size):
+            try:
+                served = await self._registry.served(model.version)
+                if self._engine.models.has_room(served.plan):
+                    await self._engine.warm_up(served)
+            except Exception as error:  # One broken model mustn't keep the others from serving.
+                log_failure("a model can't be loaded", error, model=model.name)
+
+    async def _listed(self) -> list[pb.Model]:
+        """The models on offer, but for any that are damaged or too large."""
+        versions = await asyncio.to_thread(self._catalog.offered, _report_damage)
+        found = await asyncio.gather(*starmap(self._on_offer, versions.items()))
+        offers = {name: offer for name, offer in zip(versions, found, strict=True) if offer}
+        return await asyncio.to_thread(self._described, offers)
+
+    async def _on_offer(self, name: str, version: str) -> tuple[ModelFolder, float] | None:
+        try:
+            return await self._registry.on_offer(version, _LIST_SECONDS)
+        except TooLargeError as error:
+            log_failure("a model is too large to offer", error, model=name)
+        except Exception as error:
+            _report_damage(name, error)
+        return None
+
+    def _described(self, offers: dict[str, tuple[ModelFolder, float]]) -> list[pb.Model]:
         models = []
-        for name, folder in self._catalog.current(_report_damage).items():
+        for name, (folder, seconds) in offers.items():
             try:
                 learned = {k: self._catalog.current_id(k, folder.version) for k in ARTIFACT_KINDS}
             except PbigError as error:
@@ -102,6 +132,7 @@ class GeneratorService(generator_pb2_grpc.GeneratorServiceServicer):
                 parts=map(
                     codec.encode_part, self._parts(name, folder.version, learned["embedding"])
                 ),
+                seconds_per_picture=seconds,
             )
             models.append(model)
         return models
@@ -114,29 +145,29 @@ class GeneratorService(generator_pb2_grpc.GeneratorServiceServicer):
             _report_damage(name, error)
             return ()
 
-    async def _latents(self, request: pb.GenerateRequest | pb.DiscriminateRequest) -> Latents:
+    async def _latents(
+        self, served: Served, request: pb.GenerateRequest | pb.DiscriminateRequest
+    ) -> Latents:
         """The request's latents, with the condition written into them."""
-        space, latents = await self._space(request), codec.decode_tensor(request.latents)
+        space = await self._space(served, request.condition)
+        latents = codec.decode_tensor(request.latents)
         return space.snap(space.check(latents, "latents", range(1, codec.MAX_LATENTS + 1)))
 
-    async def _space(
-        self,
-        request: pb.GenerateRequest | pb.DiscriminateRequest | pb.ProjectRequest | pb.EncodeRequest,
-    ) -> SearchSpace:
-        folder = self._catalog.version(request.model_version)
-        space, taken = folder.space.given(request.condition.labels), folder.manifest.conditioning
-        for field, value in request.condition.ListFields():
+    async def _space(self, served: Served, condition: Condition) -> SearchSpace:
+        folder = served.plan.folder
+        space, taken = folder.space.given(condition.labels), folder.manifest.conditioning
+        for field, value in condition.ListFields():
             if field.name == "code":
                 space = space.coded(codec.decode_code(value, space.code_dim))
             elif taken and field.name == taken.key:
                 given = await decoding(read_condition, taken, value)
-                space = space.coded(await self._engine.encode(folder.version, given))
+                space = space.coded(await self._engine.encode(served, given))
             elif field.name != "labels":
                 raise InvalidInputError(f"this model takes no {field.name} condition")
         return space
 
 
-def _report_damage(name: str, error: PbigError) -> None:
+def _report_damage(name: str, error: Exception) -> None:
     log_failure("a model can't be read", error, model=name)
 
 

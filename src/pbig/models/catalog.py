@@ -4,21 +4,25 @@ A bundled model answers to its name until a model of that name is added.
 """
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
+from typing import TypeVar
 
 from pbig.artifacts import layout
 from pbig.artifacts.store import open_artifacts
-from pbig.errors import FaultError, InvalidInputError, NotFoundError, PbigError
+from pbig.errors import ConflictError, FaultError, InvalidInputError, NotFoundError, PbigError
 from pbig.models.folder import PARTS_FILE, ModelFolder, model_files, read_folder
 from pbig.models.manifest import NAME_PATTERN
+from pbig.models.memory.footprint import Footprint, footprint_file, footprint_in
 from pbig.models.releases import Release, ReleaseFile, Releases
 from pbig.runtime.settings import Settings
 from pbig.search.learned import ARTIFACT_KINDS, ArtifactKind, LearnedArtifact, noun
 from pbig.search.parts import Parts, parts_of
 
 BUNDLED = Path(__file__).parent / "bundled"
+_OnError = Callable[[str, PbigError], None] | None
+_T = TypeVar("_T")
 
 
 def check_name(name: str) -> None:
@@ -26,6 +30,25 @@ def check_name(name: str) -> None:
         raise InvalidInputError(
             f"{name!r} can't name a model: use up to 64 lower-case letters, digits, - and _"
         )
+
+
+def _each(
+    names: Iterable[str], find: Callable[[str], _T | None], on_error: _OnError
+) -> dict[str, _T]:
+    found = {}
+    for name in names:
+        try:
+            if (value := find(name)) is not None:
+                found[name] = value
+        except PbigError as error:
+            if on_error is None:
+                raise
+            on_error(name, error)
+    return found
+
+
+def _footprint_key(folder: ModelFolder, device: str) -> str:
+    return f"{layout.model(folder.version).key}/{footprint_file(folder, device)}"
 
 
 class Catalog:
@@ -45,20 +68,14 @@ class Catalog:
     def release(self, name: str) -> Release:
         return self._known(name).read()
 
-    def current(
-        self, on_error: Callable[[str, PbigError], None] | None = None
-    ) -> dict[str, ModelFolder]:
+    def offered(self, on_error: _OnError = None) -> dict[str, str]:
         """Each name that is on offer, with its version. `on_error` takes those that are damaged."""
-        folders = {}
-        for name in self._names():
-            try:
-                if version := self.name_release(name).read().version:
-                    folders[name] = self.version(version)
-            except PbigError as error:
-                if on_error is None:
-                    raise
-                on_error(name, error)
-        return folders
+        return _each(self._names(), lambda name: self.name_release(name).read().version, on_error)
+
+    def current(self, on_error: _OnError = None) -> dict[str, ModelFolder]:
+        """Likewise, with each version's folder."""
+        versions = self.offered(on_error)
+        return _each(versions, lambda name: self.version(versions[name]), on_error)
 
     def named(self, name: str) -> ModelFolder:
         offered = {name: r.version for name, r in self.releases().items() if r.version}
@@ -67,9 +84,11 @@ class Catalog:
         return self.version(offered[name])
 
     def version(self, version: str) -> ModelFolder:
+        """Its weights aren't read. They are verified when they are loaded."""
         if version not in self._folders:
             try:
-                self._folders[version] = read_folder(self.artifacts.fetch(layout.model(version)))
+                path = self.artifacts.fetch(layout.model(version))
+                self._folders[version] = read_folder(path, stored_as=version)
             except FileNotFoundError:
                 raise NotFoundError(f"unknown model version {version!r}") from None
         return self._folders[version]
@@ -86,11 +105,35 @@ class Catalog:
         if parts.exists() and not (keep_parts and self.artifacts.exists(key)):
             self.artifacts.write(key, parts.read_bytes())
             self._folders.pop(folder.version, None)
+        for device in ("cpu", "cuda"):
+            if footprint := footprint_in(folder, device):
+                self.keep_footprint(folder, device, footprint)
         return folder.version
+
+    def footprint(self, folder: ModelFolder, device: str) -> Footprint | None:
+        """What a version was measured to take on this type of device, if it has been."""
+        try:
+            stored = self.artifacts.read(_footprint_key(folder, device))
+        except FileNotFoundError:
+            return None
+        return Footprint.parse(stored, folder.version)
+
+    def keep_footprint(self, folder: ModelFolder, device: str, footprint: Footprint) -> None:
+        if footprint != self.footprint(folder, device):
+            self.artifacts.write(_footprint_key(folder, device), footprint.dump())
+
+    def require_fit(self, folder: ModelFolder) -> str:
+        """Refuses a model that is too large for the generators. Says what they would leave out."""
+        from pbig.models.memory.admission import require_fit  # It needs torch.
+
+        return require_fit(
+            folder, lambda on: footprint_in(folder, on) or self.footprint(folder, on)
+        )
 
     def add(self, name: str, folder: ModelFolder, stage: bool = False) -> None:
         """Stores the folder, and only then points the name at it. A staged one isn't offered."""
         check_name(name)
+        self.require_fit(folder)
         version = self.store(folder)
         self.name_release(name).update(
             lambda r: r.staging(version) if stage else r.offering(version)
@@ -100,8 +143,13 @@ class Catalog:
         def promote(release: Release) -> Release:
             if release.staged is None:
                 raise InvalidInputError(f"{name} has no staged version")
+            if release.staged != staged:
+                raise ConflictError(f"another version of {name} was staged just now")
             return release.offering(release.staged)
 
+        if staged := self.release(name).staged:
+            (folder := self.version(staged)).verify()
+            self.require_fit(folder)
         return self._known(name).update(promote)
 
     def revert(self, name: str) -> Release:

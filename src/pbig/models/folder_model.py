@@ -1,7 +1,9 @@
 """A model folder, loaded: latents in, images and discriminator scores out."""
 
 import re
+import threading
 import warnings
+from contextlib import nullcontext
 from os import PathLike
 from pathlib import Path
 
@@ -18,9 +20,11 @@ from pbig.models.diffusion.sampler import Sampler
 from pbig.models.folder import TEXT_ENCODER, TOKENIZER, ModelFolder, read_folder
 from pbig.models.images import Pixels
 from pbig.models.manifest import NAME_PATTERN
+from pbig.models.memory.footprint import Batches, is_opaque, modest_batches
+from pbig.models.memory.measuring import weights_of
 from pbig.models.model import Model
 from pbig.models.runner import Runner, to_images
-from pbig.models.weights import read_networks, require_fit
+from pbig.models.weights import Networks, read_networks, require_fit
 from pbig.runtime.compute import CPU
 from pbig.runtime.settings import Settings, load_settings
 from pbig.search.learned import noun
@@ -32,12 +36,25 @@ _LARGEST_CODE = 5
 
 
 class FolderModel(Model):
-    def __init__(self, folder: ModelFolder, device: torch.device = CPU) -> None:
+    """It takes any number of latents, and runs them in `batches`."""
+
+    def __init__(
+        self,
+        folder: ModelFolder,
+        device: torch.device = CPU,
+        batches: Batches | None = None,
+        networks: Networks | None = None,
+    ) -> None:
+        """`networks` are the folder's, if they are loaded already."""
+        folder.verify()
         super().__init__(folder.manifest.name, folder.version, folder.space)
         self.folder, self.manifest, self.device = folder, folder.manifest, device
         self.conditioning = folder.manifest.conditioning
         self.has_discriminator, self.parts = folder.has_discriminator, folder.parts()
-        networks, kind = read_networks(folder, device), folder.manifest.architecture.kind
+        networks, kind = networks or read_networks(folder, device), self.manifest.architecture.kind
+        self.batches = batches or modest_batches(folder, device.type)
+        # ONNX Runtime would keep the memory of two runs at once for good.
+        self._turn = threading.Lock() if kind == "onnx" else nullcontext()
         self._generator, self._discriminator = networks.generator, networks.discriminator
         self._conditioner, self._sentences = networks.conditioner, None
         if (folder.path / TEXT_ENCODER).exists():
@@ -45,15 +62,10 @@ class FolderModel(Model):
                 {n: folder.path / n for n in (TEXT_ENCODER, TOKENIZER)}
             )
         # Code that we didn't write may do what a CUDA graph can't record.
-        self._runner = Runner(
-            self._generator, device, False if kind in ("onnx", "custom", "diffusers") else None
-        )
+        buckets = False if is_opaque(folder) else None
+        self._runner = Runner(self._generator, device, buckets, self.batches.pictures)
         self.differentiable = kind not in ("onnx", "diffusers")
-        states = [network.state_dict() for network in networks.by_file().values()]
-        self.nbytes = sum(tensor.nbytes for state in states for tensor in state.values())
-        self.nbytes += sum(file.stat().st_size for file in folder.path.glob("*.onnx"))
-        if isinstance(self._generator, Sampler):
-            self.nbytes += self._generator.nbytes
+        self.nbytes = weights_of(folder, networks)
 
     @torch.inference_mode()
     def encode(self, given: Given) -> Latents:
@@ -73,7 +85,8 @@ class FolderModel(Model):
         return code.clip(-_LARGEST_CODE, _LARGEST_CODE)
 
     def generate(self, latents: Latents) -> Pixels:
-        return self._runner(*self._split(latents))
+        with self._turn:
+            return self._runner(*self._split(latents))
 
     def discriminate(
         self, latents: Latents, with_gradient: bool = False
@@ -81,6 +94,10 @@ class FolderModel(Model):
         """D(G(latent)) [n], and its gradient [n, dim], which is zero unless it is asked for."""
         if self._discriminator is None:
             raise InvalidInputError(f"model {self.name!r} has no discriminator")
+        if len(latents) > (size := self.batches.gradients):
+            parts = np.split(latents, range(size, len(latents), size))
+            found = [self.discriminate(part, with_gradient) for part in parts]
+            return np.concatenate([s for s, _ in found]), np.concatenate([g for _, g in found])
         noise, labels = (part.to(self.device) for part in self._split(latents))
         code = noise[:, self.space.width - self.space.code_dim :].clone()
         images = self._generator(noise.requires_grad_(with_gradient), labels)
@@ -99,7 +116,8 @@ class FolderModel(Model):
 
     def draw(self, noise: Tensor, labels: Tensor) -> Tensor:
         """Images [n, channels, size, size] in [-1, 1], which gradients can pass through."""
-        images: Tensor = self._generator(noise.to(self.device), labels.to(self.device))
+        with self._turn:
+            images: Tensor = self._generator(noise.to(self.device), labels.to(self.device))
         return images
 
     def _split(self, latents: Latents) -> tuple[Tensor, Tensor]:

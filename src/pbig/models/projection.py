@@ -11,6 +11,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from pbig.errors import InvalidInputError
 from pbig.models.folder_model import FolderModel
 from pbig.models.images import Pixels
 from pbig.models.matching.appearance import distance
@@ -28,10 +29,19 @@ _ATTRIBUTES, _TETHER = 1.5, 1.5
 _DOUBT = 0.3  # A value is tried if its score is this close to the best.
 # A large model on a CPU gets fewer samples and steps, and answers before the caller's deadline.
 _SECONDS = 10
+_GRADIENT_COST = 3  # In pictures
+
+
+def require_projectable(space: SearchSpace) -> None:
+    if space.is_large:
+        raise InvalidInputError(
+            "this model can't start from a picture: its latent is too large to find one for it"
+        )
 
 
 def project(model: FolderModel, pixels: Pixels, space: SearchSpace) -> Latents:
     """A typical latent [dim] of the space, for a picture [side, side, 3]."""
+    require_projectable(space)
     match = _Match(model, pixels, space)
     latents = match.starts()
     for count, steps in _ROUNDS:
@@ -47,6 +57,11 @@ class _Match:
         self._model, self._space, self._rng = model, space, np.random.default_rng(0)
         self._deadline = (began := time.monotonic()) + _SECONDS
         self._samples = samples_of(model, began + _SECONDS / 3)
+        # Where a gradient doesn't fit in memory, probes stand in for it.
+        self._descents = model.batches.descents if model.differentiable else 0
+        self._step_cost = _GRADIENT_COST if self._descents else 2 * _PROBES
+        if self._step_cost * self._samples.seconds > _SECONDS / 3 and not self._is_late(1):
+            self._samples = samples_of(model, self._deadline)  # One or two steps would gain less.
         self._wanted, self._scores = self._samples.read(to_images(pixels[None]))
 
     def starts(self) -> Latents:
@@ -62,7 +77,7 @@ class _Match:
         """Out of time, it takes the first ones."""
         costs: list[float] = []
         for part in torch.tensor(latents).split(4):
-            if self._is_late() or len(latents) <= count:
+            if self._is_late(len(part)) or len(latents) <= count:
                 break
             costs += self._costs(self._unlikeness(part), part).tolist()
         return latents[np.argsort(costs)[:count]] if costs else latents[:count]
@@ -82,7 +97,7 @@ class _Match:
         space, start = self._space, torch.tensor(latents)
         mean, squares = torch.zeros_like(start), torch.zeros_like(start)
         for step in range(1, steps + 1):
-            if self._is_late():
+            if self._is_late(self._step_cost * len(latents)):
                 break
             points = torch.tensor(latents)
             slopes = self._slopes(points) + 2 * _TETHER * (points - start) / space.radius**2
@@ -103,9 +118,9 @@ class _Match:
 
     def _slopes(self, points: Tensor) -> Tensor:
         """Without gradients, they are estimated from mirrored probes."""
-        if self._model.differentiable:
-            points = points.clone().requires_grad_()
-            return torch.autograd.grad(self._unlikeness(points).sum(), points)[0]
+        if self._descents:
+            parts = (part.clone().requires_grad_() for part in points.split(self._descents))
+            return torch.cat([torch.autograd.grad(self._unlikeness(p).sum(), p)[0] for p in parts])
         space, slopes = self._space, []
         reach = _PROBE_REACH * space.deviation
         for point in points:
@@ -115,5 +130,6 @@ class _Match:
             slopes.append((ahead - behind) @ probes / (2 * reach * _PROBES))
         return torch.stack(slopes)
 
-    def _is_late(self) -> bool:
-        return time.monotonic() > self._deadline
+    def _is_late(self, pictures: int) -> bool:
+        """Whether drawing so many more would pass the deadline."""
+        return time.monotonic() + pictures * self._samples.seconds > self._deadline

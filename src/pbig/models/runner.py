@@ -9,9 +9,10 @@ from torch import Tensor
 
 from pbig.errors import UnavailableError
 from pbig.models.images import Pixels
+from pbig.models.memory.footprint import LARGEST_BATCH
+from pbig.runtime import gpu
 
 Generator = Callable[[Tensor, Tensor], Tensor]
-_LARGEST_BATCH = 64
 
 
 def to_bytes(images: Tensor) -> Tensor:
@@ -35,15 +36,20 @@ class Runner:
     After running out of memory it halves its batches, and stays at that size.
 
     With `buckets`, the default on CUDA, a batch is padded to a power of two, and only one thread
-    may call at a time.
+    may call at a time. The graphs of all sizes share their memory, so draw the largest first.
     """
 
     def __init__(
-        self, generator: Generator, device: torch.device, buckets: bool | None = None
+        self,
+        generator: Generator,
+        device: torch.device,
+        buckets: bool | None = None,
+        limit: int = LARGEST_BATCH,
     ) -> None:
-        self._generator, self._device, self.limit = generator, device, _LARGEST_BATCH
+        self._generator, self._device, self.limit = generator, device, limit
         self._bucketed = device.type == "cuda" if buckets is None else buckets
         self._buckets: dict[int, _Bucket] = {}
+        self._pool: _Pool | None = None
 
     @torch.inference_mode()
     def __call__(self, noise: Tensor, labels: Tensor) -> Pixels:
@@ -65,15 +71,29 @@ class Runner:
         size = 1 << (len(noise) - 1).bit_length()
         if size not in self._buckets:
             self._buckets[size] = _Bucket(self._generator, self._device, size, noise, labels)
-        return self._buckets[size](noise, labels)
+        bucket = self._buckets[size]
+        if self._device.type == "cuda" and not bucket.graph:
+            self._pool = self._pool or _Pool(self._device)
+            # While another thread works, the same kernels are launched one by one.
+            with gpu.alone() as alone:
+                if alone:
+                    bucket.capture(self._pool)
+        return bucket(noise, labels)
 
     def _shrink(self, failed: int) -> None:
-        self._buckets.clear()
+        self._buckets, self._pool = {}, None
         torch.cuda.empty_cache()
         if failed == 1:
             raise UnavailableError("the device has too little memory for one image")
         self.limit = 1 << (failed - 1).bit_length() - 1
         structlog.get_logger().warning("out of memory", largest_batch=self.limit)
+
+
+class _Pool:
+    """Graphs share memory only if they are recorded into one pool, and on one stream."""
+
+    def __init__(self, device: torch.device) -> None:
+        self.handle, self.stream = torch.cuda.graph_pool_handle(), torch.cuda.Stream(device)
 
 
 class _Bucket:
@@ -85,21 +105,21 @@ class _Bucket:
         self._generator, self._device, self._cuda = generator, device, device.type == "cuda"
         self._staged = [self._pinned((size, x.shape[1]), x.dtype) for x in (noise, labels)]
         self._inputs = [staged.to(device, copy=True) for staged in self._staged]
-        self._graph = self._capture() if self._cuda else None
-        if not self._graph:
-            self._output = self._draw()
-        self._fetched = self._pinned(self._output.shape, torch.uint8)
+        self.graph: torch.cuda.CUDAGraph | None = None
+        self._fetched: Tensor | None = None
 
     def __call__(self, noise: Tensor, labels: Tensor) -> Pixels:
         count = len(noise)
         for values, staged, placed in zip((noise, labels), self._staged, self._inputs, strict=True):
             staged[:count] = values
             placed.copy_(staged, non_blocking=True)
-        if self._graph:
+        if self.graph:
             with torch.cuda.device(self._device):
-                self._graph.replay()
+                self.graph.replay()
         else:
             self._output = self._draw()
+        if self._fetched is None:
+            self._fetched = self._pinned(self._output.shape, torch.uint8)
         # A blocking copy, so the pixels have arrived when it returns.
         return self._fetched[:count].copy_(self._output[:count]).numpy().copy()
 
@@ -107,19 +127,19 @@ class _Bucket:
         with torch.autocast("cuda", torch.float16, enabled=self._cuda, cache_enabled=False):
             return to_bytes(self._generator(*self._inputs))
 
-    def _capture(self) -> torch.cuda.CUDAGraph:
+    def capture(self, pool: _Pool) -> None:
         with torch.cuda.device(self._device):
             # cuDNN picks its kernels in the first runs, which a graph mustn't record.
-            side = torch.cuda.Stream()
+            side = pool.stream
             side.wait_stream(torch.cuda.current_stream())
             with torch.cuda.stream(side):
                 for _ in range(3):
                     self._draw()
             torch.cuda.current_stream().wait_stream(side)
             graph = torch.cuda.CUDAGraph()
-            with torch.cuda.graph(graph, stream=side, capture_error_mode="thread_local"):
+            with torch.cuda.graph(graph, pool.handle, side, capture_error_mode="thread_local"):
                 self._output = self._draw()
-        return graph
+        self.graph = graph
 
     def _pinned(self, shape: tuple[int, ...], dtype: torch.dtype) -> Tensor:
         return torch.zeros(shape, dtype=dtype, device="cpu", pin_memory=self._cuda)

@@ -1,10 +1,11 @@
-"""Merges concurrent requests into batches for one worker thread."""
+"""Merges concurrent requests into batches. Each key has a queue, which waits for no other."""
 
 import asyncio
-from collections import deque
-from collections.abc import Callable, Hashable, Sequence
-from concurrent.futures import Executor
-from dataclasses import dataclass
+import heapq
+import itertools
+from collections.abc import Awaitable, Callable, Hashable, Sequence
+from dataclasses import dataclass, field
+from functools import partial
 from typing import Generic, TypeVar
 
 from prometheus_client import Gauge, Histogram
@@ -19,78 +20,145 @@ Row = TypeVar("Row")
 Result = TypeVar("Result")
 
 
-@dataclass
-class _Waiting(Generic[Key, Row, Result]):
-    key: Key
+@dataclass(eq=False)
+class Ticket(Generic[Row, Result]):
+    """One row's place in a queue. Cancelling its result gives the place up."""
+
     row: Row
     result: asyncio.Future[Result]
+    speculative: bool
+    started: bool = False
+
+
+@dataclass
+class _Queue(Generic[Row, Result]):
+    # By whether it is speculative, then by round, then by arrival.
+    heap: list[tuple[bool, int, int, Ticket[Row, Result]]] = field(default_factory=list)
+    round: int = 0
+    unfinished: int = 0
+    wanted: int = 0  # Those of them that aren't speculative.
+    running: asyncio.Task[None] | None = None
 
 
 class Batcher(Generic[Key, Row, Result]):
-    """Runs `work(key, rows)` on rows that share a key, oldest first.
+    """Runs `work(key, rows)` on rows that share a key, one batch for each key at a time.
 
     There is no waiting window: a batch is whatever arrived while the last one ran. So a lone
-    request is never delayed, and batches grow with the load.
+    request is never delayed, and batches grow with the load. Where `batch_size(key)` is one,
+    requests take turns row by row. Otherwise the oldest goes first.
+
+    A speculative row starts only while no other kind is waiting or running, under any key.
     """
 
     def __init__(
         self,
-        work: Callable[[Key, list[Row]], Sequence[Result]],
-        executor: Executor,
-        max_batch: int,
-        max_backlog: int,
+        work: Callable[[Key, list[Row]], Awaitable[Sequence[Result]]],
+        batch_size: Callable[[Key], int],
+        max_backlog: Callable[[Key], int],
     ) -> None:
-        self._work, self._executor = work, executor
-        self._max_batch, self._max_backlog = max_batch, max_backlog
-        self._queue: deque[_Waiting[Key, Row, Result]] = deque()
-        self._draining: asyncio.Task[None] | None = None
+        self._work, self._batch_size, self._max_backlog = work, batch_size, max_backlog
+        self._queues: dict[Key, _Queue[Row, Result]] = {}
+        self._arrivals, self._due = itertools.count(), False
 
-    async def submit(self, key: Key, rows: Sequence[Row]) -> list[Result]:
-        if len(self._queue) + len(rows) > self._max_backlog:
+    async def submit(
+        self, key: Key, rows: Sequence[Row], speculative: bool = False
+    ) -> list[Result]:
+        tickets = self.enqueue(key, rows, speculative)
+        try:
+            return await asyncio.gather(*(ticket.result for ticket in tickets))
+        finally:
+            for ticket in tickets:
+                ticket.result.cancel()
+
+    def enqueue(
+        self, key: Key, rows: Sequence[Row], speculative: bool = False
+    ) -> list[Ticket[Row, Result]]:
+        """Speculative rows take no room from the others. An empty queue takes any request."""
+        queue = self._queues.setdefault(key, _Queue())
+        ahead = queue.unfinished if speculative else queue.wanted
+        if rows and ahead and ahead + len(rows) > self._max_backlog(key):
             raise UnavailableError("the queue is full")
-        loop = asyncio.get_running_loop()
-        waiting: list[_Waiting[Key, Row, Result]] = [
-            _Waiting(key, row, loop.create_future()) for row in rows
-        ]
-        self._queue.extend(waiting)
-        _BACKLOG.inc(len(waiting))
-        if self._draining is None or self._draining.done():
-            self._draining = loop.create_task(self._drain())
-        return await asyncio.gather(*(item.result for item in waiting))
+        future = asyncio.get_running_loop().create_future
+        tickets: list[Ticket[Row, Result]] = [Ticket(row, future(), speculative) for row in rows]
+        queue.unfinished += len(tickets)
+        _BACKLOG.inc(len(tickets))
+        for ticket in tickets:
+            ticket.result.add_done_callback(partial(self._finished, queue, ticket))
+        self._place(key, tickets)
+        return tickets
 
-    async def _drain(self) -> None:
-        while self._queue:
-            if batch := self._take():
-                _BATCH_SIZE.observe(len(batch))
-                await self._run(batch)
+    def promote(self, key: Key, tickets: Sequence[Ticket[Row, Result]]) -> None:
+        """Somebody now waits for these."""
+        if due := [t for t in dict.fromkeys(tickets) if t.speculative and not t.result.done()]:
+            for ticket in due:
+                ticket.speculative = False
+            self._place(key, due)
 
-    def _take(self) -> list[_Waiting[Key, Row, Result]]:
-        """The oldest row and its mates. Rows whose callers have gone are dropped."""
-        key, before = self._queue[0].key, len(self._queue)
-        batch: list[_Waiting[Key, Row, Result]] = []
-        for _ in range(before):
-            item = self._queue.popleft()
-            if item.result.done():
+    def _place(self, key: Key, tickets: Sequence[Ticket[Row, Result]]) -> None:
+        queue, in_turns = self._queues[key], self._batch_size(key) == 1
+        for i, ticket in enumerate(tickets):
+            queue.wanted += not ticket.speculative
+            round = 0 if ticket.speculative else queue.round + 1 + i * in_turns
+            heapq.heappush(queue.heap, (ticket.speculative, round, next(self._arrivals), ticket))
+        self._start_soon()
+
+    def _finished(self, queue: _Queue[Row, Result], ticket: Ticket[Row, Result], _: object) -> None:
+        queue.unfinished -= 1
+        queue.wanted -= not ticket.speculative
+        if not ticket.started:
+            _BACKLOG.dec()
+        self._start_soon()
+
+    def _start_soon(self) -> None:
+        """Not at once, so that requests that arrived together share a batch."""
+        if not self._due:
+            self._due = True
+            asyncio.get_running_loop().call_soon(self._start)
+
+    def _start(self) -> None:
+        self._due, idle = False, not any(queue.wanted for queue in self._queues.values())
+        for key, queue in list(self._queues.items()):
+            if not queue.unfinished:
+                queue.heap.clear()
+            if queue.running:
                 continue
-            if item.key == key and len(batch) < self._max_batch:
-                batch.append(item)
-            else:
-                self._queue.append(item)
-        _BACKLOG.dec(before - len(self._queue))
+            if batch := self._take(queue, self._batch_size(key), idle):
+                _BATCH_SIZE.observe(len(batch))
+                _BACKLOG.dec(len(batch))
+                queue.running = asyncio.create_task(self._serve(key, queue, batch))
+            elif not queue.unfinished:
+                del self._queues[key]
+
+    def _take(self, queue: _Queue[Row, Result], size: int, idle: bool) -> list[Ticket[Row, Result]]:
+        """Rows whose callers have gone are dropped."""
+        batch: list[Ticket[Row, Result]] = []
+        while queue.heap and len(batch) < size and (idle or not queue.heap[0][0]):
+            _, round, _, ticket = heapq.heappop(queue.heap)
+            if not (ticket.started or ticket.result.done()):
+                queue.round, ticket.started = max(queue.round, round), True
+                batch.append(ticket)
         return batch
 
-    async def _run(self, batch: list[_Waiting[Key, Row, Result]]) -> None:
+    async def _serve(
+        self, key: Key, queue: _Queue[Row, Result], batch: list[Ticket[Row, Result]]
+    ) -> None:
         try:
-            results = await asyncio.get_running_loop().run_in_executor(
-                self._executor, self._work, batch[0].key, [item.row for item in batch]
-            )
+            await self._run(key, batch)
+        finally:
+            queue.running = None
+            self._start_soon()
+
+    async def _run(self, key: Key, batch: list[Ticket[Row, Result]]) -> None:
+        try:
+            results = await self._work(key, [ticket.row for ticket in batch])
         except Exception as error:
             if len(batch) > 1:  # One at a time, so that only the row at fault fails.
-                for item in batch:
-                    await self._run([item])
+                for ticket in batch:
+                    if not ticket.result.done():
+                        await self._run(key, [ticket])
             elif not batch[0].result.done():
                 batch[0].result.set_exception(error)
         else:
-            for item, result in zip(batch, results, strict=True):
-                if not item.result.done():
-                    item.result.set_result(result)
+            for ticket, result in zip(batch, results, strict=True):
+                if not ticket.result.done():
+                    ticket.result.set_result(result)

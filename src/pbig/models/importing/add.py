@@ -16,30 +16,34 @@ from pbig.models.folder import (
     model_files,
     read_folder,
 )
-from pbig.models.folder_model import FolderModel
 from pbig.models.images import encode_png
-from pbig.models.importing.checks import check_model, sample_sheet
+from pbig.models.importing.checks import check_model, load_measured, sample_sheet
 from pbig.models.importing.diffusers import import_pipeline
 from pbig.models.importing.files import import_file
 from pbig.models.importing.options import Options
 from pbig.models.importing.sources import Source, locate
+from pbig.models.memory.footprint import footprint_file
 from pbig.models.weights import write_folder
 
 
 def import_model(
     name: str, source: str, options: Options, scratch: Path
 ) -> tuple[ModelFolder, str]:
-    """A folder below `scratch`, and what the source was found to be."""
+    """A folder below `scratch`, and what the source was found to be.
+
+    A model that is too large for the generators is refused.
+    """
     found, built = locate(source, options.file), scratch / "model"
     if isinstance(found, Source) and MANIFEST in found.names and not options.file:
         path = found.model_folder()  # It is read where it is, so that errors name their file.
         origin = _copy_folder(path, built, options)
     else:
         path, origin = built, _convert(name, found, built, options)
-    model = FolderModel(read_folder(path))
-    check_model(model)
-    (built / SHEET).write_bytes(encode_png(sample_sheet(model)))
-    return replace(model.folder, path=built), origin
+    model, footprint, note = load_measured(folder := read_folder(path))
+    seconds = check_model(model)
+    (built / SHEET).write_bytes(encode_png(sample_sheet(model, seconds)))
+    (built / footprint_file(folder, model.device.type)).write_bytes(footprint.dump())
+    return replace(folder, path=built), f"{origin} ({note})" if note else origin
 
 
 def _convert(name: str, found: Path | Source, built: Path, options: Options) -> str:

@@ -19,8 +19,10 @@ _LUMA = (0.299, 0.587, 0.114)
 
 
 class Samples:
-    def __init__(self, model: FolderModel, latents: Latents, images: Tensor) -> None:
-        self.latents = latents
+    def __init__(
+        self, model: FolderModel, latents: Latents, images: Tensor, seconds: float
+    ) -> None:
+        self.latents, self.seconds = latents, seconds  # What each took to draw.
         # A full set's pictures aren't needed again.
         self.images = images if len(images) < _COUNT else None
         self.subject = learn_subject(images)
@@ -52,24 +54,30 @@ _KEPT: WeakKeyDictionary[FolderModel, Samples] = WeakKeyDictionary()
 
 @torch.no_grad()
 def samples_of(model: FolderModel, deadline: float) -> Samples:
-    """Draws until `deadline`, by `time.monotonic`. A later call adds those that are missing."""
+    """Draws one batch, and more until `deadline`, by `time.monotonic`. Later calls add the rest."""
     parts = []
     if kept := _KEPT.get(model):
         if kept.images is None:
             return kept
         parts.append(kept.images)
     latents = model.space.project(model.space.sample(_COUNT, np.random.default_rng(0)))
-    for start in range(len(kept.latents) if kept else 0, _COUNT, _BATCH):
-        parts.append(draw(model, torch.from_numpy(latents[start : start + _BATCH])))
-        if time.monotonic() > deadline:
+    began, size = time.monotonic(), min(_BATCH, model.batches.pictures)
+    first = done = len(kept.latents) if kept else 0
+    while True:
+        parts.append(draw(model, torch.from_numpy(latents[done : done + size])))
+        done, now = done + len(parts[-1]), time.monotonic()
+        seconds = (now - began) / (done - first)
+        if done == _COUNT or now + size * seconds > deadline:
             break
-    images = torch.cat(parts)
-    _KEPT[model] = samples = Samples(model, latents[: len(images)], images)
+    _KEPT[model] = samples = Samples(model, latents[:done], torch.cat(parts), seconds)
     return samples
 
 
 def draw(model: FolderModel, latents: Tensor) -> Tensor:
     """Pictures in colour, at the size that they are compared at. Gradients pass to the noise."""
-    labels = torch.from_numpy(model.space.labels(latents.numpy(force=True)))
-    images = model.draw(latents[:, : model.space.width], labels)
-    return resized(images.clamp(-1, 1).contiguous()).cpu().expand(-1, 3, -1, -1)
+    drawn = []
+    for part in latents.split(model.batches.pictures):
+        labels = torch.from_numpy(model.space.labels(part.numpy(force=True)))
+        images = model.draw(part[:, : model.space.width], labels)
+        drawn.append(resized(images.clamp(-1, 1).contiguous()).cpu())
+    return torch.cat(drawn).expand(-1, 3, -1, -1)

@@ -1,0 +1,77 @@
+"""Draws a slow model's picture once, however many callers ask for it at about the same time."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+from cachetools import TTLCache
+
+from pbig.models.images import Pixels
+from pbig.models.memory.plan import Output
+from pbig.runtime.batching import Batcher, Ticket
+from pbig.search.space import Latents
+from pbig_generator.registry import Served
+
+Lane = tuple[Served, Output]
+_Key = tuple[str, bytes]  # A model version and a latent
+_KEEP_SECONDS = 120
+
+
+@dataclass(eq=False)
+class _Drawing:
+    ticket: Ticket[Latents, Any]
+    png: asyncio.Task[bytes] = field(init=False)
+    callers: int = 0
+
+
+class SharedPictures:
+    def __init__(
+        self,
+        batcher: Batcher[Lane, Latents, Any],
+        encode: Callable[[list[Pixels]], Awaitable[list[bytes]]],
+        max_bytes: int,
+    ) -> None:
+        self._batcher, self._encode = batcher, encode
+        self._drawings: dict[_Key, _Drawing] = {}
+        self._finished = TTLCache[_Key, bytes](max_bytes, _KEEP_SECONDS, getsizeof=len)
+
+    async def generate(self, served: Served, latents: Latents, speculative: bool) -> list[bytes]:
+        lane: Lane = (served, "pixels")
+        keys = [(served.plan.folder.version, latent.tobytes()) for latent in latents]
+        found = {key: png for key in keys if (png := self._finished.get(key))}
+        wanted = {key: row for key, row in zip(keys, latents, strict=True) if key not in found}
+        new = [key for key in wanted if key not in self._drawings]
+        tickets = self._batcher.enqueue(lane, [wanted[key] for key in new], speculative)
+        for key, ticket in zip(new, tickets, strict=True):
+            self._drawings[key] = drawing = _Drawing(ticket)
+            drawing.png = asyncio.create_task(self._finish(key, drawing))
+        drawings = {key: self._drawings[key] for key in wanted}
+        if not speculative:
+            self._batcher.promote(lane, [drawing.ticket for drawing in drawings.values()])
+        for drawing in drawings.values():
+            drawing.callers += 1
+        try:
+            pngs = await asyncio.gather(*(asyncio.shield(d.png) for d in drawings.values()))
+        finally:
+            for key, drawing in drawings.items():
+                self._leave(key, drawing)
+        found |= zip(drawings, pngs, strict=True)
+        return [found[key] for key in keys]
+
+    def _leave(self, key: _Key, drawing: _Drawing) -> None:
+        """A picture that nobody wants is dropped, unless it is being drawn already."""
+        drawing.callers -= 1
+        if not (drawing.callers or drawing.ticket.started):
+            drawing.ticket.result.cancel()
+            del self._drawings[key]
+
+    async def _finish(self, key: _Key, drawing: _Drawing) -> bytes:
+        try:
+            (png,) = await self._encode([await drawing.ticket.result])
+        finally:
+            if self._drawings.get(key) is drawing:
+                del self._drawings[key]
+        if len(png) <= self._finished.maxsize:
+            self._finished[key] = png
+        return png

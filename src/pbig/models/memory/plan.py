@@ -1,0 +1,170 @@
+"""Whether a model fits a generator's memory, and in what batches."""
+
+from dataclasses import dataclass, replace
+from typing import Literal, Self
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from pydantic import PositiveInt
+
+from pbig.errors import InvalidInputError
+from pbig.models.folder import ModelFolder
+from pbig.models.memory.footprint import BATCH_BYTES, Batches, Footprint, batch_within, is_opaque
+from pbig.runtime.compute import best_device
+from pbig.runtime.memory import GIB, MIB, amount, memory_limit
+from pbig.runtime.settings import Device, Settings, load_settings
+
+Bytes = NDArray[np.int64]  # In main memory, and on the GPU.
+Output = Literal["pixels", "scores", "gradients"]
+
+PROCESS = 512 * MIB  # Python, torch and gRPC.
+_CUDA_CONTEXT = GIB
+_LIBRARIES = {"diffusers": 384 * MIB, "onnx": 32 * MIB}
+_MARGIN = 1.25  # On a measured peak, for kernels' scratch space and the allocator's gaps.
+_MATCHING = 192 * MIB  # What a projection takes apart from the model.
+_MOST_DESCENTS = 3
+
+
+class MemorySettings(Settings):
+    device: Device = "auto"
+    # What one generator has. By default, what this process has.
+    generator_megabytes: PositiveInt | None = None
+    gpu_megabytes: PositiveInt | None = None
+
+
+class TooLargeError(InvalidInputError):
+    """A model needs more memory than there is."""
+
+
+def placed(nbytes: float, device: str = "cpu") -> Bytes:
+    return np.array([0, nbytes] if device == "cuda" else [nbytes, 0], np.int64)
+
+
+@dataclass(frozen=True)
+class Limits:
+    """A generator's memory, in bytes."""
+
+    main: int
+    gpu: int = 0
+
+    @classmethod
+    def here(cls, settings: MemorySettings) -> Self:
+        """This process's own limits, which the settings can only lower."""
+        main, gpu = memory_limit(), 0
+        if (device := best_device(settings.device)).type == "cuda":
+            gpu = torch.cuda.get_device_properties(device).total_memory
+        return cls(
+            min(main, MIB * (settings.generator_megabytes or main)),
+            min(gpu, MIB * (settings.gpu_megabytes or gpu)),
+        )
+
+    @classmethod
+    def serving(cls) -> Self:
+        """The generators' limits, for a process that may run on another machine."""
+        settings = load_settings(MemorySettings)
+        main = MIB * (settings.generator_megabytes or 0) or memory_limit()
+        return cls(main, MIB * (settings.gpu_megabytes or 0) or cls.here(settings).gpu)
+
+    @property
+    def replies(self) -> int:
+        """For pictures that are drawn, and not yet sent."""
+        return min(self.main // 8, 2 * GIB)
+
+    @property
+    def capacity(self) -> Bytes:
+        """For models and their work."""
+        gpu = max(self.gpu - _CUDA_CONTEXT, 0)
+        return placed(self.main - PROCESS - self.replies) + placed(gpu, "cuda")
+
+    @property
+    def headroom(self) -> Bytes:
+        """The part of the capacity that is kept for small models, so that they never wait."""
+        return np.array([self.main, self.gpu], np.int64) // 24
+
+    @property
+    def room(self) -> Bytes:
+        """The most that one model may take."""
+        return self.capacity - self.headroom
+
+    def device_for(self, folder: ModelFolder) -> str:
+        """ONNX Runtime's usual build has only the CPU."""
+        return "cuda" if self.gpu and folder.manifest.architecture.kind != "onnx" else "cpu"
+
+    def require(self, need: Bytes, purpose: str) -> None:
+        places = (("memory", self.main, "GENERATOR"), ("GPU memory", self.gpu, "GPU"))
+        for wanted, room, (memory, limit, name) in zip(need, self.room, places, strict=True):
+            if wanted > max(room, 0):
+                raise TooLargeError(
+                    f"it needs {amount(wanted)} of {memory} {purpose}, and a generator with "
+                    f"{amount(limit)} has {amount(room)} for a model. If yours have more, set "
+                    f"PBIG_{name}_MEGABYTES"
+                )
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    """How one model is served."""
+
+    folder: ModelFolder
+    footprint: Footprint
+    device: str
+    batches: Batches
+    resident: Bytes  # For as long as it is loaded.
+    note: str  # Why its discriminator is left out, if it is.
+
+    @property
+    def loading(self) -> Bytes:
+        """What loading takes for a moment, beyond `resident`."""
+        loading: Bytes = np.maximum(placed(self.footprint.loading) - self.resident, 0)
+        return loading
+
+    def working(self, output: Output, count: int) -> Bytes:
+        """What a batch takes, beyond `resident`."""
+        if output != "pixels":
+            return self._peak(self.footprint.gradient, min(count, self.batches.gradients))
+        if self.folder.manifest.architecture.kind == "onnx":
+            return placed(0)
+        padded = 1 << (count - 1).bit_length() if self.device == "cuda" else count
+        return self._peak(self.footprint.picture, min(padded, self.batches.pictures))
+
+    @property
+    def projecting(self) -> Bytes:
+        descending = self._peak(self.footprint.descent, self.batches.descents)
+        return placed(_MATCHING) + np.maximum(self.working("pixels", 8), descending)
+
+    def _peak(self, each: int | None, count: int) -> Bytes:
+        return placed(_MARGIN * (each or 0) * count, self.device)
+
+
+def plan_for(folder: ModelFolder, footprint: Footprint, limits: Limits) -> Plan:
+    """Raises `TooLargeError` unless the model can be loaded, and draw one picture."""
+    device, kind = limits.device_for(folder), folder.manifest.architecture.kind
+    libraries, picture = placed(_LIBRARIES.get(kind, 0)), int(_MARGIN * footprint.picture)
+    # ONNX Runtime keeps the memory of its largest batch. So do CUDA graphs, beside what it takes to
+    # record them.
+    graphs = device == "cuda" and not is_opaque(folder)
+    keeps, copies = graphs or kind == "onnx", 2 if graphs else 1
+    resident = placed(footprint.weights, device)
+    limits.require(libraries + placed(footprint.loading), "to load")
+    limits.require(libraries + resident + placed(copies * picture, device), "to draw a picture")
+
+    def spare() -> int:
+        return int((limits.room - libraries - resident)[int(device == "cuda")])
+
+    most = limits.gpu // 16 if device == "cuda" else BATCH_BYTES
+    pictures = 1 if kind == "diffusers" else batch_within(min(most, spare() // 2), picture)
+    resident = resident + placed(keeps * pictures * picture, device)
+    gradient, note = int(_MARGIN * (footprint.gradient or 0)), ""
+    if folder.has_discriminator:
+        if gradient and footprint.discriminator + max(gradient, pictures * picture) <= spare():
+            resident = resident + placed(footprint.discriminator, device)
+        else:
+            folder = replace(folder, without_discriminator=True)
+            need = f"{amount(gradient)}, more" if gradient else "more"
+            note = f"its discriminator is left out, since that needs {need} than a generator has"
+    descent = int(_MARGIN * (footprint.descent or 0))
+    descents = min(max(spare() - _MATCHING, 0) // descent, _MOST_DESCENTS) if descent else 0
+    gradients = batch_within(min(most, spare()), gradient or 1)
+    batches = Batches(pictures, gradients, min(descents, batch_within(most, descent or 1)))
+    return Plan(folder, footprint, device, batches, resident, note)
