@@ -13,6 +13,8 @@ x-service: &service
 x-environment: &environment
   PBIG_GENERATOR_TARGET: dns:///generator:7245
   PBIG_REWARD_TARGET: dns:///reward:7246
+  # The generator's memory. A model that needs more is refused when it is added or promoted.
+  PBIG_GENERATOR_MEGABYTES: ${PBIG_GENERATOR_MEGABYTES:-3072}
   HF_HUB_OFFLINE: "1"
 
 x-store: &store
@@ -31,6 +33,7 @@ services:
   generator:
     <<: *service
     build: {context: .., dockerfile: services/generator/Dockerfile}
+    mem_limit: ${PBIG_GENERATOR_MEGABYTES:-3072}m
     environment: *environment
   reward:
     <<: *service

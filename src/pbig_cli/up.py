@@ -18,6 +18,7 @@ import segno
 import typer
 
 from pbig.errors import PbigError, UnavailableError
+from pbig.runtime.memory import MIB, container_limit, memory_limit
 from pbig.runtime.network import listen
 from pbig.runtime.settings import load_settings
 from pbig.store.connect import open_store
@@ -28,6 +29,7 @@ from pbig_orchestrator.settings import OrchestratorSettings
 
 _LOOPBACK = "127.0.0.1"
 _START_SECONDS = 180
+_OTHERS_MEGABYTES = 1024  # What the other services take of a container.
 
 
 def up(
@@ -114,10 +116,22 @@ def _start_services(
         local=True,
     )
     supervisor.start("reward", **shared, port=reward, metrics_port=metrics[1])
-    supervisor.start("generator", **shared, port=generator, metrics_port=metrics[2])
+    supervisor.start(
+        "generator",
+        **shared,
+        port=generator,
+        metrics_port=metrics[2],
+        generator_megabytes=os.environ.get("PBIG_GENERATOR_MEGABYTES") or _generator_megabytes(),
+    )
     # People who wait for an image come before a job.
     supervisor.start("worker", **shared, metrics_port=metrics[3], niceness=5)
     return f"{_LOOPBACK}:{generator}"
+
+
+def _generator_megabytes() -> int:
+    """The generator shares a container's memory with the other services."""
+    limit, whole = memory_limit() // MIB, container_limit() or psutil.virtual_memory().total
+    return min(limit, max(whole // MIB - _OTHERS_MEGABYTES, limit // 2))
 
 
 def _free_ports(count: int) -> list[int]:

@@ -38,6 +38,14 @@ def test_pods_are_confined_probed_and_scaled(overlay):
     assert not any("replicas" in deployment["spec"] for deployment in deployments.values())
 
 
+@pytest.mark.parametrize("overlay", OVERLAYS)
+def test_every_pod_is_told_the_generators_memory(overlay):
+    (config,) = of_kind(overlay, "ConfigMap").values()
+    limits = pods(overlay)["generator"]["containers"][0]["resources"]["limits"]
+    assert f"{int(config['data']['PBIG_GENERATOR_MEGABYTES']) / 1024:g}Gi" == limits["memory"]
+    assert ("PBIG_GPU_MEGABYTES" in config["data"]) == ("nvidia.com/gpu" in limits)
+
+
 def test_only_the_gpu_overlay_asks_for_gpus():
     def on_gpus(overlay):
         limits = {n: p["containers"][0]["resources"]["limits"] for n, p in pods(overlay).items()}

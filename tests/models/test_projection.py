@@ -11,6 +11,7 @@ import torch
 from matplotlib.cbook import get_sample_data
 from PIL import Image, ImageDraw
 
+from pbig.errors import InvalidInputError
 from pbig.models import projection
 from pbig.models.matching import samples
 from pbig.models.memory.footprint import Batches
@@ -160,3 +161,24 @@ def test_samples_are_drawn_once_and_go_with_their_model():
     del model
     gc.collect()
     assert kept() is None
+
+
+def test_a_large_model_draws_one_at_a_time_without_gradients_and_in_time(clock):
+    model, draw = Toy(SHAPE), Toy.draw
+
+    def draw_one(noise, labels):
+        assert (len(noise), noise.requires_grad) == (1, False)
+        return draw(model, noise, labels)
+
+    picture = model.generate(np.float32([[*LATENT, 0, 1]]))[0]
+    model.batches, model.draw = Batches(1, 1, 0), draw_one
+    for seconds in (9, 2.5, 0.01):
+        model.drawn, clock.monotonic = 0, lambda each=seconds: each * model.drawn
+        assert model.space.admits(project(model, picture, model.space))
+        assert clock.monotonic() <= 10
+
+
+def test_a_large_latent_is_refused():
+    model = Toy()
+    with pytest.raises(InvalidInputError, match="can't start from a picture"):
+        project(model, np.zeros((28, 28, 3), np.uint8), SearchSpace(prior="normal", noise_dim=2000))

@@ -18,7 +18,8 @@ spec:
             - {name: grpc, containerPort: 7245}
             - {name: metrics, containerPort: 7255}
           resources:
-            requests: {cpu: 1500m, memory: 1Gi}
+            # It may fill its limit with models. Keep PBIG_GENERATOR_MEGABYTES the same.
+            requests: {cpu: 1500m, memory: 3Gi}
             limits: {memory: 3Gi}
 ---
 apiVersion: v1

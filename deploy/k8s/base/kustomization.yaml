@@ -27,6 +27,8 @@ configMapGenerator:
       - PBIG_TRUSTED_PROXIES=10.0.0.0/8,172.16.0.0/12,192.168.0.0/16
       - PBIG_GENERATOR_TARGET=dns:///generator:7245
       - PBIG_REWARD_TARGET=dns:///reward:7246
+      # The generator's memory limit. A model that needs more is refused when it is added or promoted.
+      - PBIG_GENERATOR_MEGABYTES=3072
       - PBIG_TLS_CA=/mnt/tls/ca.crt
       - PBIG_TLS_CERTIFICATE=/mnt/tls/tls.crt
       - PBIG_TLS_KEY=/mnt/tls/tls.key

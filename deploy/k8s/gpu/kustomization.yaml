@@ -2,6 +2,11 @@ apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 namespace: pbig
 resources: [../base]
+configMapGenerator:
+  - name: pbig
+    behavior: merge
+    # What a generator has: its pod's limit, and at least this much on its GPU. Set your own GPU's.
+    literals: [PBIG_GENERATOR_MEGABYTES=8192, PBIG_GPU_MEGABYTES=15000]
 patches:
   - path: on-a-gpu.yaml
     target: {kind: Deployment, name: generator|worker}

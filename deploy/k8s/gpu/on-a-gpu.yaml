@@ -13,5 +13,5 @@ spec:
             - {name: PBIG_DEVICE, value: cuda}
           resources:
             # PNGs are still encoded on CPUs.
-            requests: {cpu: "4", memory: 6Gi}
+            requests: {cpu: "4", memory: 8Gi}
             limits: {nvidia.com/gpu: 1, memory: 8Gi}

@@ -41,16 +41,13 @@ class SharedPictures:
         keys = [(served.plan.folder.version, latent.tobytes()) for latent in latents]
         found = {key: png for key in keys if (png := self._finished.get(key))}
         wanted = {key: row for key, row in zip(keys, latents, strict=True) if key not in found}
-        new = [key for key in wanted if key not in self._drawings]
-        tickets = self._batcher.enqueue(lane, [wanted[key] for key in new], speculative)
-        for key, ticket in zip(new, tickets, strict=True):
-            self._drawings[key] = drawing = _Drawing(ticket)
-            drawing.png = asyncio.create_task(self._finish(key, drawing))
+        rows = [d.ticket if (d := self._drawings.get(key)) else row for key, row in wanted.items()]
+        for key, ticket in zip(wanted, self._batcher.enqueue(lane, rows, speculative), strict=True):
+            if key not in self._drawings:
+                self._drawings[key] = drawing = _Drawing(ticket)
+                drawing.png = asyncio.create_task(self._finish(key, drawing))
+            self._drawings[key].callers += 1
         drawings = {key: self._drawings[key] for key in wanted}
-        if not speculative:
-            self._batcher.promote(lane, [drawing.ticket for drawing in drawings.values()])
-        for drawing in drawings.values():
-            drawing.callers += 1
         try:
             pngs = await asyncio.gather(*(asyncio.shield(d.png) for d in drawings.values()))
         finally:

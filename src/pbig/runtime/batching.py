@@ -26,7 +26,7 @@ class Ticket(Generic[Row, Result]):
 
     row: Row
     result: asyncio.Future[Result]
-    speculative: bool
+    speculative: bool = True
     started: bool = False
 
 
@@ -71,36 +71,35 @@ class Batcher(Generic[Key, Row, Result]):
                 ticket.result.cancel()
 
     def enqueue(
-        self, key: Key, rows: Sequence[Row], speculative: bool = False
+        self, key: Key, rows: Sequence[Row | Ticket[Row, Result]], speculative: bool = False
     ) -> list[Ticket[Row, Result]]:
-        """Speculative rows take no room from the others. An empty queue takes any request."""
-        queue = self._queues.setdefault(key, _Queue())
+        """A ticket for each row. One that a row has already is kept, and promoted if need be.
+
+        Speculative rows take no room from the others. An empty queue takes any request.
+        """
+        queue, in_turns = self._queues.setdefault(key, _Queue()), self._batch_size(key) == 1
         ahead = queue.unfinished if speculative else queue.wanted
-        if rows and ahead and ahead + len(rows) > self._max_backlog(key):
+        new = sum(not isinstance(row, Ticket) for row in rows)
+        if new and ahead and ahead + new > self._max_backlog(key):
             raise UnavailableError("the queue is full")
-        future = asyncio.get_running_loop().create_future
-        tickets: list[Ticket[Row, Result]] = [Ticket(row, future(), speculative) for row in rows]
-        queue.unfinished += len(tickets)
-        _BACKLOG.inc(len(tickets))
-        for ticket in tickets:
-            ticket.result.add_done_callback(partial(self._finished, queue, ticket))
-        self._place(key, tickets)
+        tickets, round = [], queue.round + 1
+        for row in rows:
+            tickets.append(ticket := row if isinstance(row, Ticket) else self._issue(queue, row))
+            if not speculative and ticket.speculative and not ticket.result.done():
+                ticket.speculative, queue.wanted = False, queue.wanted + 1
+                heapq.heappush(queue.heap, (False, round, next(self._arrivals), ticket))
+                round += in_turns
+            elif ticket is not row:
+                heapq.heappush(queue.heap, (True, 0, next(self._arrivals), ticket))
+        self._start_soon()
         return tickets
 
-    def promote(self, key: Key, tickets: Sequence[Ticket[Row, Result]]) -> None:
-        """Somebody now waits for these."""
-        if due := [t for t in dict.fromkeys(tickets) if t.speculative and not t.result.done()]:
-            for ticket in due:
-                ticket.speculative = False
-            self._place(key, due)
-
-    def _place(self, key: Key, tickets: Sequence[Ticket[Row, Result]]) -> None:
-        queue, in_turns = self._queues[key], self._batch_size(key) == 1
-        for i, ticket in enumerate(tickets):
-            queue.wanted += not ticket.speculative
-            round = 0 if ticket.speculative else queue.round + 1 + i * in_turns
-            heapq.heappush(queue.heap, (ticket.speculative, round, next(self._arrivals), ticket))
-        self._start_soon()
+    def _issue(self, queue: _Queue[Row, Result], row: Row) -> Ticket[Row, Result]:
+        ticket: Ticket[Row, Result] = Ticket(row, asyncio.get_running_loop().create_future())
+        ticket.result.add_done_callback(partial(self._finished, queue, ticket))
+        queue.unfinished += 1
+        _BACKLOG.inc()
+        return ticket
 
     def _finished(self, queue: _Queue[Row, Result], ticket: Ticket[Row, Result], _: object) -> None:
         queue.unfinished -= 1

@@ -15,10 +15,14 @@ def amount(nbytes: float) -> str:
     return f"{nbytes / GIB:.1f} GiB" if nbytes >= GIB else f"{max(nbytes, 0) / MIB:.0f} MiB"
 
 
-def memory_limit(root: Path = Path("/")) -> int:
+def memory_limit() -> int:
     """The container's limit. Without one, three quarters of the machine's memory."""
-    machine: int = psutil.virtual_memory().total
-    return min((n for n in _cgroup_limits(root) if n < machine), default=3 * machine // 4)
+    return container_limit() or int(3 * psutil.virtual_memory().total // 4)
+
+
+def container_limit(root: Path = Path("/")) -> int | None:
+    machine = psutil.virtual_memory().total
+    return min((limit for limit in _cgroup_limits(root) if limit < machine), default=None)
 
 
 def private_bytes(process: psutil.Process | None = None) -> int:
