@@ -14,11 +14,11 @@ from pbig.models.folder import ModelFolder
 from pbig.models.memory.footprint import Footprint, is_opaque
 from pbig.models.memory.measuring import count, measure_apart
 from pbig.models.memory.plan import Limits, Plan, TooLargeError, plan_for
+from pbig.rpc.pace import SLOW_SECONDS
 from pbig.runtime.compute import CPU, best_device
 from pbig_generator.model_cache import ModelCache
 from pbig_generator.settings import GeneratorSettings
 
-SLOW_SECONDS = 0.2
 _REMEMBERED_BATCHES = 16
 _RETRY_SECONDS = 60
 
