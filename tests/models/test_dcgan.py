@@ -85,7 +85,7 @@ def test_a_discriminator_in_the_same_file(add):
         (D, "holds a discriminator, but no generator"),
         ({"fc.weight": torch.zeros(2, 2)}, "holds no DCGAN, StackGAN"),
         ([1, 2], "holds no DCGAN, StackGAN"),
-        ({"G": G, "G_ema": G}, "give --key as one of .*: G, G_ema"),
+        ({"a": G, "b": generator(1).state_dict()}, "give --key as one of .*: a, b"),
         ({k: v for k, v in G.items() if k != "main.1.bias"}, "Missing.*main.1.bias"),
         (G | {"main.3.weight": G["main.3.weight"] * torch.nan}, "main.3.weight has .* NaN"),
         ({"G": G, "began": date(2020, 1, 1)}, "more than tensors.*--trust"),

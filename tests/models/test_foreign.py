@@ -23,6 +23,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::F
 
 SHARED = CHECKOUT.parent / "shared/models"
 CODE = """
+import random
 import torch
 from torch import nn
 
@@ -46,7 +47,7 @@ class Wide(Net):
 
 class Noisy(Net):
     def forward(self, noise):
-        return super().forward(noise + torch.randn_like(noise))
+        return super().forward(noise + random.random())
 
 class Social(Net):
     def forward(self, noise):

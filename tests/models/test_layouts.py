@@ -1,6 +1,7 @@
 """StackGAN++ and StyleGAN2, against outputs recorded from their authors' own code."""
 
 import argparse
+import re
 
 import numpy as np
 import pytest
@@ -86,3 +87,21 @@ def test_a_wrong_file_names_the_cause(add, name):
             add({k: v for k, v in generator.items() if k != key})
         with pytest.raises(InvalidInputError, match="NaN"):
             add(generator | {key: generator[key] * torch.nan})
+
+
+@pytest.mark.parametrize("kept", [[1], [0, 1, 2, 1]])
+def test_a_grey_or_rgba_stylegan2_draws_those_channels_of_an_rgb_one(add, stylegan2, kept):
+    colour, critic = stylegan2[0]["g_ema"], stylegan2[0]["d"]
+    heads = [k for k in colour if re.fullmatch(r"to_rgb.*(\d\.bias|conv\.weight)", k)]
+    model = add(
+        {
+            "g_ema": colour | {name: colour[name][:, kept] for name in heads},
+            "d": critic | {"convs.0.0.weight": critic["convs.0.0.weight"][:, kept]},
+        }
+    )
+    expected = add(colour).draw(inputs(20), NO_LABELS)[:, kept]
+    if len(kept) == 4:
+        colours, alpha = expected.clamp(-1, 1).split(3, 1)
+        expected = torch.lerp(torch.ones(()), colours, alpha / 2 + 0.5)
+    torch.testing.assert_close(model.draw(inputs(20), NO_LABELS), expected, atol=1e-4, rtol=0)
+    assert model.has_discriminator == (len(kept) == 1)

@@ -14,14 +14,14 @@ from pbig.errors import InvalidInputError
 from pbig.models.images import Pixels
 from pbig.models.manifest import OutputRange, Prior
 from pbig.models.model import Model
-from pbig.models.networks.foreign import conventional, pictures_in
+from pbig.models.networks.foreign import conventional, one_picture_each
 from pbig.models.outputs import (
     RANGES,
     read_range,
     require_finite,
     require_repeatable,
-    require_varied,
     running,
+    takes_an_image,
 )
 from pbig.models.runner import Runner
 from pbig.runtime.compute import CPU
@@ -58,7 +58,8 @@ class CallableModel(Model):
 
         noise = torch.from_numpy(space.sample(_PROBES, np.random.default_rng(0)))
         with _blaming_the_generator():
-            require_varied(raw := self._call(noise))
+            self._as_image = takes_an_image(self._run, noise)
+            raw = self._call(noise)
             self._shape = raw.shape[1:]
             is_bytes = bool(raw.max() > 2) and torch.equal(raw, raw.round().clamp(0, 255))
             known = _RANGES.get(given) or ("0,255" if is_bytes else None)
@@ -83,19 +84,17 @@ class CallableModel(Model):
             )
         return conventional(raw, self._range)
 
-    @torch.no_grad()
     def _call(self, noise: Tensor) -> Tensor:
         """The generator's pictures [n, channels, height, width], in its own range."""
-        with running(), _evaluating(self._generator):
+        require_finite(images := self._run(noise[:, :, None, None] if self._as_image else noise))
+        return images
+
+    @torch.no_grad()
+    def _run(self, noise: Tensor) -> Tensor:
+        with running("Check noise_dim"), _evaluating(self._generator):
             output = self._generator(noise.to(self._input_type(), copy=True))
             output = _as_tensors(output, len(noise))
-        if len(images := pictures_in(output).cpu()) != len(noise):
-            raise InvalidInputError(
-                f"for {len(noise)} latents it gives the shape {list(images.shape)}, "
-                "and not one picture for each"
-            )
-        require_finite(images)
-        return images
+        return one_picture_each(output, len(noise)).cpu()
 
     def _input_type(self) -> Tensor:
         """A tensor of the device and precision that the generator takes."""
@@ -106,7 +105,7 @@ class CallableModel(Model):
 def _as_tensors(output: Any, count: int) -> Any:
     """Arrays and PIL images as tensors, and a list of `count` single pictures as one batch."""
     if isinstance(output, Image.Image):
-        output = np.asarray(output.convert("RGB"))
+        output = np.asarray(output.convert("RGBA"))
     if isinstance(output, np.ndarray):
         return torch.from_numpy(output.astype(np.float32))
     if not isinstance(output, list | tuple):
@@ -135,4 +134,6 @@ def _blaming_the_generator() -> Iterator[None]:
     try:
         yield
     except InvalidInputError as error:
-        raise InvalidInputError(f"can't use this generator: {error}") from error.__cause__
+        cause = error.__cause__  # Whoever wrote the function wants torch's own words too.
+        detail = f" ({cause!s:.300})" if cause and str(cause)[:300] not in str(error) else ""
+        raise InvalidInputError(f"can't use this generator: {error}{detail}") from cause

@@ -1,10 +1,11 @@
 """`model.json`: all there is to know about a model without loading its weights."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, PositiveInt
+from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, PositiveInt, model_validator
 
 from pbig.models.diffusion.architecture import DiffusersArchitecture
+from pbig.models.networks.layers import Layer
 from pbig.search.space import Attribute, SearchSpace
 
 NAME_PATTERN = r"^[a-z0-9][a-z0-9_-]{0,63}$"
@@ -29,16 +30,27 @@ class ModulatedArchitecture(_Frozen):
 
 
 class DcganArchitecture(_Frozen):
-    """Channels run from the 4×4 map to the image's own."""
+    """Each network is given by its layers, or in the layout of PyTorch's example by its channels.
+
+    Channels run from the 4×4 map to the image's own.
+    """
 
     kind: Literal["dcgan"] = "dcgan"
-    generator_channels: tuple[PositiveInt, ...] = Field(min_length=2)
+    generator_layers: tuple[Layer, ...] = ()
+    discriminator_layers: tuple[Layer, ...] = ()
+    generator_channels: tuple[PositiveInt, ...] = ()
     discriminator_channels: tuple[PositiveInt, ...] | None = None
     # How a label joins the noise. Without an embedding it is one-hot.
     label_embedding: PositiveInt | None = None
     label_joins: Literal["after", "before", "times"] = "after"
     # A label as the discriminator's last input channels: one-hot, or one learned plane.
     discriminator_labels: Literal["planes", "embedding"] | None = None
+
+    @model_validator(mode="after")
+    def _has_a_generator(self) -> Self:
+        if not self.generator_layers and len(self.generator_channels) < 2:
+            raise ValueError("it needs generator_layers, or at least two generator_channels")
+        return self
 
 
 class StackGanArchitecture(_Frozen):
@@ -57,20 +69,32 @@ class StyleGan2Architecture(_Frozen):
     generator_channels: tuple[PositiveInt, ...] = Field(min_length=2)
     discriminator_channels: tuple[PositiveInt, ...] | None = None
     truncation: float
+    colours: Literal[1, 3, 4] = 3
 
 
 class OnnxArchitecture(_Frozen):
     kind: Literal["onnx"] = "onnx"
     output_range: OutputRange
+    noise_input: str | None = None  # By default, the first that isn't an integer.
+    # Further inputs, each with one value for all its places, or with one picture's values.
+    fixed_inputs: dict[str, tuple[int | float, ...]] = {}
 
 
 class CustomArchitecture(_Frozen):
-    """Each network is a `module:callable`. A module named `MODULE.py` is a file in the folder."""
+    """Each network is a `module:callable`.
+
+    A module named `MODULE.py` is a file in the folder, and `code.zip/PATH.py` is one in that zip.
+    """
 
     kind: Literal["custom"] = "custom"
     generator: str
     discriminator: str | None = None
     output_range: OutputRange
+    # The constructors' arguments, as they were typed.
+    generator_arguments: dict[str, str] = {}
+    discriminator_arguments: dict[str, str] = {}
+    noise_as_image: bool = False  # The generator takes [n, noise_dim, 1, 1].
+    fixed_noise: bool = False  # The networks draw noise of their own, which is held fixed.
 
 
 Architecture = (

@@ -4,7 +4,7 @@ import argparse
 import pickle
 import struct
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
 import torch
@@ -15,7 +15,8 @@ from torch import Tensor, nn
 from pbig.errors import InvalidInputError
 
 StateDict = dict[str, Tensor]
-_WRAPPERS = ("module.", "_orig_mod.")
+# What DDP, torch.compile, FSDP and activation checkpointing put into a weight's name.
+_WRAPPERS = {"module", "_orig_mod", "_fsdp_wrapped_module", "_checkpoint_wrapped_module"}
 
 
 class PickledCodeError(InvalidInputError):
@@ -36,6 +37,8 @@ def state_dicts(path: Path) -> dict[str, StateDict]:
                 content = torch.load(path, map_location="cpu", weights_only=True)
     except pickle.UnpicklingError as error:
         raise PickledCodeError(f"{path} holds more than tensors, or isn't a checkpoint") from error
+    except PermissionError as error:
+        raise InvalidInputError(f"can't read {path}: {error.strerror}") from error
     except (
         SafetensorError,
         RuntimeError,
@@ -46,7 +49,7 @@ def state_dicts(path: Path) -> dict[str, StateDict]:
         ValueError,
         struct.error,
     ) as error:
-        raise InvalidInputError(f"{path} is cut short, or isn't a checkpoint: {error}") from error
+        raise InvalidInputError(f"{path} is cut short, or isn't a checkpoint") from error
     return state_dicts_in(content)
 
 
@@ -66,24 +69,45 @@ def load_strictly(network: nn.Module, state: StateDict, complaint: str) -> None:
     try:
         network.load_state_dict(state)
     except RuntimeError as error:
-        cause = " ".join(str(error).split(":", 1)[1].split())
-        raise InvalidInputError(f"{complaint}: {cause[:500]}") from error
+        raise InvalidInputError(f"{complaint}. {_misfit(network.state_dict(), state)}") from error
     for name, tensor in state.items():
         if not tensor.isfinite().all():
             raise InvalidInputError(f"{complaint}: {name} has weights that are NaN or infinite")
 
 
+def unwrapped(name: str) -> str:
+    """A weight's name as it was before its network was wrapped."""
+    return ".".join(part for part in name.split(".") if part not in _WRAPPERS)
+
+
+def listed(names: Iterable[str], most: int = 3) -> str:
+    names = list(names)
+    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
+
+
+def _misfit(wanted: StateDict, given: StateDict) -> str:
+    for name, tensor in wanted.items():
+        if name in given and given[name].shape != tensor.shape:
+            theirs, ours = list(given[name].shape), list(tensor.shape)
+            return f"{name} has the shape {theirs} in the file, and {ours} in the network"
+    missing = [n for n in wanted if n not in given and not n.endswith("num_batches_tracked")]
+    faults = {
+        "Missing from the file": missing,
+        "Only in the file": [name for name in given if name not in wanted],
+    }
+    found = [f"{fault}: {listed(names)}" for fault, names in faults.items() if names]
+    return ". ".join(found) or "Its weights are of a type that can't be loaded"
+
+
 def _find(content: object, name: str) -> Iterator[tuple[str, StateDict]]:
+    if isinstance(content, nn.Module):
+        content = content.state_dict()
+    elif isinstance(content, list | tuple):
+        content = {i: part for i, part in enumerate(content) if not isinstance(part, Tensor)}
     if not isinstance(content, Mapping):
         return
-    tensors = {_unwrap(str(k)): v for k, v in content.items() if isinstance(v, Tensor)}
+    tensors = {unwrapped(str(k)): v for k, v in content.items() if isinstance(v, Tensor)}
     if tensors:
         yield name, tensors
     for key, value in content.items():
         yield from _find(value, f"{name}.{key}".lstrip("."))
-
-
-def _unwrap(key: str) -> str:
-    while key.startswith(_WRAPPERS):
-        key = key.split(".", 1)[1]
-    return key

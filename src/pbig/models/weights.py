@@ -85,9 +85,13 @@ def build(manifest: Manifest, path: Path, device: torch.device = CPU) -> Network
                 modulated.conditioner(conditioning) if conditioning else None,
             )
         case "dcgan":
+            judged, side = (
+                built.discriminator_layers or built.discriminator_channels,
+                manifest.image_size,
+            )
             return Networks(
                 dcgan.Generator(noise, sum(sizes), built),
-                dcgan.Discriminator(sum(sizes), built) if built.discriminator_channels else None,
+                dcgan.Discriminator(sum(sizes), side, built) if judged else None,
             )
         case "stackgan++":
             return Networks(
@@ -98,18 +102,19 @@ def build(manifest: Manifest, path: Path, device: torch.device = CPU) -> Network
         case "stylegan2":
             channels = built.discriminator_channels
             return Networks(
-                stylegan2.Generator(noise, built.style_dim, built.generator_channels),
-                stylegan2.Discriminator(channels) if channels else None,
+                stylegan2.Generator(
+                    noise, built.style_dim, built.generator_channels, built.colours
+                ),
+                stylegan2.Discriminator(channels, built.colours) if channels else None,
             )
         case "onnx":
-            return Networks(onnx.Generator(path / ONNX_GENERATOR, built.output_range))
+            return Networks(onnx.Generator(onnx.open_session(path / ONNX_GENERATOR), built))
         case "diffusers":
             return Networks(Sampler(load_pipeline(path, built.runs_code, device), built))
         case "custom":
-            critic = custom.construct(built.discriminator, path) if built.discriminator else None
             return Networks(
-                custom.Generator(custom.construct(built.generator, path), built.output_range),
-                None if critic is None else custom.Discriminator(critic, built.output_range),
+                custom.Generator(built, path),
+                custom.Discriminator(built, path) if built.discriminator else None,
             )
 
 

@@ -1,6 +1,7 @@
 """Finds the generator and the discriminator among a file's state dicts, and knows their layout."""
 
-from collections.abc import Callable
+import re
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from types import ModuleType
 
@@ -8,57 +9,123 @@ from pydantic import ValidationError
 
 from pbig.errors import InvalidInputError
 from pbig.models.importing import dcgan, stackgan, stylegan2
+from pbig.models.importing.choosing import (
+    children,
+    every_part,
+    import_best,
+    joined,
+    named_as_discriminator,
+    named_as_generator,
+    under_key,
+)
 from pbig.models.importing.options import Imported, Options
-from pbig.models.state_dicts import StateDict, state_dicts
+from pbig.models.state_dicts import StateDict, listed
 
 _LAYOUTS: tuple[ModuleType, ...] = (stylegan2, stackgan, dcgan)
+# What training keeps beside a generator, and is no part of it.
+_BYSTANDER = re.compile(r"enc|loss|criterion|lpips|vgg|percept|incep|fid|metric", re.IGNORECASE)
 
 
 def is_generator(state: StateDict) -> bool:
     return any(layout.is_generator(state) for layout in _LAYOUTS)
 
 
-def import_states(source: Path, found: dict[str, StateDict], options: Options) -> Imported:
-    """Takes a discriminator from its own file if one is given, or else from `source`."""
-    if not any(map(is_generator, found.values())):
-        if any(layout.is_discriminator(state) for layout in _LAYOUTS for state in found.values()):
-            raise InvalidInputError(f"{source} holds a discriminator, but no generator")
-        names = ", ".join([name for state in found.values() for name in state][:3]) or "nothing"
-        raise InvalidInputError(
-            f"{source} holds no DCGAN, StackGAN++ or StyleGAN2 generator: it begins with {names}. "
-            "For a network of your own, give --class"
+def is_discriminator(state: StateDict) -> bool:
+    return any(layout.is_discriminator(state) for layout in _LAYOUTS)
+
+
+def import_states(
+    source: Path, found: dict[str, StateDict], critics: dict[str, StateDict], options: Options
+) -> Imported:
+    """`critics` are the state dicts that may hold its discriminator."""
+    generators = dict(_generators(found))
+    if options.key is not None and not under_key(generators, options.key):
+        named = under_key(dict(every_part(found)), options.key)
+        generators |= {name: state for name, state in named.items() if is_generator(state)}
+    if not generators:
+        raise InvalidInputError(_why_none(source, found))
+
+    def convert(state: StateDict) -> Imported:
+        layout = next(layout for layout in _LAYOUTS if layout.is_generator(state))
+        offered = list(_discriminators(critics, layout, state))
+        if options.discriminator and not offered:
+            raise InvalidInputError(f"{options.discriminator} holds no {layout.NAME} discriminator")
+        if layout is stylegan2 and "latent_avg" in found.get("", {}):
+            state = state | {"latent_avg": found[""]["latent_avg"]}
+        try:
+            imported: Imported = layout.convert(state, offered[-1] if offered else None, options)
+        except InvalidInputError:
+            raise
+        except KeyError as error:
+            raise InvalidInputError(
+                f"{source} doesn't fit a {layout.NAME}: Missing key {error}. {_OWN_CLASS}"
+            ) from None
+        except (ValidationError, IndexError, RuntimeError, ValueError) as error:
+            raise InvalidInputError(
+                f"{source} doesn't fit a {layout.NAME}: its shapes differ. {_OWN_CLASS}"
+            ) from error
+        return imported
+
+    return import_best(source, generators, options.key, convert)
+
+
+_OWN_CLASS = "For a network of your own, give --class"
+
+
+def _generators(found: Mapping[str, StateDict]) -> Iterator[tuple[str, StateDict]]:
+    """The outermost parts that are whole generators."""
+    for name, state in found.items():
+        if is_generator(state):
+            yield name, state
+        else:
+            parts = children(state)
+            apart = {joined(name, n): part for n, part in parts.items() if _is_apart(n, parts)}
+            yield from _generators(apart)
+
+
+def _is_apart(name: str, parts: dict[str, StateDict]) -> bool:
+    """Whether a module is a network of its own, as opposed to some layers of a larger one."""
+    if named_as_generator(name) or any(map(named_as_generator, children(parts[name]))):
+        return True
+    inner = list(children(parts[name]))
+    if len(inner) == 1 and not inner[0].isdigit():  # Such as `painter.main.0.weight`.
+        return True
+    return all(
+        named_as_discriminator(other)
+        or _BYSTANDER.search(other)
+        or is_generator(state)
+        or is_discriminator(state)
+        for other, state in parts.items()
+        if other != name
+    )
+
+
+def _discriminators(
+    found: Mapping[str, StateDict], layout: ModuleType, generator: StateDict
+) -> Iterator[StateDict]:
+    for state in found.values():
+        if layout.is_discriminator(state) and state is not generator:
+            yield state
+        else:
+            parts = children(state)
+            apart = {
+                name: part
+                for name, part in parts.items()
+                if named_as_discriminator(name) or _is_apart(name, parts)
+            }
+            yield from _discriminators(apart, layout, generator)
+
+
+def _why_none(source: Path, found: dict[str, StateDict]) -> str:
+    parts = dict(every_part(found))
+    if pieces := [name for name, state in parts.items() if is_generator(state)]:
+        return (
+            f"`{pieces[0]}` in {source} looks like a generator, but the weights beside it may be "
+            f"parts of the same network. If it is whole, give --key {pieces[0]}. {_OWN_CLASS}"
         )
-    state = choose(source, found, options.key, is_generator)
-    layout = next(layout for layout in _LAYOUTS if layout.is_generator(state))
-    offered = state_dicts(options.discriminator) if options.discriminator else found
-    critics = [s for s in offered.values() if s is not state and layout.is_discriminator(s)]
-    if options.discriminator and not critics:
-        raise InvalidInputError(f"{options.discriminator} holds no {layout.NAME} discriminator")
-    if "latent_avg" in found.get("", {}):
-        state = state | {"latent_avg": found[""]["latent_avg"]}
-    try:
-        imported: Imported = layout.convert(state, critics[-1] if critics else None, options)
-    except KeyError as error:
-        raise InvalidInputError(
-            f"{source} doesn't fit a {layout.NAME}: Missing key {error}"
-        ) from None
-    except (ValidationError, IndexError) as error:
-        raise InvalidInputError(
-            f"{source} doesn't fit a {layout.NAME}: its shapes differ"
-        ) from error
-    return imported
-
-
-def choose(
-    source: Path, found: dict[str, StateDict], key: str | None, fits: Callable[[StateDict], bool]
-) -> StateDict:
-    """Picks one of a file's state dicts.
-
-    Of several, StyleGAN2's moving average is the one to use.
-    """
-    fitting = {name: state for name, state in found.items() if fits(state)}
-    if key is None and len(fitting) == 1:
-        return next(iter(fitting.values()))
-    if (name := "g_ema" if key is None else key) not in fitting:
-        raise InvalidInputError(f"give --key as one of {source}'s: {', '.join(fitting)}")
-    return fitting[name]
+    if found and all(map(is_discriminator, found.values())):
+        return f"{source} holds a discriminator, but no generator"
+    likely = [state for name, state in parts.items() if named_as_generator(name)] or found.values()
+    state = max(likely, key=len, default={})
+    cause = dcgan.why_not(state) or f"it begins with {listed(list(state)[:3]) or 'nothing'}"
+    return f"{source} holds no DCGAN, StackGAN++ or StyleGAN2 generator: {cause}. {_OWN_CLASS}"

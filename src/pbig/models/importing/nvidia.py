@@ -12,6 +12,8 @@ from torch import Tensor, nn
 from pbig.errors import InvalidInputError
 from pbig.models.importing import stylegan2, trusted
 from pbig.models.importing.options import ALWAYS, Imported, Options
+from pbig.models.networks.foreign import over_white
+from pbig.models.outputs import running
 from pbig.models.state_dicts import StateDict
 
 _PARTS = {
@@ -30,21 +32,24 @@ def is_nvidias(network: Any) -> bool:
 @torch.no_grad()
 def import_nvidia(network: Any, scratch: Path, options: Options) -> Imported:
     """A StyleGAN2 moves into our own network, if that draws the same. Any other becomes ONNX."""
-    options.allow_only("NVIDIA's pickle", *ALWAYS, "key", "code", "truncation", "noise_dim")
+    options.allow_only("NVIDIA's pickle", *ALWAYS, "truncation", "noise_dim")
     if network.c_dim:
         raise InvalidInputError("it is class-conditional, and only unconditional pickles are taken")
-    network, options = network.eval().float(), replace(options, key=None, code=None)
-    with suppress(InvalidInputError, KeyError):
+    network = network.eval().float()
+    with suppress(InvalidInputError, KeyError, IndexError, ValueError):
         imported = stylegan2.convert(_renamed(network.state_dict()), None, options)
         ours: Any = imported.networks.generator
         noise = torch.randn(
             1, imported.manifest.noise_dim, generator=torch.Generator().manual_seed(0)
         )
-        if (ours(noise, None) - _InWhitenedW(network, ours.unwhiten)(noise)).abs().max() < 0.01:
+        with running():
+            theirs = over_white(_InWhitenedW(network, ours.unwhiten)(noise))
+        if (ours(noise, None) - theirs).abs().max() < 0.01:
             return replace(imported, origin=f"{imported.origin}, converted from NVIDIA's format")
-    whitening = stylegan2.unwhitening(
-        lambda noise: network.mapping(noise, None)[:, 0], network.z_dim, options, None
-    )
+    with running():
+        whitening = stylegan2.unwhitening(
+            lambda noise: network.mapping(noise, None)[:, 0], network.z_dim, options, None
+        )
     fixed = Options(prior="normal", range="-1,1", noise_dim=whitening.in_features)
     origin = "A StyleGAN in NVIDIA's format, searched in whitened W"
     return trusted.to_onnx(_InWhitenedW(network, whitening, True), scratch, fixed, origin)

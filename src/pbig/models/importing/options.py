@@ -1,7 +1,7 @@
 """What `pbig models add` is told, and what an importer gives back."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +11,7 @@ from pbig.models.weights import Networks
 from pbig.search.space import Attribute
 
 MAX_LABELS = 1000
+JUDGES_RGBA = "it judges RGBA pictures, and pbig lays those over white"
 
 
 @dataclass(frozen=True)
@@ -66,6 +67,19 @@ class Options:
         return (Attribute(name=name.strip() or "label", values=values),)
 
 
+def named_values(given: Sequence[str] | None, flag: str) -> dict[str, str]:
+    """The values of a flag that takes NAME=VALUE, by name."""
+    values: dict[str, str] = {}
+    for text in given or ():
+        name, equals, value = text.partition("=")
+        if not (name and equals):
+            raise InvalidInputError(f"{flag} takes NAME=VALUE, not {text!r:.80}")
+        if name in values:
+            raise InvalidInputError(f"{flag} {name} is given twice")
+        values[name] = value
+    return values
+
+
 ALWAYS = ("file", "description", "credit")
 
 
@@ -75,6 +89,10 @@ class Imported:
     networks: Networks
     origin: str  # What it is, for its card.
     files: dict[str, Path] = field(default_factory=dict)
+
+    def noting(self, *notes: str) -> "Imported":
+        """Puts sentences on what was chosen or assumed before its origin, a line each."""
+        return replace(self, origin="\n".join([*notes, self.origin]))
 
 
 def manifest_of(**fields: Any) -> Manifest:

@@ -10,6 +10,7 @@ from huggingface_hub import hf_hub_download, list_repo_files
 
 from pbig.errors import InvalidInputError, UnavailableError
 from pbig.models.folder import EMBEDDING, FILES, MANIFEST, model_files
+from pbig.models.importing.onnx_files import data_files, is_onnx
 
 _SUFFIXES = {".safetensors", ".pt", ".pth", ".bin", ".ckpt", ".tar", ".onnx", ".pt2", ".pkl", ".ts"}
 _REPOSITORY = re.compile(r"(hf://)?(?P<name>\w[\w.-]*/[\w.-]+)(@(?P<revision>[\w./-]+))?")
@@ -30,10 +31,19 @@ class Source:
 
     def weights(self, file: str | None) -> Path:
         """The one file of weights, or the one that was named."""
-        name = _weights_among(self.names, file, self.title)
-        for data in {f"{name}.data", f"{name}_data"}.intersection(self.names):
-            self.fetch(data)
+        names, graphs = self.names, [name for name in _weights(self.names) if is_onnx(name)]
+        if file is None and len(graphs) == 1:  # Its data may be named like a checkpoint.
+            data = self._data_of(graphs[0])
+            names = [name for name in names if name not in data]
+        name = _weights_among(names, file, self.title)
+        for data_name in self._data_of(name) if is_onnx(name) else ():
+            self.fetch(data_name)
         return self.fetch(name)
+
+    def _data_of(self, graph: str) -> set[str]:
+        """The files that hold an ONNX graph's weights."""
+        folder = PurePosixPath(graph).parent
+        return {str(folder / name) for name in data_files(self.fetch(graph))} & set(self.names)
 
 
 def locate(source: str, file: str | None) -> Path | Source:
@@ -74,13 +84,17 @@ def _downloading(repository: str) -> Iterator[None]:
         ) from error
 
 
-def _weights_among(names: list[str], file: str | None, source: str) -> str:
-    weights = sorted(
+def _weights(names: list[str]) -> list[str]:
+    return sorted(
         name
         for name in names
         if PurePosixPath(name).suffix.lower() in _SUFFIXES
         and not re.search(r"(^|/)(\.|__MACOSX)", name)
     )
+
+
+def _weights_among(names: list[str], file: str | None, source: str) -> str:
+    weights = _weights(names)
     if file in names or (file is None and len(weights) == 1):
         return file or weights[0]
     if not weights:

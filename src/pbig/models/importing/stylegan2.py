@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from pbig.errors import InvalidInputError
-from pbig.models.importing.options import ALWAYS, Imported, Options, manifest_of
+from pbig.models.importing.options import ALWAYS, JUDGES_RGBA, Imported, Options, manifest_of
 from pbig.models.manifest import StyleGan2Architecture
 from pbig.models.networks import stylegan2
 from pbig.models.state_dicts import StateDict, load_strictly
@@ -38,7 +38,11 @@ def convert(state: StateDict, critic: StateDict | None, options: Options) -> Imp
     whitening = unwhitening(mapping, style_dim, options, state.pop("latent_avg", None))
 
     channels = (state["input.input"].shape[1], *_counted(state, r"to_rgbs\.\d+\.conv\.weight", 2))
-    critic_channels = None
+    colours, critic_channels, notes = state["to_rgb1.conv.weight"].shape[1], None, []
+    if critic and colours == 4:
+        if options.discriminator:
+            raise InvalidInputError(f"the discriminator doesn't fit: {JUDGES_RGBA}")
+        critic, notes = None, [f"Left out the discriminator: {JUDGES_RGBA}."]
     if critic:
         wide = _counted(critic, r"convs\.\d+\.skip\.1\.weight", 0)
         critic_channels = (*reversed(wide), len(critic["convs.0.0.weight"]))
@@ -49,6 +53,7 @@ def convert(state: StateDict, critic: StateDict | None, options: Options) -> Imp
         generator_channels=channels,
         discriminator_channels=critic_channels,
         truncation=truncation,
+        colours=colours,
     )
     manifest = manifest_of(
         architecture=architecture, noise_dim=whitening.in_features, image_size=2 << len(channels)
@@ -66,9 +71,8 @@ def convert(state: StateDict, critic: StateDict | None, options: Options) -> Imp
         load_strictly(judge, critic | {"spread": judge.spread}, complaint)
         maps = [judge.convs(networks.generator(probe[None], None)) for probe in probes]
         judge.spread = judge.spread_of(torch.cat(maps))
-    return Imported(
-        manifest, networks, f"A StyleGAN2, searched in whitened W truncated at {truncation}"
-    )
+    origin = f"A StyleGAN2, searched in whitened W truncated at {truncation}"
+    return Imported(manifest, networks, origin).noting(*notes)
 
 
 @torch.no_grad()
@@ -77,7 +81,7 @@ def unwhitening(
 ) -> nn.Linear:
     """Takes a standard normal to W's mean and truncated covariance, widest axes first."""
     noise = torch.randn(_SAMPLES, dim, generator=torch.Generator().manual_seed(0))
-    styles = mapping(noise).double()
+    styles = torch.cat([mapping(part).double() for part in noise.split(1024)])
     if not styles.isfinite().all():
         raise InvalidInputError("its mapping network gives values that are NaN or infinite")
     if (kept := options.noise_dim or styles.shape[1]) > styles.shape[1]:

@@ -1,13 +1,10 @@
 """Files that run code when they are loaded. Each is converted here, once, and never stored."""
 
 import io
-import pickle
-import sys
 import warnings
 import zipfile
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, redirect_stdout, suppress
-from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal
 
@@ -16,10 +13,13 @@ import torch
 from torch import Tensor, nn
 
 from pbig.errors import InvalidInputError, PbigError
-from pbig.models.importing import onnx
+from pbig.models.importing import onnx, pickles
+from pbig.models.importing.choosing import joined
 from pbig.models.importing.options import Imported, Options
-from pbig.models.importing.probing import probe
-from pbig.models.networks.foreign import pictures_in
+from pbig.models.importing.probing import CHECK_INPUTS, inputs_for, space_of
+from pbig.models.networks.foreign import one_picture_each
+from pbig.models.outputs import in_plain_words, running, takes_an_image
+from pbig.search.space import SearchSpace
 
 Kind = Literal["TorchScript", "exported program", "pickle"]
 _WHAT = {
@@ -49,8 +49,6 @@ def load(path: Path, kind: Kind, options: Options) -> Any:
         raise InvalidInputError(
             f"{path} {what}. Loading it would run its code: if you trust its maker, give --trust"
         )
-    if options.code:
-        sys.path.insert(0, str(options.code.resolve()))
     try:
         with warnings.catch_warnings(action="ignore"):
             if kind == "TorchScript":
@@ -58,81 +56,65 @@ def load(path: Path, kind: Kind, options: Options) -> Any:
             if kind == "exported program":
                 with path.open("rb") as file:
                     return torch.export.load(file)
-            if path.suffix.lower() == ".pkl" and not zipfile.is_zipfile(path):
-                with path.open("rb") as file:
-                    return pickle.load(file)
-            return torch.load(path, "cpu", weights_only=False)
-    except ImportError as error:
+            return pickles.load(path)
+    except (Exception, SystemExit) as error:
+        if isinstance(error, ImportError):
+            raise InvalidInputError(pickles.advice(path, error, options.code)) from error
         raise InvalidInputError(
-            f"{path} needs the module {error.name}: give --code, the folder of its code"
-        ) from error
-    except Exception as error:
-        raise InvalidInputError(
-            f"{path} is cut short, or isn't a checkpoint: {error!r:.300}"
+            f"{path} is cut short, or isn't a checkpoint: {in_plain_words(error)}"
         ) from error
 
 
-def network_in(content: Any, key: str | None) -> Any | None:
-    """The network in a loaded file, or None if it holds only state dicts."""
-    if not isinstance(content, Mapping):
-        return content if isinstance(content, nn.Module | torch.export.ExportedProgram) else None
-    networks = {name: value for name, value in content.items() if isinstance(value, nn.Module)}
-    if not networks or (key is None and len(networks) == 1):
-        return next(iter(networks.values()), None)
-    if (name := key or "G_ema") not in networks:
-        raise InvalidInputError(f"give --key as one of: {', '.join(networks)}")
-    return networks[name]
+def networks_in(content: Any, name: str = "") -> dict[str, Any]:
+    """The networks in a loaded file, by their keys."""
+    if isinstance(content, nn.Module | torch.export.ExportedProgram):
+        return {name: content}
+    parts = dict(enumerate(content)) if isinstance(content, list | tuple) else content
+    found: dict[str, Any] = {}
+    for key, value in parts.items() if isinstance(parts, Mapping) else ():
+        found |= networks_in(value, joined(name, str(key)))
+    return found
 
 
 def to_onnx(network: Any, scratch: Path, options: Options, origin: str) -> Imported:
     """Checks that the ONNX file draws what the original does."""
-    options.allow_only("this file", *onnx.OPTIONS, "key", "code")
-    options, attributes = replace(options, key=None, code=None), options.attributes()
+    options.allow_only("this file", *onnx.OPTIONS)
+    attributes = options.attributes()
     if isinstance(network, torch.export.ExportedProgram):
         inputs, call = network.example_inputs[0], network.module()
     else:
         call = network.eval().float()
-        inputs = _example(call, options, bool(attributes))
-        probe(
-            lambda noise, labels: call(noise.view(-1, *inputs[0].shape[1:]), *labels.T),
-            None,
-            attributes,
-            options,
-        )
+        inputs = _example(call, space_of(None, attributes, options))
     path = scratch / "converted.onnx"
     with _converting():
         modern = not isinstance(network, torch.jit.ScriptModule)  # Only the old exporter takes it.
         torch.onnx.export(network, inputs, path, dynamo=modern, verbose=False)
     imported = onnx.import_onnx(path, scratch, options, f"{origin}, converted to ONNX")
     rng = np.random.default_rng(1)
-    noise = torch.tensor(rng.uniform(-1, 1, inputs[0].shape), dtype=inputs[0].dtype)
+    noise = torch.tensor(rng.uniform(-1, 1, (len(inputs[0]), imported.manifest.noise_dim)))
     labels = torch.zeros(len(noise), len(attributes), dtype=torch.long)
-    rest = [
-        x.new_zeros(x.shape) if x[0].numel() == 1 else torch.eye(x.shape[1])[labels[:, 0]]
-        for x in inputs[1:]
-    ]
-    with torch.no_grad():
-        expected = pictures_in(call(noise, *rest))
     converted: Any = imported.networks.generator
-    if (
-        converted.raw(noise.flatten(1), labels) - expected
-    ).abs().max() > 0.01 * expected.abs().max():
+    given = map(torch.from_numpy, converted.feed(noise, labels).values())
+    with torch.no_grad(), running():
+        expected = one_picture_each(call(*given), len(noise))
+    if (converted.raw(noise, labels) - expected).abs().max() > 0.01 * expected.abs().max():
         raise InvalidInputError(
             "once converted, it draws other pictures. Does it add random noise, or was it saved in "
-            "training mode?"
+            "training mode? With --class, pbig runs its own code and holds such noise fixed"
         )
     return imported
 
 
-def _example(call: Callable[..., Any], options: Options, labelled: bool) -> tuple[Tensor, ...]:
+@torch.no_grad()
+def _example(call: Callable[..., Any], space: SearchSpace) -> tuple[Tensor, ...]:
     """Inputs for one picture. Some generators take their noise as a 1×1 image."""
-    if options.noise_dim is None:
-        raise InvalidInputError("give the length of its noise, with --noise-dim")
-    noise, labels = torch.zeros(1, options.noise_dim), [torch.zeros(1, dtype=torch.long)] * labelled
-    with suppress(Exception), torch.no_grad():
-        pictures_in(call(noise, *labels))
-        return noise, *labels
-    return noise[:, :, None, None], *labels
+    noise, labels = inputs_for(space, space.sample(1, np.random.default_rng(0)))
+
+    def run(shaped: Tensor) -> Tensor:
+        with running(CHECK_INPUTS):
+            return one_picture_each(call(shaped, *labels.T), 1)
+
+    return noise[:, :, None, None] if takes_an_image(run, noise) else noise, *labels.T
 
 
 @contextmanager
@@ -144,5 +126,5 @@ def _converting() -> Iterator[None]:
         raise
     except Exception as error:
         raise InvalidInputError(
-            f"it can't become ONNX ({error!r:.300}). Save its state_dict(), and give --class"
+            f"it can't become ONNX ({type(error).__name__}): give its own code, with --class"
         ) from error

@@ -1,7 +1,4 @@
-"""DCGANs in the layout of PyTorch's example, at any depth and width, with one label or none.
-
-The architecture is that of Radford, Metz and Chintala (2016).
-"""
+"""DCGANs (Radford, Metz and Chintala, 2016) of any layers, with one label or none."""
 
 from itertools import pairwise
 
@@ -10,50 +7,54 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from pbig.models.manifest import DcganArchitecture
+from pbig.models.networks.foreign import over_white
+from pbig.models.networks.layers import (
+    Activation,
+    BatchNorm,
+    Convolution,
+    Layer,
+    Reshape,
+    Upsample,
+)
+
+RELU, LEAKY = Activation(function="ReLU"), Activation(function="LeakyReLU", slope=0.2)
+TANH, SIGMOID = Activation(function="Tanh"), Activation(function="Sigmoid")
 
 
 class Generator(nn.Module):
     def __init__(self, noise_dim: int, classes: int, architecture: DcganArchitecture) -> None:
         super().__init__()
-        channels, embedded = architecture.generator_channels, architecture.label_embedding
+        embedded = architecture.label_embedding
         self._classes, self._joins = classes, architecture.label_joins
         self.label = nn.Embedding(classes, embedded) if embedded else None
         inputs = noise_dim + (0 if self._joins == "times" else embedded or classes)
-        layers: list[nn.Module] = [nn.ConvTranspose2d(inputs, channels[0], 4, bias=False)]
-        for inputs, outputs in pairwise(channels):
-            up = nn.ConvTranspose2d(inputs, outputs, 4, 2, 1, bias=False)
-            layers += [nn.BatchNorm2d(inputs), nn.ReLU(inplace=True), up]
-        self.main = nn.Sequential(*layers, nn.Tanh())
+        layers = architecture.generator_layers or _example_generator(
+            inputs, architecture.generator_channels
+        )
+        self.main = nn.Sequential(*map(module_for, layers))
 
     def forward(self, noise: Tensor, labels: Tensor) -> Tensor:
         if self._classes:
             label = (
                 self.label(labels[:, 0]) if self.label else F.one_hot(labels[:, 0], self._classes)
             )
-            parts = [label, noise] if self._joins == "before" else [noise, label]
-            noise = noise * label if self._joins == "times" else torch.cat(parts, 1)
+            noise = join(noise, label, self._joins)
         images: Tensor = self.main(noise[:, :, None, None])
-        return images
+        return over_white(images)
 
 
 class Discriminator(nn.Module):
     """Gives the logit, with no sigmoid."""
 
-    def __init__(self, classes: int, architecture: DcganArchitecture) -> None:
+    def __init__(self, classes: int, side: int, architecture: DcganArchitecture) -> None:
         super().__init__()
-        channels, self._takes = (
-            architecture.discriminator_channels,
-            architecture.discriminator_labels,
-        )
-        assert channels
-        self._classes = classes
+        self._classes, self._takes = classes, architecture.discriminator_labels
         if self._takes == "embedding":
-            self.label = nn.Embedding(classes, 4 ** (len(channels) + 1))
-        layers: list[nn.Module] = []
-        for inputs, outputs in pairwise(reversed(channels)):
-            norm = [nn.BatchNorm2d(outputs)] if layers else []
-            layers += [nn.Conv2d(inputs, outputs, 4, 2, 1, bias=False), *norm, nn.LeakyReLU(0.2)]
-        self.main = nn.Sequential(*layers, nn.Conv2d(channels[0], 1, 4, bias=False))
+            self.label = nn.Embedding(classes, side**2)
+        layers = architecture.discriminator_layers or _example_discriminator(
+            architecture.discriminator_channels or ()
+        )
+        self.main = nn.Sequential(*map(module_for, layers))
 
     def forward(self, images: Tensor, labels: Tensor, code: Tensor) -> Tensor:
         size = images.shape[2:]
@@ -64,3 +65,58 @@ class Discriminator(nn.Module):
             images = torch.cat([images, planes.expand(-1, -1, *size)], 1)
         logits: Tensor = self.main(images).flatten()
         return logits
+
+
+def join(noise: Tensor, label: Tensor, how: str) -> Tensor:
+    parts = [label, noise] if how == "before" else [noise, label]
+    return noise * label if how == "times" else torch.cat(parts, 1)
+
+
+def module_for(layer: Layer) -> nn.Module:
+    match layer:
+        case Convolution():
+            sizes = layer.inputs, layer.outputs, layer.kernel, layer.stride, layer.padding
+            if layer.transposed:
+                return nn.ConvTranspose2d(*sizes, layer.output_padding, bias=layer.bias)
+            return nn.Conv2d(*sizes, bias=layer.bias)
+        case BatchNorm():
+            return nn.BatchNorm2d(layer.channels, layer.eps)
+        case Upsample():
+            return nn.Upsample(scale_factor=2, mode=layer.mode)
+        case Reshape():
+            return nn.Sequential(nn.Flatten(), nn.Unflatten(1, (-1, layer.side, layer.side)))
+        case Activation(function="LeakyReLU"):
+            return nn.LeakyReLU(layer.slope)
+        case Activation(function="Sigmoid"):
+            return _StretchedSigmoid()
+        case Activation():
+            activation: nn.Module = getattr(nn, layer.function)()
+            return activation
+
+
+class _StretchedSigmoid(nn.Module):
+    def forward(self, logits: Tensor) -> Tensor:
+        return (logits / 2).tanh()
+
+
+def _example_generator(inputs: int, channels: tuple[int, ...]) -> list[Layer]:
+    layers: list[Layer] = [
+        Convolution(transposed=True, inputs=inputs, outputs=channels[0], kernel=4)
+    ]
+    for inputs, outputs in pairwise(channels):
+        layers += [BatchNorm(channels=inputs), RELU, _strided(inputs, outputs, transposed=True)]
+    return [*layers, TANH]
+
+
+def _example_discriminator(channels: tuple[int, ...]) -> list[Layer]:
+    layers: list[Layer] = []
+    for inputs, outputs in pairwise(reversed(channels)):
+        norm = [BatchNorm(channels=outputs)] if layers else []
+        layers += [_strided(inputs, outputs, transposed=False), *norm, LEAKY]
+    return [*layers, Convolution(inputs=channels[0], outputs=1, kernel=4)]
+
+
+def _strided(inputs: int, outputs: int, transposed: bool) -> Convolution:
+    return Convolution(
+        transposed=transposed, inputs=inputs, outputs=outputs, kernel=4, stride=2, padding=1
+    )

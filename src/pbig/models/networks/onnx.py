@@ -1,5 +1,6 @@
 """ONNX files, run by ONNX Runtime. They hold no code, and give no gradients."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -8,8 +9,8 @@ import torch
 from torch import Tensor, nn
 
 from pbig.errors import InvalidInputError
-from pbig.models.manifest import OutputRange
-from pbig.models.networks.foreign import conventional, pictures_in
+from pbig.models.manifest import OnnxArchitecture
+from pbig.models.networks.foreign import conventional, one_picture_each
 
 _TYPES = {"float": "float32", "double": "float64"}
 
@@ -35,15 +36,33 @@ def size_of(input: Any) -> int | None:
     return int(np.prod(sizes)) if all(isinstance(size, int) for size in sizes) else None
 
 
-class Generator(nn.Module):
-    """An ONNX generator. Its inputs are the noise, and perhaps a label as an index or one-hot."""
+def type_of(input: Any) -> str:
+    """NumPy's name for an input's type."""
+    type: str = input.type.removeprefix("tensor(").rstrip(")")
+    return _TYPES.get(type, type)
 
-    def __init__(self, path: Path, range: OutputRange) -> None:
+
+def filled(input: Any, values: Sequence[float], batch: int) -> np.ndarray:
+    """A fixed input. Its values are repeated for each picture, or one value for every place."""
+    shape = [size if isinstance(size, int) else 1 for size in input.shape]
+    if shape and not isinstance(input.shape[0], int):
+        shape[0] = batch
+    return np.resize(np.array(values, type_of(input)), shape)
+
+
+class Generator(nn.Module):
+    """An ONNX generator of noise, perhaps a label as an index or one-hot, and fixed inputs."""
+
+    def __init__(self, session: Any, architecture: OnnxArchitecture) -> None:
         super().__init__()
-        self._session, self._range = open_session(path), range
-        # A label's input is the integer one, or else the second.
-        self.inputs = sorted(self._session.get_inputs(), key=lambda input: "int" in input.type)
-        batch = self.inputs[0].shape[0] if self.inputs and self.inputs[0].shape else None
+        self._session, self._range = session, architecture.output_range
+        inputs, fixed = session.get_inputs(), architecture.fixed_inputs
+        self._fixed = [(input, fixed[input.name]) for input in inputs if input.name in fixed]
+        self._inputs = sorted(  # The noise, and then the label.
+            (input for input in inputs if input.name not in fixed),
+            key=lambda input: (input.name != architecture.noise_input, "int" in input.type),
+        )
+        batch = self._inputs[0].shape[0] if self._inputs and self._inputs[0].shape else None
         self._batch = batch if isinstance(batch, int) else None
 
     def forward(self, noise: Tensor, labels: Tensor) -> Tensor:
@@ -51,19 +70,26 @@ class Generator(nn.Module):
 
     def raw(self, noise: Tensor, labels: Tensor) -> Tensor:
         """A fixed batch size is met by repeating rows."""
-        count, values = len(noise), [noise.numpy(force=True)]
-        if len(self.inputs) > 1:
-            size, indices = size_of(self.inputs[1]) or 1, labels[:, 0].numpy(force=True)
-            values.append(indices if size == 1 else np.eye(size)[indices])
-        batch, parts = self._batch or count, []
+        count, parts = len(noise), []
+        batch = self._batch or count
         for start in range(0, count, batch):
-            rows = np.arange(start, start + batch) % count
-            feed = {i.name: _shaped(x[rows], i) for i, x in zip(self.inputs, values, strict=True)}
-            parts.append(pictures_in(list(map(torch.from_numpy, self._session.run(None, feed)))))
+            rows = torch.arange(start, start + batch) % count
+            outputs = self._session.run(None, self.feed(noise[rows], labels[rows]))
+            tensors = [torch.from_numpy(x) for x in outputs if isinstance(x, np.ndarray)]
+            parts.append(one_picture_each(tensors, batch))
         return torch.cat(parts)[:count]
+
+    def feed(self, noise: Tensor, labels: Tensor) -> dict[str, np.ndarray]:
+        """Every input for one batch, in the graph's order."""
+        values = [noise.numpy(force=True)]
+        if len(self._inputs) > 1:
+            size, indices = size_of(self._inputs[1]) or 1, labels[:, 0].numpy(force=True)
+            values.append(indices if size == 1 else np.eye(size)[indices])
+        feed = {i.name: _shaped(x, i) for i, x in zip(self._inputs, values, strict=True)}
+        feed |= {input.name: filled(input, value, len(noise)) for input, value in self._fixed}
+        return {input.name: feed[input.name] for input in self._session.get_inputs()}
 
 
 def _shaped(values: np.ndarray, input: Any) -> np.ndarray:
-    type = input.type.removeprefix("tensor(").rstrip(")")
     shape = [size if isinstance(size, int) else -1 for size in input.shape[1:]]
-    return values.astype(_TYPES.get(type, type)).reshape(len(values), *shape)
+    return values.astype(type_of(input)).reshape([len(values), *shape] if input.shape else [])

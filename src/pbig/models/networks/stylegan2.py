@@ -11,6 +11,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from pbig.models.networks.foreign import over_white
+
 TAPS = torch.tensor([1.0, 3, 3, 1]).outer(torch.tensor([1.0, 3, 3, 1])) / 64
 _MAPPING_RATE = 0.01
 
@@ -109,10 +111,10 @@ class _Styled(nn.Module):
 
 
 class _ToColours(nn.Module):
-    def __init__(self, inputs: int, style_dim: int) -> None:
+    def __init__(self, inputs: int, colours: int, style_dim: int) -> None:
         super().__init__()
-        self.conv = _Modulated(inputs, 3, 1, style_dim, up=False)
-        self.bias = nn.Parameter(torch.zeros(1, 3, 1, 1))
+        self.conv = _Modulated(inputs, colours, 1, style_dim, up=False)
+        self.bias = nn.Parameter(torch.zeros(1, colours, 1, 1))
 
     def forward(self, x: Tensor, styles: Tensor) -> Tensor:
         return self.bias.add(self.conv(x, styles))
@@ -121,20 +123,20 @@ class _ToColours(nn.Module):
 class Synthesis(nn.Module):
     """The network from W to images."""
 
-    def __init__(self, style_dim: int, channels: Sequence[int]) -> None:
+    def __init__(self, style_dim: int, channels: Sequence[int], colours: int = 3) -> None:
         super().__init__()
         self.input = _holding(input=torch.randn(1, channels[0], 4, 4))
         self.conv1 = _Styled(channels[0], channels[0], style_dim)
-        self.to_rgb1 = _ToColours(channels[0], style_dim)
+        self.to_rgb1 = _ToColours(channels[0], colours, style_dim)
         self.convs, self.to_rgbs, self.noises = nn.ModuleList(), nn.ModuleList(), nn.Module()
         for inputs, outputs in pairwise(channels):
             self.convs.append(_Styled(inputs, outputs, style_dim, up=True))
             self.convs.append(_Styled(outputs, outputs, style_dim))
-            self.to_rgbs.append(_ToColours(outputs, style_dim))
+            self.to_rgbs.append(_ToColours(outputs, colours, style_dim))
         for i in range(len(self.convs) + 1):
             side = 4 << (i + 1) // 2
             self.noises.register_buffer(f"noise_{i}", torch.randn(1, 1, side, side))
-        self.enlarge = _Smooth(3, 4)
+        self.enlarge = _Smooth(colours, 4)
 
     def draw(self, styles: Tensor) -> Tensor:
         noise = self.noises.buffers()
@@ -148,14 +150,16 @@ class Synthesis(nn.Module):
 
 
 class Generator(Synthesis):
-    def __init__(self, noise_dim: int, style_dim: int, channels: Sequence[int]) -> None:
-        super().__init__(style_dim, channels)
+    def __init__(
+        self, noise_dim: int, style_dim: int, channels: Sequence[int], colours: int = 3
+    ) -> None:
+        super().__init__(style_dim, channels, colours)
         # Its bias is W's mean. Its columns are W's principal axes, at their truncated deviations.
         self.unwhiten = nn.Linear(noise_dim, style_dim)
 
     def forward(self, noise: Tensor, labels: Tensor) -> Tensor:
         with torch.autocast("cuda", enabled=False):  # Its activations overflow half precision.
-            return self.draw(self.unwhiten(noise))
+            return over_white(self.draw(self.unwhiten(noise)))
 
 
 class _Convolution(nn.Module):
@@ -201,10 +205,10 @@ class _Halving(nn.Module):
 class Discriminator(nn.Module):
     spread: Tensor
 
-    def __init__(self, channels: Sequence[int]) -> None:
+    def __init__(self, channels: Sequence[int], colours: int = 3) -> None:
         super().__init__()
         blocks = (_Halving(inputs, outputs) for inputs, outputs in pairwise(reversed(channels)))
-        self.convs = nn.Sequential(_layer(3, channels[-1], 1), *blocks)
+        self.convs = nn.Sequential(_layer(colours, channels[-1], 1), *blocks)
         top = channels[0]
         self.final_conv = _layer(top + 1, top, 3)
         self.final_linear = nn.ModuleList([_Dense(16 * top, top), _Dense(top, 1)])
