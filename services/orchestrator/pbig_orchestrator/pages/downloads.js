@@ -19,24 +19,24 @@ function needed(view) {
   ].filter(([url]) => url);
 }
 
-/** Resolves to false if time runs out first. Taking its source away ends a download. */
-async function decodeInTime(image, milliseconds, signal) {
-  let late = false;
-  const end = () => image.removeAttribute("src");
-  const timer = setTimeout(() => {
-    late = true;
-    end();
-  }, milliseconds);
-  signal.addEventListener("abort", end);
-  try {
-    await image.decode();
-  } catch (error) {
-    if (!late) throw error;
-  } finally {
-    clearTimeout(timer);
-    signal.removeEventListener("abort", end);
-  }
-  return !late;
+/** Resolves to false if time runs out, or `signal` aborts, first. */
+function decodeInTime(image, milliseconds, signal) {
+  return new Promise((resolve, reject) => {
+    // Taking the source away ends the download, but may leave `decode` pending for ever.
+    const giveUp = () => {
+      resolve(false);
+      image.removeAttribute("src");
+    };
+    const timer = setTimeout(giveUp, milliseconds);
+    signal.addEventListener("abort", giveUp);
+    image
+      .decode()
+      .then(() => resolve(true), reject)
+      .finally(() => {
+        clearTimeout(timer);
+        signal.removeEventListener("abort", giveUp);
+      });
+  });
 }
 
 export class Downloads {
@@ -101,9 +101,9 @@ export class Downloads {
         try {
           if (await decodeInTime(image, TIMEOUT_MS * ++attempts, signal)) return image;
         } catch (error) {
-          signal.throwIfAborted();
           fault = error;
         }
+        signal.throwIfAborted();
         // An <img> can't tell an outage from a deleted session, a withdrawn picture or a broken model.
         const now = await this.#session.request("GET");
         const same = now.revision === view.revision && now.study?.stage === view.study?.stage;

@@ -28,12 +28,15 @@ export function setPicture(container, picture, session) {
 export function setExtra(image, src, slow) {
   wanted.set(image, src);
   if (!slow) return Object.assign(image, { src });
+  image.dispatchEvent(new Event("replaced")); // A download that loses its source never ends by itself.
   setSource(image, null);
   extras.run(async () => {
     await new Promise(requestAnimationFrame); // Its caller has yet to put it on the page.
     if (wanted.get(image) !== src || !image.offsetParent) return;
     setSource(image, src);
-    await image.decode().catch(() => {}); // The browser shows that it failed.
+    await new Promise((resolve) => {
+      for (const end of ["load", "error", "replaced"]) image.addEventListener(end, resolve, { once: true });
+    });
   });
   return image;
 }
