@@ -1,5 +1,6 @@
 """A model that takes its time: its queue, its sizes, and the screens that are drawn ahead."""
 
+import asyncio
 import io
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -9,8 +10,10 @@ import pytest
 from PIL import Image
 
 from pbig import client
+from pbig.rpc.clients import GeneratorClient
+from pbig.rpc.tls import TlsSettings
 from tests.support.client import Session, assert_problem
-from tests.support.processes import eventually, operator
+from tests.support.processes import Service, eventually, operator
 from tests.support.slow import SIDE, serve_slow_model, wait_until_slow
 from tests.support.studies import Study
 
@@ -117,3 +120,17 @@ def test_nothing_is_drawn_ahead_where_it_would_not_pay(slow, http, orchestrator,
     drawn = orchestrator.metric(AHEAD.format("drawn"))
     time.sleep(0.7)
     assert orchestrator.metric(AHEAD.format("drawn")) == drawn
+
+
+async def test_two_callers_take_a_slow_picture_to_the_same_generator(slow, home, generator):
+    latents = slow.folder.space.sample(4, np.random.default_rng(7))
+    with Service("generator", home) as second:
+        target = f"ipv4:{generator.target},{second.ready().target}"
+        callers = [GeneratorClient(target, TlsSettings()) for _ in range(2)]
+        for caller in callers:
+            await caller.replicas.check()
+        before, version = len(slow.drawn), slow.folder.version
+        await asyncio.gather(*(c.generate(version, x[None]) for x in latents for c in callers))
+        assert len(slow.drawn) == before + len(latents)
+        for caller in callers:
+            await caller.close()

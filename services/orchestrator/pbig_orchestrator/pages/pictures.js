@@ -33,7 +33,7 @@ export function setExtra(image, src, slow) {
   extras.run(async () => {
     await new Promise(requestAnimationFrame); // Its caller has yet to put it on the page.
     if (wanted.get(image) !== src || !image.offsetParent) return;
-    setSource(image, src);
+    setSource(Object.assign(image, { loading: "eager" }), src);
     await new Promise((resolve) => {
       for (const end of ["load", "error", "replaced"]) image.addEventListener(end, resolve, { once: true });
     });
