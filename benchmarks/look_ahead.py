@@ -1,7 +1,8 @@
 """The wait for a slow model's next screen, with and without drawing ahead.
 
 The model sleeps for each picture. The person thinks for about 3 s, and chooses the picture that
-is nearest to a target. All settings run at once, each on its own generator: they mostly sleep.
+is nearest to a target, without a slip, so they are easier to foresee than a real one. All settings
+run at once, each on its own generator: they mostly sleep.
 
     python benchmarks/look_ahead.py
 """
@@ -27,7 +28,7 @@ from pbig.models.importing.options import Options
 from pbig.runtime.settings import Settings
 
 CASES = [(0.25, 4), (0.5, 4), (1, 4), (1, 2)]  # Seconds for a picture, and choices.
-THINKING, RUNNING_SECONDS = (2, 4), 110
+THINKING, RUNNING_SECONDS = (2, 4), 80
 CODE = """
 import os
 import time
