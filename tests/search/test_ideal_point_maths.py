@@ -11,7 +11,6 @@ from pbig.search.questions import Observation
 from pbig.search.space import Attribute, SearchSpace
 from pbig.search.strategies.ideal_point.acquisition import gallery_information, pair_information
 from pbig.search.strategies.ideal_point.geometry import Geometry
-from pbig.search.strategies.ideal_point.history import History
 from pbig.search.strategies.ideal_point.particles import Prior
 from pbig.search.strategies.ideal_point.posterior import Posterior
 from pbig.search.strategies.ideal_point.settings import IdealPointSettings
@@ -50,9 +49,9 @@ def test_the_chances_of_all_answers_sum_to_one(pictures, verdicts):
     prior, rng = prior_of(SMALL), np.random.default_rng(0)
     particles, latents = prior.draw(50, rng), SMALL.sample(pictures, rng)
     # An earlier, wider query makes the others carry copies.
-    history = History.of(Observation.of(SMALL.sample(9, rng), 0), prior.geometry)
+    history = prior.history(Observation.of(SMALL.sample(9, rng), 0))
     for choice in (*range(pictures), *verdicts):
-        history = history.followed_by(History.of(Observation.of(latents, choice), prior.geometry))
+        history = history.followed_by(prior.history(Observation.of(latents, choice)))
     chances = history.likelihoods(particles.preferences, prior.people(particles.position))
     torch.testing.assert_close(chances[:-1].sum(0), torch.ones(50))
 
@@ -67,7 +66,7 @@ def test_the_particles_agree_with_importance_sampling(space):
         told = Observation.of(latents, np.linalg.norm(latents - target, axis=1).argmin())
         posterior.weigh(told, rng)
         posterior.move(rng)
-        history = History.of(told, prior.geometry)
+        history = prior.history(told)
         weights *= history.likelihoods(many.preferences, prior.people(many.position))[0]
     targets = prior.targets(many.position, many.labels).numpy()
     mean = np.average(targets, 0, weights)

@@ -129,6 +129,7 @@ def encode_observation(observation: Observation) -> reward_pb2.Observation:
         answer=reward_pb2.Answer(**fields),
         weight=observation.weight,
         best=None if observation.best is None else encode_tensor(observation.best[None]),
+        features=None if observation.features is None else encode_tensor(observation.features),
     )
 
 
@@ -141,7 +142,10 @@ def decode_observation(message: reward_pb2.Observation, space: SearchSpace) -> O
         raise InvalidInputError(f"an observation's weight must be from 0 to 1, not {weight}")
     best = decode_latent(message.best, space, "best") if message.HasField("best") else None
     choice = message.answer.chosen if kind == Chosen.kind else kind
-    return Observation.of(latents, choice, weight, best, decode_question(message.question))
+    observation = Observation.of(latents, choice, weight, best, decode_question(message.question))
+    if message.HasField("features"):
+        return observation.with_features(decode_tensor(message.features))
+    return observation
 
 
 def encode_proposal(proposal: Proposal) -> reward_pb2.Proposal:

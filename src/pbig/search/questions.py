@@ -4,15 +4,18 @@ A type's `kind` is its tag everywhere: in a session's log, in the view, in the e
 name of its field in `protos/pbig/v1/reward.proto`.
 """
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Annotated, ClassVar, Literal, Self, SupportsIndex
 
+import numpy as np
 from pydantic import Field
 
 from pbig.errors import InvalidInputError
 from pbig.schema import Spec, as_integer
+from pbig.search.features import FEATURES
 from pbig.search.parts import Part, Parts, find_part
-from pbig.search.space import Latents
+from pbig.search.space import MAX_MAGNITUDE, Latents
 
 CHOICES = range(2, 10)  # How many pictures a query can have.
 
@@ -141,6 +144,7 @@ class Observation:
     answer: Answer
     weight: float = 1.0  # How far to trust the answer, from 0 to 1.
     best: Latents | None = None  # [dim]: the picture that was marked as best at the time
+    features: Latents | None = None  # [pictures, FEATURES], for a strategy that takes them
 
     @classmethod
     def of(
@@ -152,6 +156,16 @@ class Observation:
         question: Question = CLOSEST,
     ) -> Self:
         return cls(question, latents, question.answer(choice, len(latents)), weight, best)
+
+    def with_features(self, features: Sequence[Latents] | Latents) -> Self:
+        """The observation with these features of its pictures. With no rows, it stays as it is."""
+        if not len(features):
+            return self
+        if len(features) != len(self.latents) or not all(
+            row.shape == (FEATURES,) and (np.abs(row) <= MAX_MAGNITUDE).all() for row in features
+        ):
+            raise InvalidInputError(f"features must be {FEATURES} small numbers for each picture")
+        return replace(self, features=np.array(features))
 
     @property
     def choice(self) -> Choice:

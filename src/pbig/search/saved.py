@@ -20,6 +20,7 @@ class SavedAnswer(BaseModel):
     choice: Choice
     part: str | None = None  # The part that the choice is about, whether or not it was asked about.
     best: StoredLatent | None
+    features: list[StoredLatent] = []  # Of its pictures, so that loading draws none again.
 
 
 class SavedSearch(BaseModel):

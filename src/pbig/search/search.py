@@ -15,6 +15,7 @@ from PIL import Image
 
 from pbig.errors import FaultError, InvalidInputError
 from pbig.schema import read_integer
+from pbig.search.features import REMEMBERED_ANSWERS, features_of
 from pbig.search.learned import ArtifactKind, LearnedArtifact
 from pbig.search.parts import Parts, parts_of
 from pbig.search.questions import CHOICES, Observation, answered_question
@@ -66,6 +67,7 @@ class _Screen:
     progress: Progress | None
     query: Query | None = None
     estimate: Estimate | None = None
+    features: Latents | None = None  # Of the query's pictures, if the strategy takes them.
 
 
 class Search:
@@ -118,6 +120,8 @@ class Search:
             raise InvalidInputError("artifact must be None, or one for this strategy and model")
         if start is not None:
             start = rounded(space.read(start, "start")[0])
+        self._takes_features = spec.takes_features(space)
+        artifact = None if self._takes_features else artifact
         offered = parts_of(artifact) if parts and "parts" in spec.abilities else ()
         self._inputs = StrategyInputs(
             spec.parse(settings), space, self.seed, artifact, start, offered
@@ -170,6 +174,8 @@ class Search:
         if screen.query is None:
             latents = screen.scored.latents
             screen.query = Query(screen.scored.question, self.model.images(latents), latents.copy())
+            if self._takes_features:
+                screen.features = features_of(screen.query.images)
         return screen.query
 
     def tell(
@@ -200,7 +206,7 @@ class Search:
             if observation.winner is None:
                 raise InvalidInputError(f"best needs a chosen image, and the choice is {choice!r}")
             observation = replace(observation, best=observation.winner)
-        self._history.append(observation)
+        self._history.append(replace(observation, features=screen.features))
         self._told.add(query)
         if self.answers > 1:  # Old pictures would fill the memory. An undo draws them again.
             self._screens[-2].query = self._screens[-2].estimate = None
@@ -240,6 +246,7 @@ class Search:
                     choice=told.choice,
                     part=part.name if (part := told.question.asked_part) else None,
                     best=told.best,
+                    features=[] if told.features is None else list(told.features),
                 )
                 for screen, told in zip(self._screens, self._history, strict=False)
             ],
@@ -267,7 +274,8 @@ class Search:
             scored = ScoredQuery(latents, question=told.question)
             search._screens.append(_Screen(told.estimate, scored, told.progress))
             question = answered_question(told.question, told.part, search.parts)
-            search._history.append(Observation.of(latents, told.choice, 1, told.best, question))
+            observation = Observation.of(latents, told.choice, 1, told.best, question)
+            search._history.append(observation.with_features(told.features))
         search._require_learnable(search._history)
         return search
 
@@ -275,8 +283,13 @@ class Search:
     # itself, as the reward service does with a session's log, uses them in place of those.
 
     def observe(self, observations: Sequence[Observation]) -> None:
-        """Has the strategy learn from answers, which the search doesn't keep."""
+        """Has the strategy learn from answers, which the search doesn't keep.
+
+        Pictures are drawn again for any features that the strategy needs and the answers lack.
+        """
         self._require_learnable(observations)
+        if self._takes_features:
+            observations = [self._perceived(told) for told in observations[-REMEMBERED_ANSWERS:]]
         self._fitted().observe(observations)
 
     def propose(self, estimate: Latents | None, turn: int) -> Proposal:
@@ -302,6 +315,11 @@ class Search:
         """Any other strategy would take an answer about a part for one about the whole picture."""
         if "parts" not in self._spec.abilities and any(o.question.asked_part for o in observations):
             raise InvalidInputError(f"the {self.strategy} strategy takes no answers about a part")
+
+    def _perceived(self, observation: Observation) -> Observation:
+        if observation.features is not None:
+            return observation
+        return observation.with_features(features_of(self.model.images(observation.latents)))
 
     def _screen(self) -> _Screen:
         if len(self._screens) == self.answers:

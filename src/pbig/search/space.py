@@ -32,6 +32,7 @@ MAX_DIM, LARGEST_LEARNED = 4096, 1024
 SHORTEST = 0.7
 # Pass this as the serialisation context to get stored latents as lists of numbers.
 READABLE = "readable"
+_FEWEST_ELIDED = 64
 
 
 class Attribute(Spec):
@@ -206,9 +207,15 @@ class SearchSpace(BaseModel):
     def project(self, latents: Latents, shortest: float = 1) -> Latents:
         """Moves latents into the prior's typical set, where the generator draws well.
 
-        In a shell, noise may stay as short as the share `shortest` of the radius.
+        In a shell, noise may stay as short as the share `shortest` of the radius. Frequencies are
+        a small part of a diffusion model's noise, so they may be as short as they like.
         """
         latents = latents.copy()
+        if self.frequencies:
+            low, seeds = np.hsplit(latents[:, : self.noise_dim], [self.frequencies])
+            low /= _spread(low).clip(1)
+            seeds /= _spread(seeds).clip(1e-12)
+            return self.snap(latents)
         noise = latents[:, : self.noise_dim]
         length = np.linalg.norm(noise, axis=1, keepdims=True).clip(1e-12)
         if self.is_shell:
@@ -230,6 +237,11 @@ class SearchSpace(BaseModel):
         return latents
 
 
+def _spread(values: Latents) -> Latents:
+    spread: Latents = np.sqrt(np.square(values).mean(1, keepdims=True))
+    return spread
+
+
 @lru_cache(64)
 def _one_hot(size: int) -> Latents:
     return np.eye(size, dtype=np.float32)
@@ -242,7 +254,9 @@ def rounded(latents: Latents) -> Latents:
 
 def _read_latent(value: object) -> Latents:
     if isinstance(value, str):
-        return np.frombuffer(base64.b64decode(value), "<f2").astype(np.float32)
+        data, _, zeros = value.partition(",")
+        values = np.frombuffer(base64.b64decode(data), "<f2").astype(np.float32)
+        return np.pad(values, (0, min(int(zeros), MAX_DIM))) if zeros else values
     if not isinstance(value, np.ndarray):
         raise ValueError("a latent is stored as base64")
     return rounded(value)
@@ -251,8 +265,13 @@ def _read_latent(value: object) -> Latents:
 def _write_latent(latent: Latents, info: SerializationInfo) -> Any:
     if info.context == READABLE:
         return latent.tolist()
-    return base64.b64encode(latent.astype("<f2").tobytes()).decode()
+    data = latent.astype("<f2").tobytes()
+    zeros = (len(data) - len(data.rstrip(b"\0"))) // 2
+    if zeros < _FEWEST_ELIDED:
+        return base64.b64encode(data).decode()
+    return f"{base64.b64encode(data[: -2 * zeros]).decode()},{zeros}"
 
 
-# A latent in a stored record: float16 values in base64.
+# A latent in a stored record: float16 values in base64. Many zeros at its end, as a short prompt
+# leaves, are written as a comma and their number.
 StoredLatent = Annotated[Latents, PlainValidator(_read_latent), PlainSerializer(_write_latent)]

@@ -17,8 +17,9 @@ from pbig.search.seeds import Stream
 from pbig.search.space import Latents, SearchSpace, rounded
 
 # "progress": its proposals say how far the search has come. "refinements": it has `refine`.
-# "parts": it can ask about a part, and learns from answers about one.
-Ability = Literal["progress", "refinements", "parts"]
+# "parts": it can ask about a part, and learns from answers about one. "features": in a large space,
+# it learns from `Observation.features`.
+Ability = Literal["progress", "refinements", "parts", "features"]
 # More answers still help; they add little to a result that they agree on; or they say nothing.
 ProgressState = Literal["searching", "settled", "stuck"]
 PROGRESS_STATES = get_args(ProgressState)
@@ -157,6 +158,9 @@ class StrategySpec:
     def complete(self, settings: Mapping[str, Any] | None = None) -> dict[str, Any]:
         """Every setting, as a session pins them."""
         return self.parse(settings).model_dump(mode="json")
+
+    def takes_features(self, space: SearchSpace) -> bool:
+        return "features" in self.abilities and space.is_large
 
     def artifact_for(self, settings: Mapping[str, Any] | None = None) -> ArtifactKind | None:
         """Which of the model's artifacts a search gets, if it changes these settings."""

@@ -96,6 +96,9 @@ class Shown(Asked):
     type: Literal["shown"] = "shown"
     estimate: StoredLatent
     strategy_revision: int = 1
+    # For a strategy that takes them: how the pictures of the last answer that counts look. With
+    # these in the log, a search is rebuilt without drawing its pictures again.
+    features: list[StoredLatent] = []
 
     @property
     def pictures(self) -> list[Latents]:

@@ -98,6 +98,7 @@ class Session:
         self.answers: list[GivenAnswer] = []
         # The answers that count: those that weren't undone.
         self.history: list[Observation] = []
+        self.features: dict[Observation, list[Latents]] = {}  # As far as the log has them.
         # Every query that was ever opened, with its answer if it got one.
         self.queries: dict[str, OpenedQuery] = {}
         self.open_query: str | None = None
@@ -114,6 +115,7 @@ class Session:
         twin = copy.copy(self)
         twin.log, twin.frames, twin.history = self.log[:], self.frames[:], self.history[:]
         twin.queries, twin.answers = self.queries.copy(), self.answers[:]
+        twin.features = self.features.copy()
         twin._rewinds, twin._replaced = self._rewinds[:], self._replaced.copy()
         return twin
 
@@ -185,6 +187,8 @@ class Session:
             case events.Asked():
                 frame = Frame(self.revision, event, self.space, self.start, len(self.history))
                 self.frames.append(frame)
+                if isinstance(event, events.Shown) and event.features:
+                    self.features[self.history[-1]] = event.features
                 self._open(event)
             case events.Answered():
                 asked = self.frame.shown.question

@@ -170,6 +170,7 @@ class Observation(google.protobuf.message.Message):
     ANSWER_FIELD_NUMBER: builtins.int
     WEIGHT_FIELD_NUMBER: builtins.int
     BEST_FIELD_NUMBER: builtins.int
+    FEATURES_FIELD_NUMBER: builtins.int
     weight: builtins.float
     """How far to trust the answer, from 0 to 1. Absent means 1."""
     @property
@@ -184,6 +185,12 @@ class Observation(google.protobuf.message.Message):
     def best(self) -> pbig.v1.common_pb2.Tensor:
         """[1, dim]: the latent that was marked as best when the answer was given, if any."""
 
+    @property
+    def features(self) -> pbig.v1.common_pb2.Tensor:
+        """[pictures, features]: how the pictures look, as features.py computes it. A strategy may need
+        them in a large space. Where they are absent, the service has the pictures drawn again.
+        """
+
     def __init__(
         self,
         *,
@@ -192,9 +199,10 @@ class Observation(google.protobuf.message.Message):
         answer: global___Answer | None = ...,
         weight: builtins.float | None = ...,
         best: pbig.v1.common_pb2.Tensor | None = ...,
+        features: pbig.v1.common_pb2.Tensor | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["_weight", b"_weight", "answer", b"answer", "best", b"best", "latents", b"latents", "question", b"question", "weight", b"weight"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_weight", b"_weight", "answer", b"answer", "best", b"best", "latents", b"latents", "question", b"question", "weight", b"weight"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["_weight", b"_weight", "answer", b"answer", "best", b"best", "features", b"features", "latents", b"latents", "question", b"question", "weight", b"weight"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_weight", b"_weight", "answer", b"answer", "best", b"best", "features", b"features", "latents", b"latents", "question", b"question", "weight", b"weight"]) -> None: ...
     def WhichOneof(self, oneof_group: typing.Literal["_weight", b"_weight"]) -> typing.Literal["weight"] | None: ...
 
 global___Observation = Observation

@@ -1,10 +1,17 @@
 """Asks the reward service what a session should show next."""
 
+import asyncio
+import io
 import json
+from dataclasses import replace
+
+from PIL import Image
 
 from pbig.rpc.clients import RewardClient, Step
 from pbig.rpc.codec import encode_tensor
+from pbig.search.features import features_of
 from pbig.search.learned import pinned
+from pbig.search.questions import Observation
 from pbig.search.registry import find_strategy
 from pbig.sessions import events
 from pbig.sessions.state import Session
@@ -17,7 +24,8 @@ class Proposer:
         self._reward, self._images = reward, images
 
     async def query(self, session: Session) -> events.Shown:
-        step = step_of(session)
+        step = await self._step(session)
+        last = step.history[-1].features if step.history else None
         proposal = await self._reward.propose(step)
         query = proposal.select(session.created.seed, step.turn)
         # A picture that the person steered to stays on screen until their next answer.
@@ -29,14 +37,33 @@ class Proposer:
             latents=list(query.latents),
             progress=proposal.progress,
             strategy_revision=proposal.revision,
+            features=[] if last is None or session.history[-1] in session.features else list(last),
         )
 
     async def refinements(self, session: Session) -> events.Offered:
-        refinements = await self._reward.refine(step_of(session))
+        refinements = await self._reward.refine(await self._step(session))
         return events.Offered(
             latents=[session.latent(session.frame.estimate), *refinements.alternatives],
             sliders=list(refinements.sliders),
         )
+
+    async def _step(self, session: Session) -> Step:
+        step = step_of(session)
+        if not find_strategy(session.created.strategy).takes_features(session.space):
+            return step
+        history = [await self._perceived(session, told) for told in session.history]
+        return replace(step, history=history)
+
+    async def _perceived(self, session: Session, told: Observation) -> Observation:
+        """The log lacks only the newest answer's features, and its pictures are still cached."""
+        if logged := session.features.get(told):
+            return told.with_features(logged)
+        version = session.created.model_version
+        files = await asyncio.gather(
+            *(self._images.image(session.id, version, latent) for latent in told.latents)
+        )
+        images = (Image.open(io.BytesIO(file)) for file in files)
+        return told.with_features(await asyncio.to_thread(features_of, images))
 
 
 def step_of(session: Session) -> Step:

@@ -10,8 +10,9 @@ from pbig.search.strategy import Strategy, StrategyInputs, StrategySpec
 
 def _create(inputs: StrategyInputs[IdealPointSettings]) -> Strategy:
     from pbig.search.strategies.ideal_point.strategy import IdealPointStrategy
+    from pbig.search.strategies.ideal_point.subspace.strategy import SubspaceStrategy
 
-    return IdealPointStrategy(inputs)
+    return (SubspaceStrategy if inputs.space.is_large else IdealPointStrategy)(inputs)
 
 
 SPEC = StrategySpec(
@@ -19,6 +20,6 @@ SPEC = StrategySpec(
     create=_create,
     settings=IdealPointSettings,
     revision=2,
-    abilities=("progress", "refinements", "parts"),
+    abilities=("progress", "refinements", "parts", "features"),
     artifact="embedding",
 )

@@ -2,15 +2,13 @@
 
 from dataclasses import dataclass, fields, replace
 
-import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
 from pbig.search.questions import Chosen, Equal, Neither, Observation
-from pbig.search.strategies.ideal_point.geometry import Geometry, log_distances
+from pbig.search.strategies.ideal_point.geometry import log_distances
 from pbig.search.strategies.ideal_point.response_model import ResponseModel
-from pbig.search.tensors import to_tensor
 
 # Answers are forgotten once they hold more pictures than this, which bounds a step's cost.
 _MOST_PICTURES = 800
@@ -36,23 +34,21 @@ class History:
     log_predicted: Tensor  # The answer's probability just before it was given.
 
     @staticmethod
-    def of(observation: Observation, geometry: Geometry) -> "History":
+    def of(observation: Observation, rows: Tensor, separation: float) -> "History":
+        """`rows` are the masked design rows of its pictures, in the order that they were shown."""
         answer, part = observation.answer, observation.question.asked_part
-        latents = np.roll(
-            observation.latents, -answer.index if isinstance(answer, Chosen) else 0, 0
-        )
-        rows, mask = geometry.design_rows(to_tensor(latents)), geometry.masks[part]
+        rows = rows.roll(-answer.index if isinstance(answer, Chosen) else 0, 0)
         facts = [
             len(rows),
             part is not None,
             isinstance(answer, Equal),
             isinstance(answer, Neither),
             observation.weight,
-            float(geometry.separation(rows, mask[None])),
+            separation,
             0.0,
         ]
         columns = torch.tensor(facts, dtype=torch.float32)[:, None, None]
-        return History((rows * mask)[None], torch.zeros(1, len(rows), 1), *columns)
+        return History(rows[None], torch.zeros(1, len(rows), 1), *columns)
 
     def followed_by(self, later: "History") -> "History":
         width = max(self.rows.shape[1], later.rows.shape[1])

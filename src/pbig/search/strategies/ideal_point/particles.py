@@ -8,9 +8,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from pbig.search.questions import Observation
 from pbig.search.seeds import Stream
 from pbig.search.space import SearchSpace
 from pbig.search.strategies.ideal_point.geometry import Geometry
+from pbig.search.strategies.ideal_point.history import History
 from pbig.search.strategies.ideal_point.response_model import TRAITS, ResponseModel
 from pbig.search.strategies.ideal_point.settings import IdealPointSettings
 from pbig.search.tensors import to_tensor
@@ -70,6 +72,14 @@ class Prior:
 
     def people(self, position: Tensor) -> ResponseModel:
         return ResponseModel.of(position[:, -TRAITS:], self.settings, self.geometry.trust)
+
+    def history(self, observation: Observation) -> History:
+        """One answer, as this geometry sees its pictures."""
+        rows = self.geometry.design_rows(to_tensor(observation.latents))
+        mask = self.geometry.masks[observation.question.asked_part]
+        return History.of(
+            observation, rows * mask, float(self.geometry.separation(rows, mask[None]))
+        )
 
     def relabelled(self, labels: Tensor, chance: float, rng: np.random.Generator) -> Tensor:
         """Each open attribute is drawn again with this chance, which is a symmetric proposal."""

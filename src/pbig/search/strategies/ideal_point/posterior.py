@@ -58,7 +58,7 @@ class Posterior:
         For a chosen picture, that is its chance against the other pictures alone.
         """
         prior, count = self.prior, len(self.particles.position)
-        latest = History.of(observation, prior.geometry)
+        latest = prior.history(observation)
         self._history = history = self._history.followed_by(latest) if self._history else latest
         newborn = prior.draw(_NEWBORN, rng, like=self.particles.position)
         pool = Particles(*map(torch.cat, zip(self.particles, newborn, strict=True)))
