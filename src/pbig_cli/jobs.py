@@ -58,7 +58,7 @@ def maml(
 def embedding(
     model: str,
     parameters: Annotated[
-        list[str] | None, typer.Option("--set", metavar="NAME=VALUE", help="Such as samples=8192.")
+        list[str] | None, typer.Option("--set", metavar="NAME=VALUE", help="Such as seconds=600.")
     ] = None,
     wait: Annotated[bool, typer.Option(help="Follow the job until it ends.")] = False,
     url: UrlOption = None,
@@ -86,7 +86,11 @@ def show(id: str, url: UrlOption = None) -> None:
 @app.command()
 def watch(id: str, url: UrlOption = None) -> None:
     """Follow a job until it ends. Ctrl-C leaves it running."""
-    server = Server(url)
+    conclude(follow(Server(url), id))
+
+
+def follow(server: Server, id: str) -> Job:
+    """The job, once it has ended."""
     job = read_job(server, id)
     with progress_bar() as bar:
         task = bar.add_task("", total=100)
@@ -95,6 +99,10 @@ def watch(id: str, url: UrlOption = None) -> None:
             with suppress(UnavailableError):
                 job = read_job(server, id)
             bar.update(task, completed=100 * job.progress, description=job.message or job.status)
+    return job
+
+
+def conclude(job: Job) -> None:
     if job.status != "succeeded":
         raise PbigError(
             f"the job {job.status}: {job.message}" if job.message else "it was cancelled"

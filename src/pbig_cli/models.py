@@ -1,26 +1,38 @@
 """`pbig models add` and `pbig models list`."""
 
+import sys
 from dataclasses import fields
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 from rich.console import Console
 from rich.table import Table
 
+from pbig.artifacts.store import open_artifacts
+from pbig.errors import InvalidInputError
+from pbig.jobs import sources
 from pbig.models.catalog import Catalog, check_name
-from pbig.models.folder import SHEET
+from pbig.models.description import conditions_of, sampling_of
+from pbig.models.folder import ModelFolder
 from pbig.models.manifest import OutputRange, Prior
-from pbig.runtime.files import write_atomically
+from pbig.models.perception.recipe import EmbeddingRecipe, recipe_of
+from pbig.models.perception.record import samples_of
+from pbig.runtime.progress import reporting
 from pbig.runtime.settings import Settings, load_settings
+from pbig_cli import jobs
 from pbig_cli.embedding import (
-    DEFAULT_SAMPLES,
     EmbeddingOption,
     SamplesOption,
+    SecondsOption,
     learn_missing_embedding,
-    take_embedding,
+    warn,
 )
+from pbig_cli.server import Server, UrlOption
+
+if TYPE_CHECKING:
+    from pbig.models.importing.options import Options
 
 app = typer.Typer(
     help="Add and list models, and manage their warm starts and embeddings.",
@@ -72,62 +84,106 @@ def add(
     size: Annotated[int | None, _flag("The side of a pipeline's pictures.", min=8)] = None,
     trust: Annotated[bool, _flag("Let the source run code.", "--trust")] = False,
     code: Annotated[
-        Path | None, _flag("The folder of the code that a pickle needs.", exists=True)
+        Path | None, _flag("The folder of the code that a pickle or a class needs.", exists=True)
     ] = None,
     description: Annotated[str | None, _flag("One line for the page.")] = None,
     credit: Annotated[str | None, _flag("Whose work it is, and the licence.")] = None,
     stage: Annotated[bool, _flag("Offer it only after `pbig models promote`.", "--stage")] = False,
     embedding: EmbeddingOption = True,
-    embedding_samples: SamplesOption = DEFAULT_SAMPLES,
+    embedding_seconds: SecondsOption = None,
+    embedding_samples: SamplesOption = None,
+    worker: Annotated[
+        bool, _flag("Import on a worker that shares the artifacts.", "--worker")
+    ] = False,
+    url: UrlOption = None,
 ) -> None:
     """Check a model and offer it under NAME. Sessions on an earlier version go on."""
     given = dict(locals())
-    from pbig.models.importing.add import import_model
+    check_name(name)
+    recipe = recipe_of(samples=embedding_samples, seconds=embedding_seconds)
+    if url and not worker:
+        raise InvalidInputError("--url is for --worker")
     from pbig.models.importing.options import Options
 
-    check_name(name)
     options = Options(**{field.name: given[field.name] for field in fields(Options)})
+    if worker:
+        _add_on_worker(name, source, options, stage, recipe if embedding else None, url)
+    else:
+        _add_here(name, source, options, stage, recipe if embedding else None)
+
+
+def _add_here(
+    name: str, source: str, options: "Options", stage: bool, recipe: EmbeddingRecipe | None
+) -> None:
+    from pbig.models import adding
+    from pbig.models.importing.add import import_model
+
     with TemporaryDirectory() as scratch:
         folder, origin = import_model(name, source, options, Path(scratch))
         catalog = open_catalog()
-        take_embedding(catalog, folder)
+        catalog.store(folder)
+        adding.keep_extras(catalog, folder, warn)
         catalog.add(name, folder, stage)
-        samples = (folder.path / SHEET).read_bytes()
-    folder = catalog.version(folder.version)
-    manifest, sheet = folder.manifest, folder.path / SHEET
-    write_atomically(sheet, samples)  # A version that was stored already may lack it.
-    print(
-        f"{origin}: {manifest.image_size}×{manifest.image_size}, from {manifest.noise_dim} "
-        f"{manifest.prior} values, {'a' if folder.has_discriminator else 'no'} discriminator.\n"
-        f"Look at its samples: {sheet}\n"
-        f"{'Staged' if stage else 'Added'} {name}, version {folder.version}.",
-        flush=True,
-    )
-    if embedding:
-        learn_missing_embedding(catalog, folder.version, embedding_samples)
+        print(adding.summary(catalog, name, folder, origin, stage), flush=True)
+    if recipe and not folder.space.is_large:
+        learn_missing_embedding(catalog, folder.version, recipe.samples, recipe.seconds)
+    print(adding.next_step(name, folder, stage), file=sys.stderr)
+
+
+def _add_on_worker(
+    name: str,
+    source: str,
+    options: "Options",
+    stage: bool,
+    recipe: EmbeddingRecipe | None,
+    url: str | None,
+) -> None:
+    from pbig.models.importing.bundle import bundle
+
+    server, artifacts = Server(url), open_artifacts(load_settings(Settings))
+    server.call("GET", "/v1/jobs?limit=1")  # Fails now, and not after the upload.
+    with TemporaryDirectory() as scratch:
+        packed = bundle(source, options, Path(scratch))
+        order = sources.Order(
+            name=name, source=packed.source, options=packed.options, stage=stage, embedding=recipe
+        )
+        with reporting() as report:
+            id = sources.upload(artifacts, order, packed.files, report)
+    job = server.call("POST", "/v1/jobs", {"kind": "import", "source": id})["id"]
+    print(job, flush=True)
+    ended = jobs.follow(server, job)
+    sources.remove(artifacts, id)  # Its worker does this too, unless it died.
+    jobs.conclude(ended)
 
 
 @app.command("list")
 def list_models() -> None:
     """Show the models that new sessions can use."""
-    table = Table("Name", "Version", "Size", "Latent", "Conditions", box=None)
-    for name, folder in open_catalog().current().items():
+    catalog = open_catalog()
+    table = Table("Name", "Version", "Size", "Latent", "Conditions", "Embedding", box=None)
+    for column in table.columns[:3]:
+        column.no_wrap = True
+    for name, folder in catalog.current().items():
         manifest = folder.manifest
+        sampling, space = sampling_of(manifest), folder.space
         table.add_row(
             name,
             folder.version[:12],
             f"{manifest.image_size}×{manifest.image_size}",
-            f"{manifest.noise_dim} {manifest.prior}",
-            ", ".join(
-                [
-                    *(a.name for a in manifest.attributes),
-                    *([c.key] if (c := manifest.conditioning) else []),
-                ]
-            ),
+            f"diffusion, {sampling}" if sampling else f"{space.noise_dim} {space.prior}",
+            ", ".join(conditions_of(manifest)),
+            _embedding_of(catalog, folder),
         )
     Console(markup=False).print(table)
-    for name, release in open_catalog().releases().items():
+    for name, release in catalog.releases().items():
         if release.staged:
             print(f"{name} has version {release.staged[:12]} staged.")
         elif not release.version:
             print(f"{name} is retired.")
+
+
+def _embedding_of(catalog: Catalog, folder: ModelFolder) -> str:
+    if not (id := catalog.current_id("embedding", folder.version)):
+        return "not needed" if folder.space.is_large else "none"
+    samples = samples_of(catalog.read("embedding", folder.version, id))
+    return f"{samples:,} samples" if samples else "yes"

@@ -11,7 +11,9 @@ import structlog
 from opentelemetry.trace import SpanKind
 from prometheus_client import Counter
 
+from pbig.artifacts.store import open_artifacts
 from pbig.errors import FaultError, NotFoundError, PbigError, UnavailableError
+from pbig.jobs import sources
 from pbig.jobs.records import Job
 from pbig.jobs.store import JobStore
 from pbig.runtime.logs import begin_request, log_failure
@@ -56,6 +58,13 @@ async def _sweep(store: Store, settings: WorkerSettings) -> None:
                 over = time.time() - folder.stat().st_mtime > _UNRECORDED_SECONDS
             if over and not await is_backing_up(store):
                 shutil.rmtree(folder, ignore_errors=True)
+    try:
+        artifacts = open_artifacts(settings)
+        for id in await sources.unneeded(artifacts, JobStore(store)):
+            if not await is_backing_up(store):
+                sources.remove(artifacts, id)
+    except (OSError, PbigError) as error:  # The sweep after the next job tries again.
+        log_failure("can't remove an imported source", error)
 
 
 class _Attempt:

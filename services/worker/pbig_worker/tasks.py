@@ -1,6 +1,8 @@
 """What each kind of job does. These are plain functions, which know nothing of Celery."""
 
+from contextlib import nullcontext
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -10,22 +12,23 @@ from pbig.artifacts import layout
 from pbig.errors import NotFoundError
 from pbig.evaluation.judges import load_judge
 from pbig.evaluation.trial import play
-from pbig.jobs.records import EmbeddingJob, Job, MamlJob, TrainingJob, TrialJob, now
+from pbig.jobs.records import EmbeddingJob, ImportJob, Job, MamlJob, TrainingJob, TrialJob, now
+from pbig.models.adding import ship_missing_embedding
 from pbig.models.catalog import Catalog
 from pbig.models.folder_model import FolderModel
-from pbig.models.perception.features import PerceptualFeatures
-from pbig.models.perception.learning import learn_embedding
+from pbig.models.perception.learning import learn_with_resnet
+from pbig.models.perception.recipe import EmbeddingRecipe
 from pbig.models.releases import Origin, Release
 from pbig.runtime.compute import best_device
 from pbig.runtime.progress import Report
-from pbig.search.embedding import encode_embedding
-from pbig.search.learned import LearnedArtifact
 from pbig.search.strategies.paper.settings import PbigSettings
 from pbig.studies.answers_file import answers_path, read_sessions
 from pbig.training.dataset import Dataset
 from pbig.training.fidelity import Fidelity
 from pbig.training.meta_run import MetaRun
 from pbig.training.run import TrainingRun
+from pbig_worker.importing import import_source, within
+from pbig_worker.isolation import run_isolated
 from pbig_worker.settings import WorkerSettings
 
 
@@ -43,10 +46,10 @@ def perform(job: Job, settings: WorkerSettings, report: Report) -> Outcome:
         case MamlJob():
             return _maml(job.spec, folder, settings, report)
         case EmbeddingJob():
-            artifact, explained = _learn_embedding(job.spec, settings, report)
-            id = Catalog(settings).write(artifact)
-            message = f"published {id}: it explains {explained:.0%} of held-out features"
-            return Outcome(message, {"embedding": id, "explained": explained})
+            return _embedding(job.spec, settings, report)
+        case ImportJob():
+            importing = partial(import_source, job.spec, folder, settings)
+            return Outcome(*run_isolated(importing, report, settings.log_level))
         case TrialJob():
             return _trial(job.spec, settings, report)
         case TrainingJob():
@@ -60,6 +63,11 @@ def publish(job: Job, result: dict[str, Any], settings: WorkerSettings) -> bool:
     """
     spec, catalog = job.spec, Catalog(settings)
     match spec:
+        case ImportJob():
+            file, version = catalog.name_release(result["name"]), result["model_version"]
+            if result["staged"]:
+                file.update(lambda release: release.staging(version))
+                return True
         case TrainingJob():
             file, version = catalog.name_release(spec.name), result["model_version"]
         case EmbeddingJob():
@@ -94,16 +102,14 @@ def _trial(spec: TrialJob, settings: WorkerSettings, report: Report) -> Outcome:
     return Outcome("", play(spec, settings, on_answer).model_dump())
 
 
-def _learn_embedding(
-    spec: EmbeddingJob, settings: WorkerSettings, report: Report
-) -> tuple[LearnedArtifact, float]:
-    """The embedding, and the share of held-out features that it explains."""
+def _embedding(spec: EmbeddingJob, settings: WorkerSettings, report: Report) -> Outcome:
     torch.set_num_threads(1)
-    device = best_device(settings.device)
-    model = FolderModel(Catalog(settings).version(spec.model_version), device)
-    perceive = PerceptualFeatures(settings.embedding_weights, device)
-    fitted = learn_embedding(model, perceive, spec, report)
-    return encode_embedding(fitted.embedding, model.version), fitted.explained
+    catalog = Catalog(settings)
+    model = FolderModel(catalog.version(spec.model_version), best_device(settings.device))
+    fitted = learn_with_resnet(model, settings, spec, report)
+    id = catalog.write(fitted.artifact(model.version))
+    result = {"embedding": id, "explained": fitted.explained, "samples": fitted.samples}
+    return Outcome(f"published {id}: {fitted}", result)
 
 
 def _maml(spec: MamlJob, folder: Path, settings: WorkerSettings, report: Report) -> Outcome:
@@ -141,16 +147,18 @@ def _training(spec: TrainingJob, folder: Path, settings: WorkerSettings, report:
         raise NotFoundError(
             f"there is no data set {spec.dataset}: share PBIG_HOME and PBIG_ARTIFACTS with the CLI"
         ) from None
-    run, share = TrainingRun(folder, dataset, spec, device), 0.9 if spec.embedding_samples else 1
+    recipe = EmbeddingRecipe(samples=spec.embedding_samples, seconds=spec.embedding_seconds)
+    embeds = bool(recipe.samples or recipe.seconds)
+    run, share = TrainingRun(folder, dataset, spec, device), 0.9 if embeds else 1
     run.train(lambda done, doing: report(share * done, f"step {run.step}: {doing}"))
     measured = run.measure(settings.embedding_weights)
     version = catalog.store(run.export(measured))
-    if spec.embedding_samples and isinstance(measured, Fidelity):  # It needs the same network.
-        job = EmbeddingJob(model_version=version, samples=spec.embedding_samples)
-        catalog.ship(
-            _learn_embedding(job, settings, lambda done, doing: report(share + done / 10, doing))[0]
-        )
-    figures = vars(measured) if isinstance(measured, Fidelity) else {}
-    return Outcome(
-        f"added {spec.name}, version {version}. {measured}", {"model_version": version} | figures
-    )
+    said = [f"added {spec.name}, version {version}.", str(measured)]
+    result = {"model_version": version} | (vars(measured) if isinstance(measured, Fidelity) else {})
+    if embeds and isinstance(measured, Fidelity):  # It needs the same network.
+        reporting = nullcontext(within(report, share, 1))
+        if fitted := ship_missing_embedding(
+            catalog, version, recipe, settings, device, reporting, said.append
+        ):
+            result |= {"embedding_samples": fitted.samples}
+    return Outcome(" ".join(said), result)

@@ -5,6 +5,7 @@
     embeddings/ID.safetensors
     targets/ID.png                  a picture that a researcher uploaded
     datasets/ID/                    decoded pictures for a worker to train on
+    sources/ID/                     what a worker is to import a model from, until it has
     sessions/ab/ID.jsonl.gz         a finished session's log
     sessions/ab/ID/N.jsonl.gz       an idle session's, when it had N entries
 
@@ -17,7 +18,7 @@ from typing import NamedTuple
 
 from pbig.errors import NotFoundError
 
-MODELS, DATASETS, SESSIONS = "models", "datasets", "sessions"
+MODELS, DATASETS, SOURCES, SESSIONS = "models", "datasets", "sources", "sessions"
 MODEL_MANIFEST, DATASET_HEADER, LOG_SUFFIX = "model.json", "dataset.json", ".jsonl.gz"
 MODEL_PARTS = "parts.json"
 _HASH = re.compile("[0-9a-f]{32}")
@@ -37,6 +38,11 @@ def model(version: str) -> Folder:
 
 def dataset(id: str) -> Folder:
     return Folder(f"{DATASETS}/{_hash(id, 'data set')}", DATASET_HEADER)
+
+
+def source(id: str) -> Folder:
+    """Its files are below `files/`. They are written after the header, which has their hashes."""
+    return Folder(f"{SOURCES}/{_hash(id, 'source')}", "source.json")
 
 
 def learned(kind: str, id: str) -> str:

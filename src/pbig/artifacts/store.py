@@ -42,9 +42,19 @@ class Artifacts:
         """If a crash leaves part of the file behind, that is in the folder `within`."""
         self._system.pipe_file(self._prepared(key), data)
 
+    def copy_in(self, key: str, file: Path) -> None:
+        self._system.put_file(str(file.resolve()), self._prepared(key))
+
     def move_in(self, key: str, file: Path) -> None:
-        self._system.put_file(str(file), self._prepared(key))
+        self.copy_in(key, file)
         file.unlink()
+
+    def on_disk(self, keys: str, names: Iterable[str], scratch: Path) -> Path:
+        """A folder on this machine with these files from below `keys`. A copy goes to `scratch`."""
+        for name in names:
+            (scratch / name).parent.mkdir(parents=True, exist_ok=True)
+            self._system.get_file(self._path(f"{keys}/{name}"), str(scratch / name))
+        return scratch
 
     def remove(self, key: str) -> None:
         with suppress(FileNotFoundError):
@@ -70,11 +80,15 @@ class Artifacts:
         """Where this machine keeps a folder. A folder may be built there, and then published."""
         return self._cache / key
 
+    def where(self, key: str) -> str:
+        """Where a person finds a file. The URL is left out, since it may hold a password."""
+        return f"{key} in PBIG_ARTIFACTS"
+
     def publish(self, folder: Folder, contents: Iterable[Path]) -> None:
         """Stores a folder with these files, unless it is stored already."""
         if not self.exists(f"{folder.key}/{folder.last}"):
             for file in sorted(contents, key=lambda file: file.name == folder.last):
-                self._system.put_file(str(file), self._prepared(f"{folder.key}/{file.name}"))
+                self.copy_in(f"{folder.key}/{file.name}", file)
 
     def fetch(self, folder: Folder) -> Path:
         """The folder on this machine."""
@@ -114,14 +128,24 @@ class LocalArtifacts(Artifacts):
     def write(self, key: str, data: bytes, within: str | None = None) -> None:
         files.write_atomically(self.local_path(key), data, self._cache / within if within else None)
 
+    def copy_in(self, key: str, file: Path) -> None:
+        with file.open("rb") as source, files.replacing(self.local_path(key)) as copy:
+            shutil.copyfileobj(source, copy)
+
     def move_in(self, key: str, file: Path) -> None:
         shutil.move(file, self._prepared(key))
+
+    def on_disk(self, keys: str, names: Iterable[str], scratch: Path) -> Path:
+        return self.local_path(keys)
 
     def remove_folder(self, key: str) -> None:
         files.remove_folder(self.local_path(key))
 
     def all_keys(self) -> Iterator[str]:
         return (str(path) for path in files.finished_files(self._cache))
+
+    def where(self, key: str) -> str:
+        return str(self.local_path(key))
 
     def publish(self, folder: Folder, contents: Iterable[Path]) -> None:
         files.publish_folder(self.local_path(folder.key), contents)

@@ -8,9 +8,9 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, ConfigDict, Field
 
 from pbig.evaluation.protocol import TrialSpec
-from pbig.models.perception.recipe import EmbeddingRecipe
+from pbig.models.perception.recipe import EmbeddingRecipe, Samples, Seconds
 from pbig.runtime.tracing import trace_headers
-from pbig.schema import ArtifactId
+from pbig.schema import ArtifactId, Spec
 from pbig.training.recipe import MamlRecipe, TrainingRecipe
 
 Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]
@@ -42,10 +42,24 @@ class TrainingJob(TrainingRecipe):
 
     kind: Literal["train"] = "train"
     dataset: ArtifactId
-    embedding_samples: int | None = Field(None, ge=128, le=1_000_000)
+    # With neither of these, the model gets no embedding.
+    embedding_samples: Samples | None = None
+    embedding_seconds: Seconds | None = None
 
 
-JobSpec = Annotated[MamlJob | EmbeddingJob | TrialJob | TrainingJob, Field(discriminator="kind")]
+class ImportJob(Spec):
+    """Adds the model that `pbig models add --worker` has put among the artifacts.
+
+    Its name and its options are there too, so no request can say what to load or to trust.
+    """
+
+    kind: Literal["import"] = "import"
+    source: ArtifactId
+
+
+JobSpec = Annotated[
+    MamlJob | EmbeddingJob | TrialJob | TrainingJob | ImportJob, Field(discriminator="kind")
+]
 
 
 def now() -> datetime:

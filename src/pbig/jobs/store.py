@@ -7,12 +7,17 @@ from typing import Any
 from pydantic import ValidationError
 
 from pbig.errors import FaultError, InvalidInputError, NotFoundError, explain
-from pbig.jobs.records import Job, JobSpec, new_id, now
+from pbig.jobs.records import ImportJob, Job, JobSpec, new_id, now
 from pbig.runtime.logs import log_failure
 from pbig.store import interface as op
 
 MAX_LOST_WORKERS = 3
+OUT_OF_MEMORY = (
+    "The usual cause is a lack of memory: raise the worker's limit, or add a smaller model. "
+    "Nothing was added"
+)
 _ALL, _OPEN = "jobs", "jobs:open"
+_IMPORTER_SECONDS = 2 * 24 * 3600
 
 
 class JobStore:
@@ -23,9 +28,19 @@ class JobStore:
         """`id` is from `new_id`, for a job whose files were written first. A repeat is harmless."""
         job = Job(id=id or new_id(), spec=spec)
         writes = [*_writes(job), op.IndexAdd(_ALL, job.id), op.IndexAdd(_OPEN, job.id)]
-        if await self._store.commit(writes, when=[op.RecordIs(_key(job.id), None)]):
+        absent = [_key(job.id)]
+        if isinstance(spec, ImportJob):  # A source has one job, which removes it.
+            absent.append(_importer(spec.source))
+            writes.append(op.Put(absent[-1], job.id.encode(), _IMPORTER_SECONDS))
+        if await self._store.commit(writes, when=[op.RecordIs(key, None) for key in absent]):
             return job
-        return await self.get(job.id)
+        earlier = isinstance(spec, ImportJob) and await self.importer_of(spec.source)
+        return await self.get(earlier or job.id)
+
+    async def importer_of(self, source: str) -> str | None:
+        """The id of the job that was submitted for a source within the last days."""
+        id = await self._store.get(_importer(source))
+        return None if id is None else id.decode()
 
     async def id_for(self, request: str) -> str:
         """A new id, which is the same for each repeat of one request within a day."""
@@ -90,11 +105,17 @@ class JobStore:
             return False
 
     async def recover(self, id: str) -> Job | None:
-        """Requeues a running job whose lease has expired, or fails it if that keeps happening."""
+        """Requeues a running job whose lease has expired, or fails it if that keeps happening.
+
+        An import has no checkpoint, and would only kill the next worker too, so it fails at once.
+        """
 
         def orphaned(job: Job) -> dict[str, Any] | bool:
             changes = _requeued() | {"lost": job.lost + 1}
-            if job.lost + 1 >= MAX_LOST_WORKERS:
+            if isinstance(job.spec, ImportJob) and not job.finishing:
+                reason = f"its worker died while {job.message or 'starting'}. {OUT_OF_MEMORY}"
+                changes |= {"status": "failed", "message": reason}
+            elif job.lost + 1 >= MAX_LOST_WORKERS:
                 reason = f"its worker died {MAX_LOST_WORKERS} times, perhaps for lack of memory"
                 changes |= {"status": "failed", "message": reason}
             return job.status == "running" and changes
@@ -146,6 +167,10 @@ def _writes(job: Job) -> list[op.Write]:
 
 def _key(id: str) -> str:
     return f"job:{id}"
+
+
+def _importer(source: str) -> str:
+    return f"job-of-source:{source}"
 
 
 def _lease(id: str) -> str:

@@ -9,21 +9,19 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 from PIL import Image
-from pydantic import ValidationError
 
-from pbig.errors import InvalidInputError, explain
+from pbig.errors import InvalidInputError
 from pbig.models.condition_input import Given, read_condition
 from pbig.models.images import Pixels
 from pbig.models.manifest import Conditioning, OutputRange, Prior
-from pbig.models.perception.features import PerceptualFeatures
-from pbig.models.perception.recipe import EmbeddingRecipe
+from pbig.models.perception.recipe import recipe_of
 from pbig.models.settings import PretrainedSettings
 from pbig.runtime.compute import CPU, best_device
 from pbig.runtime.files import write_atomically
 from pbig.runtime.progress import reporting
 from pbig.runtime.settings import load_settings
 from pbig.schema import read_integer
-from pbig.search.embedding import decode_embedding, encode_embedding
+from pbig.search.embedding import decode_embedding
 from pbig.search.learned import ArtifactKind, LearnedArtifact, noun
 from pbig.search.parts import Parts
 from pbig.search.results import Images
@@ -31,7 +29,7 @@ from pbig.search.seeds import read_seed
 from pbig.search.space import Latents, SearchSpace
 from pbig.search.strategy import Critic
 
-_SAMPLES, _MOST_IMAGES = EmbeddingRecipe().samples, 100_000
+_MOST_IMAGES = 100_000
 
 
 class Model(ABC):
@@ -135,24 +133,21 @@ class Model(ABC):
             return space.require_prompt()
         return space.coded(self.encode(read_condition(taken, value))).require_prompt()
 
-    def learn_embedding(self, samples: int = _SAMPLES, *, seed: int = 0) -> float:
+    def learn_embedding(
+        self, samples: int | None = None, *, seconds: float | None = None, seed: int = 0
+    ) -> float:
         """Learns how the model's pictures look, so that later searches need fewer answers.
 
-        It draws `samples` pictures, under a progress bar. Returns the share of held-out pictures'
-        features that the embedding explains.
+        It takes at most about `seconds`, by default six minutes, under a progress bar. Given only
+        `samples`, it draws that many pictures, however long they take. Returns the share of
+        held-out pictures' features that the embedding explains.
         """
-        from pbig.models.perception.learning import learn_embedding
+        from pbig.models.perception.learning import learn_with_resnet
 
-        try:
-            recipe = EmbeddingRecipe(samples=samples, seed=seed)
-        except ValidationError as error:
-            raise InvalidInputError(explain(error.errors())) from None
-        perceive = PerceptualFeatures(
-            load_settings(PretrainedSettings).embedding_weights, self.device
-        )
+        recipe = recipe_of(samples=samples, seconds=seconds, seed=seed)
         with reporting() as report:
-            fitted = learn_embedding(self, perceive, recipe, report)
-        self.learned["embedding"] = encode_embedding(fitted.embedding, self.version)
+            fitted = learn_with_resnet(self, load_settings(PretrainedSettings), recipe, report)
+        self.learned["embedding"] = fitted.artifact(self.version)
         return fitted.explained
 
     def save_embedding(self, path: str | PathLike[str]) -> None:

@@ -6,8 +6,17 @@ from fastapi import APIRouter, Body, Depends, Query, Response
 from pydantic import BaseModel, Field
 
 from pbig.errors import NotFoundError
-from pbig.jobs.records import EmbeddingJob, Job, JobSpec, MamlJob, TrainingJob, TrialJob, new_id
-from pbig.models.perception.recipe import EmbeddingRecipe
+from pbig.jobs.records import (
+    EmbeddingJob,
+    ImportJob,
+    Job,
+    JobSpec,
+    MamlJob,
+    TrainingJob,
+    TrialJob,
+    new_id,
+)
+from pbig.models.perception.recipe import EmbeddingRecipe, require_learnable
 from pbig.training.recipe import MamlRecipe
 from pbig_orchestrator.api.dependencies import App, IdempotencyKey, operator
 
@@ -35,19 +44,21 @@ class Jobs(BaseModel):
 @router.post("/jobs", status_code=202)
 async def submit_job(
     body: Annotated[
-        NewMamlJob | NewEmbeddingJob | TrialJob | TrainingJob, Body(discriminator="kind")
+        NewMamlJob | NewEmbeddingJob | TrialJob | TrainingJob | ImportJob,
+        Body(discriminator="kind"),
     ],
     app: App,
     response: Response,
     idempotency_key: IdempotencyKey = None,
 ) -> Job:
     spec: JobSpec
-    if isinstance(body, TrainingJob):
+    if isinstance(body, TrainingJob | ImportJob):
         spec = body
     elif not isinstance(body, TrialJob):
-        version = (await app.generator.model(body.model)).version
+        model = await app.generator.model(body.model)
         kind = MamlJob if isinstance(body, NewMamlJob) else EmbeddingJob
-        spec = kind(model_version=version, **body.model_dump(exclude={"model"}))
+        require_learnable(model.space, "warm start" if kind is MamlJob else "embedding")
+        spec = kind(model_version=model.version, **body.model_dump(exclude={"model"}))
     else:
         spec = body.completed()
         if all(m.version != spec.model_version for m in (await app.generator.models()).values()):

@@ -1,158 +1,101 @@
 """Learns a model's perceptual embedding from its own samples. Nobody's answers are needed.
 
-The features of each aspect and each part are reduced to their principal components, and a small
-network is regressed from the latents onto those.
+The features of each aspect and each part are reduced to their principal components, and the latents
+are regressed onto those. Held-out samples choose between a small network and a linear map, and set
+the size of the remainders, which tell a search how far to trust the embedding.
 """
 
-from collections.abc import Sequence
+import time
 from dataclasses import dataclass
-from itertools import chain, pairwise
 
-import numpy as np
 import torch
-import torch.nn.functional as F
-from torch import Tensor
 
 from pbig.errors import InvalidInputError
 from pbig.models.model import Model
-from pbig.models.perception.components import Components
-from pbig.models.perception.features import ASPECTS, PART_TERMS, Maps, PerceptualFeatures
-from pbig.models.perception.recipe import EmbeddingRecipe
-from pbig.models.perception.segmentation import find_parts
+from pbig.models.perception.features import PerceptualFeatures
+from pbig.models.perception.looking import Seen, look
+from pbig.models.perception.recipe import ENOUGH_SAMPLES, EmbeddingRecipe, require_learnable
+from pbig.models.perception.record import SAMPLES_TENSOR
+from pbig.models.perception.regression import Layers, fit_linear, fit_network
+from pbig.models.settings import PretrainedSettings
 from pbig.runtime.progress import Report
-from pbig.search.embedding import Embedding
-from pbig.search.parts import Parts
+from pbig.search.embedding import Embedding, encode_embedding
+from pbig.search.learned import LearnedArtifact
 from pbig.search.seeds import Stream
-from pbig.search.space import Latents, SearchSpace
+from pbig.search.tensor_file import decode_tensors, encode_tensors
 
-_DRAW_BATCH, _FIT_BATCH = 32, 256
-_BASIS_SAMPLES, _CHUNK = 2048, 128
-# How many principal components are kept.
-_SIZES, _PART_SIZE = {"colour": 20, "shape": 32, "content": 36, "texture": 16}, 28
-# The parts' share of the whole picture's distance, so that a person can care most about one.
-_PARTS_SHARE = 0.25
-_HELD_OUT = 0.04
 _DRAWING = 0.85  # About this share of the time goes on drawing and looking.
-_OUTPUT_SCALE = 0.1  # About the size of a feature, so that training starts near it.
+# With few samples and less than this, simulated searches did no better than on the latents alone.
+_LEAST_EXPLAINED = 0.3
 
 
 @dataclass(frozen=True)
 class FittedEmbedding:
     embedding: Embedding
     explained: float  # R² of the features, on samples that it wasn't fitted to.
+    samples: int
+
+    def __str__(self) -> str:
+        return (
+            f"from {self.samples:,} samples, it explains {self.explained:.0%} of held-out features"
+        )
+
+    def artifact(self, model_version: str) -> LearnedArtifact:
+        tensors = decode_tensors(encode_embedding(self.embedding, model_version), "sizes")
+        tensors[SAMPLES_TENSOR] = torch.tensor(self.samples)
+        return encode_tensors(tensors, "embedding", model_version)
+
+
+def learn_with_resnet(
+    model: Model, settings: PretrainedSettings, recipe: EmbeddingRecipe, report: Report
+) -> FittedEmbedding:
+    """Loads the features' network, unless the model takes no embedding, and learns one."""
+    require_learnable(model.space, "embedding")
+    perceive = PerceptualFeatures(settings.embedding_weights, model.device)
+    return learn_embedding(model, perceive, recipe, report)
 
 
 @torch.inference_mode(False)  # A notebook may have turned gradients off.
 def learn_embedding(
     model: Model, perceive: PerceptualFeatures, recipe: EmbeddingRecipe, report: Report
 ) -> FittedEmbedding:
-    rng = Stream.EMBEDDING.rng(recipe.seed)
-    latents = model.space.sample(recipe.samples, rng)
-    seen = _look(model, perceive, latents, report)
-    inputs = torch.from_numpy(latents).to(seen.features.device)
-    held = max(2, round(_HELD_OUT * recipe.samples))
-    embedding = _fit(model.space, inputs, seen, held, recipe, report)
+    """Refuses where the time budget gives too few samples to improve on the latents alone."""
+    began, budget, space = time.monotonic(), recipe.budget, model.space
+    latents = space.sample(recipe.samples or ENOUGH_SAMPLES, Stream.EMBEDDING.rng(recipe.seed))
 
-    weights = embedding.shares.repeat_interleave(torch.tensor(embedding.sizes))
-    truth = seen.features[:held].cpu()
-    errors = embedding(inputs[:held].cpu())[:, : len(weights)] - truth
+    def drawing(done: float, doing: str) -> None:
+        report(_DRAWING * done, doing)
+
+    def fitting(done: float, doing: str) -> None:
+        report(_DRAWING + (1 - _DRAWING) * done, doing)
+
+    seen, held = look(model, perceive, latents, _DRAWING * budget, drawing)
+    left = max(budget - (time.monotonic() - began), (1 - _DRAWING) * budget)
+    fits = fit_network(space, seen, recipe, left, fitting), fit_linear(space, seen)
+    best = max((_calibrated(fit, seen, held) for fit in fits), key=lambda fit: fit.explained)
+    if best.samples < len(latents) and not best.explained >= _LEAST_EXPLAINED:
+        raise InvalidInputError(
+            f"the time budget gave {best.samples:,} samples, which explain "
+            f"{max(0, best.explained):.0%} of held-out features, and a search gains from "
+            f"{_LEAST_EXPLAINED:.0%} or more"
+        )
+    return best
+
+
+def _calibrated(layers: Layers, seen: Seen, held: Seen) -> FittedEmbedding:
+    """Scales the remainders to the errors on held-out samples, which few samples leave larger."""
+    count, shares = sum(seen.sizes), seen.shares
+    outputs = Embedding(layers, seen.sizes, shares)(held.latents)
+    errors = (outputs[:, :count] - held.features).square() @ seen.members
+    missed, foreseen = (errors + held.left_out).sqrt(), outputs[:, count:].abs()
+    scales = missed.mean(0) / foreseen.mean(0).clamp_min(1e-6)
+    weight, bias = layers[-1]
+    weight[count:] *= scales[:, None]
+    bias[count:] *= scales
+    spread = (held.features - seen.features.mean(0)).square() @ seen.members
+    layers = [(weight.cpu(), bias.cpu()) for weight, bias in layers]
     return FittedEmbedding(
-        embedding, 1 - float(errors.square().mean(0) @ weights / (truth.var(0) @ weights))
+        Embedding(layers, seen.sizes, shares.cpu(), seen.parts),
+        1 - float(errors.mean(0) @ shares / (spread.mean(0) @ shares)),
+        len(seen.latents) + len(held.latents),
     )
-
-
-@dataclass(frozen=True)
-class _Seen:
-    """The samples' features in each aspect: those of the whole picture, then one for each part."""
-
-    features: Tensor  # [n, features]
-    left_out: Tensor  # [n, aspects]: the squared length of what the features leave out
-    sizes: list[int]
-    parts: Parts
-
-    @property
-    def shares(self) -> Tensor:
-        whole = [sum(term.share for term in terms) for terms in ASPECTS.values()]
-        parts = [_PARTS_SHARE / len(self.parts)] * len(self.parts)
-        return torch.tensor([(1 - _PARTS_SHARE) * share for share in whole] + parts)
-
-
-def _look(model: Model, perceive: PerceptualFeatures, latents: Latents, report: Report) -> _Seen:
-    def maps(first: int, count: int) -> Maps:
-        batches = []
-        for start in range(first, min(first + count, len(latents)), _DRAW_BATCH):
-            report(_DRAWING * start / len(latents), "looking at samples")
-            batches.append(perceive(model.generate(latents[start : start + _DRAW_BATCH])))
-        return {layer: torch.cat([batch[layer] for batch in batches]) for layer in batches[0]}
-
-    samples = maps(0, _BASIS_SAMPLES)
-    aspects = [Components(samples, terms, _SIZES[name]) for name, terms in ASPECTS.items()]
-    if not any(aspect.varies for aspect in aspects):
-        raise InvalidInputError("all of this model's pictures look the same")
-    parts = model.parts or find_parts(samples)
-    aspects += [Components(samples, PART_TERMS, _PART_SIZE, part.boxes) for part in parts]
-
-    features, left_out = [], []
-    later = (maps(first, _CHUNK) for first in range(_BASIS_SAMPLES, len(latents), _CHUNK))
-    for chunk in chain([samples], later):
-        kept, rest = zip(*(aspect(chunk) for aspect in aspects), strict=True)
-        features.append(torch.cat(kept, 1))
-        left_out.append(torch.stack(rest, 1))
-    return _Seen(torch.cat(features), torch.cat(left_out), [x.shape[1] for x in kept], parts)
-
-
-def _fit(
-    space: SearchSpace,
-    latents: Tensor,
-    seen: _Seen,
-    held: int,
-    recipe: EmbeddingRecipe,
-    report: Report,
-) -> Embedding:
-    """Fits all but the first `held` samples.
-
-    A remainder is fitted to what the components leave out, plus the network's own error.
-    """
-    features, left_out, sizes = seen.features, seen.left_out, seen.sizes
-    device, rng = features.device, Stream.EMBEDDING.rng(recipe.seed, 1)
-    shares = seen.shares.to(device)
-    members = torch.eye(len(sizes)).repeat_interleave(torch.tensor(sizes), 0).to(device)
-    layers = _initial_layers([space.dim, *recipe.hidden, sum(sizes) + len(sizes)], rng, device)
-    network = Embedding(layers, sizes, shares)
-    # Trained on inputs and outputs of about unit size. Both scales are folded in at the end.
-    scale = torch.full((space.dim,), 3.0, device=device)
-    scale[: space.noise_dim] = 1 / space.deviation
-    offset = torch.cat([torch.zeros(sum(sizes)), torch.full((len(sizes),), 0.4)]).to(device)
-
-    steps = max(recipe.epochs * len(latents) // _FIT_BATCH, 20)
-    parameters = [parameter for layer in layers for parameter in layer]
-    optimizer = torch.optim.AdamW(parameters, weight_decay=recipe.weight_decay, fused=True)
-    schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, 4e-3, steps, pct_start=0.1)
-    for step in range(steps):
-        report(_DRAWING + (1 - _DRAWING) * step / steps, "fitting the embedding")
-        batch = torch.from_numpy(rng.integers(held, len(latents), size=_FIT_BATCH)).to(device)
-        outputs = _OUTPUT_SCALE * network(latents[batch] * scale) + offset
-        predicted, remainders = outputs.split([sum(sizes), len(sizes)], 1)
-        errors = (predicted - features[batch]).square() @ members
-        missed = (errors.detach() + left_out[batch]).sqrt()
-        ((errors + F.mse_loss(remainders, missed, reduction="none")) @ shares).mean().backward()
-        optimizer.step()
-        optimizer.zero_grad()
-        schedule.step()
-
-    with torch.no_grad():
-        layers[0][0].mul_(scale)
-        layers[-1][0].mul_(_OUTPUT_SCALE)
-        layers[-1][1].mul_(_OUTPUT_SCALE).add_(offset)
-    layers = [(weight.detach().cpu(), bias.detach().cpu()) for weight, bias in layers]
-    return Embedding(layers, sizes, shares.cpu(), seen.parts)
-
-
-def _initial_layers(
-    widths: Sequence[int], rng: np.random.Generator, device: torch.device
-) -> list[tuple[Tensor, Tensor]]:
-    def uniform(inputs: int, *shape: int) -> Tensor:
-        values = rng.uniform(-1, 1, shape) / inputs**0.5
-        return torch.tensor(values, dtype=torch.float32, device=device, requires_grad=True)
-
-    return [(uniform(a, b, a), uniform(a, b)) for a, b in pairwise(widths)]

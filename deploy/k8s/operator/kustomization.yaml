@@ -1,0 +1,6 @@
+# A pod for `pbig models`, which serves nobody: see docs/deploying.md.
+apiVersion: kustomize.config.k8s.io/v1alpha1
+kind: Component
+resources:
+  - operator.yaml
+  - network-policies.yaml
