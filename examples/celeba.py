@@ -1,4 +1,4 @@
-"""Classes for two generators that others trained on CelebA. docs/models.md has the commands."""
+"""Classes for two generators that others trained on CelebA. See docs/checkpoints.md."""
 
 from torch import nn
 

@@ -115,7 +115,7 @@ class Skipping(nn.Module):
         ),
         (
             lambda: Stack(Up(NOISE_DIM, 16, 4), nn.PixelShuffle(2), Up(4, 3, 4, 2, 1)),
-            "don't fit one after another",
+            "don't lead one after another",
         ),
         (
             lambda: Stack(

@@ -122,6 +122,14 @@ def test_models_with_modules_of_one_name_keep_their_own(add, write, tmp_path, mo
     assert not any("train" in n for n in zipfile.ZipFile(model.folder.path / "code.zip").namelist())
 
 
+def test_code_in_a_folder_apart(add, write, tmp_path):
+    files = {"../library/signs.py": "from values import SIGN", "../library/values.py": "SIGN = -1"}
+    name = write(files=files, top="import signs", forward="x = x * signs.SIGN")
+    with pytest.raises(InvalidInputError, match=r"needs the module signs.*give --code"):
+        add(DENSE, generator_class=name)
+    assert_draws(add(DENSE, generator_class=name, code=tmp_path / "library"), -PICTURES)
+
+
 @pytest.mark.parametrize(
     "parts",
     [

@@ -110,6 +110,11 @@ USUAL = {
         *block(nn.utils.parametrizations.spectral_norm(Up(16, 16, 4, 2, 1))),
         *(Up(16, 3, 4, 2, 1), nn.Tanh()),
     ),
+    "nested, norm after activation": lambda: Stack(
+        nn.Sequential(Up(NOISE_DIM, 16, 4), nn.ReLU(), Norm(16)),
+        nn.Sequential(Up(16, 8, 4, 2, 1), nn.ReLU(), Norm(8)),
+        *(Up(8, 3, 4, 2, 1), nn.Tanh()),
+    ),
     "norm after activation": lambda: Stack(
         *(Up(NOISE_DIM, 16, 4), nn.ReLU(), Norm(16), Up(16, 8, 4, 2, 1), nn.ReLU(), Norm(8)),
         *(Up(8, 3, 4, 2, 1), nn.Tanh()),
@@ -122,6 +127,16 @@ UNUSUAL = {
     "SiLU": lambda: example(activation=nn.SiLU),
     "upsampling": Upsampling,
     "bilinear upsampling": lambda: Upsampling("bilinear"),
+    "mirrored padding": lambda: Stack(
+        *(block(Up(NOISE_DIM, 16, 4)), nn.Upsample(scale_factor=2), nn.ReflectionPad2d(1)),
+        *(*block(Conv(16, 8, 3)), nn.Upsample(scale_factor=2), nn.ReflectionPad2d(1)),
+        *(Conv(8, 3, 3), nn.Tanh()),
+    ),
+    "dropout before the norm": lambda: Stack(
+        nn.Sequential(Up(NOISE_DIM, 16, 4), nn.Dropout(0.3), Norm(16), nn.ReLU()),
+        nn.Sequential(Up(16, 8, 4, 2, 1), nn.Dropout(0.3), Norm(8), nn.ReLU()),
+        *(Up(8, 3, 4, 2, 1), nn.Tanh()),
+    ),
     "no padding": lambda: Stack(
         *(block(Up(NOISE_DIM, 32, 3, 2)), block(Up(32, 16, 4, 1)), block(Up(16, 8, 3, 2))),
         nn.Sequential(Up(8, 1, 4, 2), nn.Tanh()),

@@ -106,7 +106,8 @@ def _find(content: object, name: str) -> Iterator[tuple[str, StateDict]]:
         content = {i: part for i, part in enumerate(content) if not isinstance(part, Tensor)}
     if not isinstance(content, Mapping):
         return
-    tensors = {unwrapped(str(k)): v for k, v in content.items() if isinstance(v, Tensor)}
+    stored = {k: v for k, v in content.items() if isinstance(v, Tensor) and not v.is_meta}
+    tensors = {unwrapped(str(key)): tensor for key, tensor in stored.items()}
     if tensors:
         yield name, tensors
     for key, value in content.items():

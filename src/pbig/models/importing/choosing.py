@@ -43,11 +43,12 @@ def every_part(found: Mapping[str, StateDict]) -> Iterator[tuple[str, StateDict]
 
 
 def named_as_generator(name: str) -> bool:
-    return bool(_words(name) & _GENERATOR) and not named_as_discriminator(name)
+    words = _words(name)
+    return bool(words & _GENERATOR) and not words & _DISCRIMINATOR and "opt" not in name.lower()
 
 
 def named_as_discriminator(name: str) -> bool:
-    return bool(_words(name) & _DISCRIMINATOR)
+    return bool(_words(name) & _DISCRIMINATOR) and "opt" not in name.lower()
 
 
 def under_key(networks: Mapping[str, Network], key: str) -> dict[str, Network]:

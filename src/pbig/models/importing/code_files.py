@@ -25,26 +25,33 @@ def collect(entry: Path, code: Path | None) -> tuple[dict[str, bytes], str]:
     """Sources by their paths below a common folder, and the entry's path among them.
 
     An import is looked for beside the file that has it, and then in each folder above, as far as
-    `code`, the current folder or the top of its package.
+    `code`, the current folder or the top of its package. If `code` isn't above the entry, it is
+    searched last, and its files go into the common folder.
     """
-    entry = _absolute(entry)
+    entry, code = _absolute(entry), code and _absolute(code)
     top = entry.parent
     while (top / "__init__.py").is_file() and top != top.parent:
         top = top.parent
-    limits = [top, *(_absolute(folder) for folder in (code, Path()) if folder)]
-    top = min(
-        (limit for limit in limits if entry.is_relative_to(limit)), key=lambda p: len(p.parts)
-    )
-    sources: dict[Path, bytes] = {}
-    waiting, roots = [entry], {entry.parent}
+    limits = [limit for limit in (top, code, Path.cwd()) if limit and entry.is_relative_to(limit)]
+    top = min(limits, key=lambda limit: len(limit.parts))
+    apart = None if code in limits else code
+    sources: dict[tuple[Path, Path | None], bytes] = {}  # By file, and `apart` if it is from there.
+    waiting, roots = list[tuple[Path, Path | None]]([(entry, None)]), {entry.parent}
     while waiting:
-        if (file := waiting.pop()) not in sources:
-            sources[file] = file.read_bytes()
-            for root, imported in _imports(file, sources[file], top):
-                roots.add(root)
-                waiting.append(imported)
+        if (next_up := waiting.pop()) in sources:
+            continue
+        file, origin = next_up
+        sources[next_up] = file.read_bytes()
+        above = [folder for folder in file.parents if folder.is_relative_to(origin or top)]
+        for root, imported in _imports(file, sources[next_up], [*above, *filter(None, [apart])]):
+            is_apart = origin or (root == apart and root not in file.parents)
+            roots |= set() if is_apart else {root}
+            waiting.append((imported, apart if is_apart else None))
     common = Path(os.path.commonpath(roots))
-    relative = {file.relative_to(common).as_posix(): text for file, text in sources.items()}
+    relative = {
+        file.relative_to(origin or common).as_posix(): text
+        for (file, origin), text in reversed(sources.items())
+    }
     return relative, entry.relative_to(common).as_posix()
 
 
@@ -60,7 +67,7 @@ def _absolute(path: Path) -> Path:
     return Path(os.path.normpath(path.absolute()))
 
 
-def _imports(file: Path, source: bytes, top: Path) -> Iterator[tuple[Path, Path]]:
+def _imports(file: Path, source: bytes, searched: list[Path]) -> Iterator[tuple[Path, Path]]:
     """Each local file that `file` imports, with the folder in which its name was found."""
     try:
         tree = ast.parse(source, file.name)
@@ -70,8 +77,7 @@ def _imports(file: Path, source: bytes, top: Path) -> Iterator[tuple[Path, Path]
         if level:
             folders = list(file.parents)[level - 1 : level]
         else:
-            above = [folder for folder in file.parents if folder.is_relative_to(top)]
-            folders = (above or [file.parent]) if may_be_local(module) else []
+            folders = searched if may_be_local(module) else []
         parts = module.split(".") if module else []
         for folder in folders:
             wanted = [parts, *([*parts, name] for name in names)]

@@ -60,8 +60,9 @@ def import_custom(
         judging = offered[max(reversed(offered), key=named_as_discriminator)]
 
     def convert(state: StateDict) -> Imported:
-        _fill(generator.network, state, source)
-        return _measured(generator, judging, folder, source, options)
+        unused = _fill(generator.network, state, source)
+        notes = [f"Left out what the class doesn't have: {listed(unused, 8)}."] if unused else []
+        return _measured(generator, judging, folder, source, options).noting(*notes)
 
     return import_best(source, _fitting(generator.network, source, found), options.key, convert)
 
@@ -239,8 +240,11 @@ def _fitting(
     network: nn.Module, source: Path, found: Mapping[str, StateDict]
 ) -> dict[str, StateDict]:
     """The parts of a file that have most of a network's weights, by name and then by shape."""
-    needed = {unwrapped(name): tensor.shape for name, tensor in network.state_dict().items()}
-    needed = {n: shape for n, shape in needed.items() if not n.endswith("num_batches_tracked")}
+    needed = {
+        unwrapped(name): None if nn.parameter.is_lazy(tensor) else tensor.shape
+        for name, tensor in network.state_dict().items()
+        if not name.endswith("num_batches_tracked")
+    }
 
     def fit(state: StateDict) -> tuple[int, int]:
         shared = needed.keys() & state.keys()
@@ -257,8 +261,8 @@ def _fitting(
     return {name: state for name, state in parts.items() if fit(state) == best}
 
 
-def _fill(network: nn.Module, state: StateDict, source: Path) -> None:
-    """Whole parts that the class doesn't have, such as a VAE's encoder, are left out."""
+def _fill(network: nn.Module, state: StateDict, source: Path) -> list[str]:
+    """Gives the whole parts that the class doesn't have, such as a VAE's encoder."""
     names = {unwrapped(name): name for name in network.state_dict()}
     parts = {name.partition(".")[0] for name in names}
     numbered = any(part.isdigit() for part in parts)
@@ -276,3 +280,4 @@ def _fill(network: nn.Module, state: StateDict, source: Path) -> None:
         raise InvalidInputError(
             f"{error}. --argument NAME=VALUE sets its constructor's {listed(named, 20)}"
         ) from None
+    return sorted({name.partition(".")[0] for name in state if names.get(name, name) not in own})

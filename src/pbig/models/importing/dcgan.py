@@ -19,7 +19,14 @@ from pbig.models.importing.dcgan_weights import (
     generator_chain,
     slots_between,
 )
-from pbig.models.importing.options import ALWAYS, JUDGES_RGBA, Imported, Options, manifest_of
+from pbig.models.importing.options import (
+    ALWAYS,
+    JUDGES_RGBA,
+    DiscriminatorError,
+    Imported,
+    Options,
+    manifest_of,
+)
 from pbig.models.manifest import DcganArchitecture, Prior
 from pbig.models.networks.dcgan import LEAKY, SIGMOID, TANH, join
 from pbig.models.networks.layers import Activation, BatchNorm, Convolution, Layer, Upsample
@@ -47,7 +54,8 @@ def why_not(state: StateDict) -> str | None:
 def convert(state: StateDict, critic: StateDict | None, options: Options) -> Imported:
     own = ("key", "discriminator", "prior", "range", "noise_dim", "labels", "labels_first")
     options.allow_only("a DCGAN", *ALWAYS, *own)
-    _require_whole(state)
+    _require_whole(state, "the generator")
+    _require_whole(critic or {}, "the discriminator")
     chain, judge = generator_chain(state), discriminator_chain(critic) if critic else None
     inputs, colours = chain.stages[0].inputs, chain.stages[-1].outputs
     classes, embedded = (None, None) if chain.label is None else chain.label.shape
@@ -70,16 +78,10 @@ def convert(state: StateDict, critic: StateDict | None, options: Options) -> Imp
     side, notes = sides(reading.layers)[-1], [_account(reading, options)]
     shape: dict[str, Any] = {"generator_layers": reading.layers, "label_embedding": embedded}
     judging = Reading()
-    if critic and judge:
-        try:
-            _require_whole(critic)
-            judging = _read_discriminator(judge, side, colours, judged_classes, count, reading)
-            shape |= {"discriminator_layers": judging.layers, "discriminator_labels": takes}
-            notes.append("Assumed for the discriminator: LeakyReLU(0.2), and the usual strides.")
-        except InvalidInputError as error:
-            if options.discriminator:
-                raise InvalidInputError(f"the discriminator doesn't fit: {error}") from None
-            notes.append(f"Left out the discriminator: {error}.")
+    if judge:
+        judging = _read_discriminator(judge, side, colours, judged_classes, count, reading)
+        shape |= {"discriminator_layers": judging.layers, "discriminator_labels": takes}
+        notes.append("Assumed for the discriminator: LeakyReLU(0.2), and the usual strides.")
     manifest = manifest_of(
         architecture=DcganArchitecture(**shape, label_joins=joins),
         prior=options.prior or reading.prior,
@@ -102,14 +104,14 @@ def _fault(read: Callable[[StateDict], Chain], state: StateDict) -> str | None:
     return None
 
 
-def _require_whole(state: StateDict) -> None:
+def _require_whole(state: StateDict, network: str) -> None:
     for name, tensor in state.items():
         if not tensor.isfinite().all():
-            raise InvalidInputError(f"{name} has weights that are NaN or infinite")
+            raise InvalidInputError(f"{network}'s {name} has weights that are NaN or infinite")
         if (norm := name.removesuffix("running_var")) != name:
             affine = ("weight", "bias") if {f"{norm}weight", f"{norm}bias"} & state.keys() else ()
             if missing := [norm + p for p in ("running_mean", *affine) if norm + p not in state]:
-                raise InvalidInputError(f"Missing from the file: {missing[0]}")
+                raise InvalidInputError(f"Missing from {network}: {missing[0]}")
 
 
 def _samples(
@@ -177,7 +179,7 @@ def _account(reading: Reading, options: Options) -> str:
         )
         opening = (
             f"Weights don't show strides, padding or activations, and {doubt}. Assumed: {prior}, "
-            f"{assumed}. Any other weightless layer was taken for dropout."
+            f"{assumed}. Any other weightless layer was taken for dropout, not for a norm."
         )
     return f"{opening} If the samples look wrong, give --class."
 
@@ -186,6 +188,7 @@ def _described(layers: list[Layer], side: int) -> str:
     facts = [str(layer) for layer in layers if isinstance(layer, Activation)]
     facts += [f"{layer.mode} upsampling" for layer in layers if isinstance(layer, Upsample)]
     facts += [f"eps {n.eps}" for n in layers if isinstance(n, BatchNorm) and n.eps > 0.01]
+    facts += ["mirrored padding" for c in layers if isinstance(c, Convolution) and c.reflects]
     grown = sides(layers, side)[1:]
     size = f"growth to {' → '.join(map(str, grown))} pixels" if grown else "no growth"
     return ", ".join([*dict.fromkeys(facts), size])
@@ -203,10 +206,10 @@ def _read_discriminator(
     judge: Chain, side: int, colours: int, classes: int | None, labels: int, drawing: Reading
 ) -> Reading:
     if colours == 4:
-        raise UnreadableError(JUDGES_RGBA)
+        raise DiscriminatorError(JUDGES_RGBA)
     planes = 1 if judge.label is not None else classes or 0
     if judge.stages[0].inputs != colours + planes or classes not in (None, labels):
-        raise UnreadableError("it is for pictures with other channels or labels")
+        raise DiscriminatorError("it is for pictures with other channels or labels")
     eps = getattr(drawing.latest(BatchNorm), "eps", 1e-5)
     # Every layer halves the size, or else only those with an even kernel.
     for odd_halves in (True, False):
@@ -228,7 +231,7 @@ def _read_discriminator(
         else:
             if sides(reading.layers, side)[-1] == 1:
                 return reading
-    raise UnreadableError(f"its layers don't take a picture of {side}×{side} to one number")
+    raise DiscriminatorError(f"its layers don't take a picture of {side}×{side} to one number")
 
 
 def _judging_layer(stage: Stage, last: Any, is_last: bool, halves: bool) -> Convolution:

@@ -149,7 +149,7 @@ def _choices(stages: list[Stage], index: int, reading: Reading) -> Iterator[Choi
             yield _norms(last.norm, reading)
         upsamplings = _upsamplings(stages, index, room, reading)
         if room != 0:
-            taken = room == 1 and upsamplings[0].layer
+            taken = (room == 1 and upsamplings[0].layer) or _activated(last, reading)
             yield sorted(_activations(reading), key=lambda step: bool(taken and step.layer))
         if last.is_linear and not flat and not _norms_maps(last):
             yield [_reshape(last, stage)]
@@ -162,8 +162,15 @@ def _choices(stages: list[Stage], index: int, reading: Reading) -> Iterator[Choi
     if stage.norm and (after := stages[index + 1 : index + 2]):
         if _norms_maps(stage):
             yield [_reshape(stage, after[0])]
-        if slots_between(stage.layer, stage.norm) and not slots_between(stage.norm, after[0].layer):
-            yield _activations(reading)
+        elif slots_between(stage.layer, stage.norm):
+            later = slots_between(stage.norm, after[0].layer)
+            yield sorted(_activations(reading), key=lambda step: bool(later and step.layer))
+            yield _DROPOUTS
+
+
+def _activated(stage: Stage, reading: Reading) -> bool:
+    """Whether a stage's activation came before its batch norm."""
+    return bool(stage.norm) and isinstance(reading.layers[-1], Activation)
 
 
 def _norms_maps(stage: Stage) -> bool:
@@ -228,7 +235,7 @@ def _convolutions(
         ways = [same]
     elif kernel % 2 == 0:
         ways = [doubling, *others]
-    elif any(other.kernel % 2 == 0 for other in inner):  # Those do the doubling.
+    elif kernel != 5 and any(other.kernel % 2 == 0 for other in inner):  # Those do the doubling.
         ways = [same, doubling, *others]
     else:
         ways = [doubling, same, *others]
@@ -239,6 +246,9 @@ def _convolutions(
         ways = [*ways, plain] if alike and all(alike) else [plain, *ways]
     elif not stage.transposed:
         ways = [plain]
+    if kernel > 1 and plain in ways and sides(reading.layers)[-1] > kernel // 2:
+        habit = any(getattr(layer, "reflects", False) for layer in reading.layers)
+        ways.insert(0 if habit else len(ways), plain.model_copy(update={"reflects": True}))
     if stage is stages[-1] and stages[index - 1].norm and ways[0].stride == 2:
         side = sides(reading.layers)[-1]  # Such as 13, which only no padding takes to 28.
         ways.sort(key=lambda layer: layer.stride != 2 or layer.side_after(side) % 4 > 0)
@@ -300,7 +310,8 @@ def _run(steps: list[Step], maps: Tensor) -> Tensor:
                 sizes = layer.stride, layer.padding, layer.output_padding
                 maps = F.conv_transpose2d(maps, tensors["weight"], bias, *sizes)
             case Convolution():
-                maps = F.conv2d(maps, tensors["weight"], bias, layer.stride, layer.padding)
+                maps = F.pad(maps, [layer.padding] * 4, "reflect" if layer.reflects else "constant")
+                maps = F.conv2d(maps, tensors["weight"], bias, layer.stride)
             case Activation() | Upsample() | Reshape():
                 maps = module_for(layer)(maps)
     return maps

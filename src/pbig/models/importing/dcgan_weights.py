@@ -89,7 +89,7 @@ def _chain(state: StateDict, readings: Callable[[list[Module]], Iterator[list[St
     layers = [module for module in modules if not module.is_norm]
     matrices = [m for m in layers if m.weight.ndim == 2 and "bias" not in m.tensors]
     named = [matrix for matrix in matrices if _LABEL.search(matrix.name)]
-    fault = UnreadableError("its layers don't fit one after another")
+    fault = UnreadableError("its layers don't lead one after another to 1, 3 or 4 channels")
     labels: list[Module | None] = [*named[:1]] or [None, *matrices[:2]]
     for label in labels:
         rest = [layer for layer in layers if layer is not label]
@@ -145,7 +145,7 @@ def _module(name: str, tensors: StateDict) -> Module:
         )
     square = len(shape) == 2 or (len(shape) == 4 and shape[2] == shape[3])
     if not (square and all(shape)) or tensors.keys() - {"weight", "bias"}:
-        odd = min(tensors.keys() - {"weight", "bias"} or tensors)
+        odd = min(tensors.keys() - {"weight", "bias"}, default="weight" if shape else "bias")
         raise UnreadableError(
             f"`{f'{name}.{odd}'.lstrip('.')}` belongs to no linear layer, square convolution or "
             "batch norm"

@@ -5,7 +5,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from pbig.errors import InvalidInputError
+import torch
+
+from pbig.errors import InvalidInputError, PbigError
 from pbig.models.importing import nvidia, pickles, trusted
 from pbig.models.importing.choosing import import_best, under_key
 from pbig.models.importing.custom import import_custom
@@ -13,10 +15,20 @@ from pbig.models.importing.layouts import import_states
 from pbig.models.importing.onnx import import_onnx
 from pbig.models.importing.onnx_files import is_onnx
 from pbig.models.importing.options import Imported, Options
+from pbig.models.outputs import in_plain_words
 from pbig.models.state_dicts import PickledCodeError, state_dicts, state_dicts_in
 
 
 def import_file(path: Path, scratch: Path, options: Options) -> Imported:
+    try:
+        return _import(path, scratch, options)
+    except (PbigError, torch.OutOfMemoryError):
+        raise
+    except (RuntimeError, ValueError, TypeError, LookupError, AttributeError) as error:
+        raise InvalidInputError(f"{path} can't be imported: {in_plain_words(error)}") from error
+
+
+def _import(path: Path, scratch: Path, options: Options) -> Imported:
     if is_onnx(path.name):
         return import_onnx(path, scratch, options, "An ONNX generator")
     with pickles.importable(options.code):

@@ -1,7 +1,7 @@
 """Finds the generator and the discriminator among a file's state dicts, and knows their layout."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from types import ModuleType
 
@@ -18,12 +18,13 @@ from pbig.models.importing.choosing import (
     named_as_generator,
     under_key,
 )
-from pbig.models.importing.options import Imported, Options
+from pbig.models.importing.options import DiscriminatorError, Imported, Options
 from pbig.models.state_dicts import StateDict, listed
 
 _LAYOUTS: tuple[ModuleType, ...] = (stylegan2, stackgan, dcgan)
 # What training keeps beside a generator, and is no part of it.
 _BYSTANDER = re.compile(r"enc|loss|criterion|lpips|vgg|percept|incep|fid|metric", re.IGNORECASE)
+_OWN_CLASS = "For a network of your own, give --class"
 
 
 def is_generator(state: StateDict) -> bool:
@@ -53,7 +54,7 @@ def import_states(
         if layout is stylegan2 and "latent_avg" in found.get("", {}):
             state = state | {"latent_avg": found[""]["latent_avg"]}
         try:
-            imported: Imported = layout.convert(state, offered[-1] if offered else None, options)
+            imported = _convert(layout, state, offered[-1] if offered else None, options)
         except InvalidInputError:
             raise
         except KeyError as error:
@@ -64,12 +65,25 @@ def import_states(
             raise InvalidInputError(
                 f"{source} doesn't fit a {layout.NAME}: its shapes differ. {_OWN_CLASS}"
             ) from error
+        unread = [n for n, _ in every_part(found) if named_as_discriminator(n)]
+        if unread and not offered:
+            return imported.noting(f"Left out `{unread[0]}`: it is no {layout.NAME} discriminator.")
         return imported
 
     return import_best(source, generators, options.key, convert)
 
 
-_OWN_CLASS = "For a network of your own, give --class"
+def _convert(
+    layout: ModuleType, state: StateDict, critic: StateDict | None, options: Options
+) -> Imported:
+    """A discriminator that nobody asked for doesn't keep its generator out."""
+    convert: Callable[..., Imported] = layout.convert
+    try:
+        return convert(state, critic, options)
+    except DiscriminatorError as error:
+        if options.discriminator:
+            raise InvalidInputError(f"the discriminator doesn't fit: {error}") from error
+        return convert(state, None, options).noting(f"Left out the discriminator: {error}.")
 
 
 def _generators(found: Mapping[str, StateDict]) -> Iterator[tuple[str, StateDict]]:
@@ -123,9 +137,8 @@ def _why_none(source: Path, found: dict[str, StateDict]) -> str:
             f"`{pieces[0]}` in {source} looks like a generator, but the weights beside it may be "
             f"parts of the same network. If it is whole, give --key {pieces[0]}. {_OWN_CLASS}"
         )
-    if found and all(map(is_discriminator, found.values())):
-        return f"{source} holds a discriminator, but no generator"
     likely = [state for name, state in parts.items() if named_as_generator(name)] or found.values()
-    state = max(likely, key=len, default={})
-    cause = dcgan.why_not(state) or f"it begins with {listed(list(state)[:3]) or 'nothing'}"
+    if is_discriminator(state := max(likely, key=len, default={})):
+        return f"{source} holds a discriminator, but no generator that pbig knows. {_OWN_CLASS}"
+    cause = dcgan.why_not(state) or f"it has {listed(state) or 'no named weights'}"
     return f"{source} holds no DCGAN, StackGAN++ or StyleGAN2 generator: {cause}. {_OWN_CLASS}"

@@ -83,6 +83,10 @@ def named_values(given: Sequence[str] | None, flag: str) -> dict[str, str]:
 ALWAYS = ("file", "description", "credit")
 
 
+class DiscriminatorError(InvalidInputError):
+    """The discriminator can't be used, though the generator may."""
+
+
 @dataclass(frozen=True)
 class Imported:
     manifest: Manifest

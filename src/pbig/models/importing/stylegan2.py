@@ -8,9 +8,17 @@ import torch
 from torch import Tensor, nn
 
 from pbig.errors import InvalidInputError
-from pbig.models.importing.options import ALWAYS, JUDGES_RGBA, Imported, Options, manifest_of
+from pbig.models.importing.options import (
+    ALWAYS,
+    JUDGES_RGBA,
+    DiscriminatorError,
+    Imported,
+    Options,
+    manifest_of,
+)
 from pbig.models.manifest import StyleGan2Architecture
 from pbig.models.networks import stylegan2
+from pbig.models.networks.foreign import COLOURS
 from pbig.models.state_dicts import StateDict, load_strictly
 from pbig.models.weights import build
 
@@ -38,16 +46,16 @@ def convert(state: StateDict, critic: StateDict | None, options: Options) -> Imp
     whitening = unwhitening(mapping, style_dim, options, state.pop("latent_avg", None))
 
     channels = (state["input.input"].shape[1], *_counted(state, r"to_rgbs\.\d+\.conv\.weight", 2))
-    colours, critic_channels, notes = state["to_rgb1.conv.weight"].shape[1], None, []
+    colours, critic_channels = state["to_rgb1.conv.weight"].shape[1], None
+    if colours not in COLOURS:
+        raise InvalidInputError(f"its pictures have {colours} channels, and not 1, 3 or 4")
     if critic and colours == 4:
-        if options.discriminator:
-            raise InvalidInputError(f"the discriminator doesn't fit: {JUDGES_RGBA}")
-        critic, notes = None, [f"Left out the discriminator: {JUDGES_RGBA}."]
+        raise DiscriminatorError(JUDGES_RGBA)
     if critic:
         wide = _counted(critic, r"convs\.\d+\.skip\.1\.weight", 0)
         critic_channels = (*reversed(wide), len(critic["convs.0.0.weight"]))
         if len(critic_channels) != len(channels):
-            raise InvalidInputError("the discriminator is for images of another size")
+            raise DiscriminatorError("it is for pictures of another size")
     architecture = StyleGan2Architecture(
         style_dim=style_dim,
         generator_channels=channels,
@@ -67,12 +75,14 @@ def convert(state: StateDict, critic: StateDict | None, options: Options) -> Imp
     state = noises | state | whitening.state_dict(prefix="unwhiten.")
     load_strictly(networks.generator, state, "the generator doesn't fit a StyleGAN2")
     if critic and isinstance(judge := networks.discriminator, stylegan2.Discriminator):
-        complaint = "the discriminator doesn't fit a StyleGAN2"
-        load_strictly(judge, critic | {"spread": judge.spread}, complaint)
+        try:
+            load_strictly(judge, critic | {"spread": judge.spread}, "it isn't a StyleGAN2's")
+        except InvalidInputError as error:
+            raise DiscriminatorError(str(error)) from error
         maps = [judge.convs(networks.generator(probe[None], None)) for probe in probes]
         judge.spread = judge.spread_of(torch.cat(maps))
     origin = f"A StyleGAN2, searched in whitened W truncated at {truncation}"
-    return Imported(manifest, networks, origin).noting(*notes)
+    return Imported(manifest, networks, origin)
 
 
 @torch.no_grad()

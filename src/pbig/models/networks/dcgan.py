@@ -78,7 +78,9 @@ def module_for(layer: Layer) -> nn.Module:
             sizes = layer.inputs, layer.outputs, layer.kernel, layer.stride, layer.padding
             if layer.transposed:
                 return nn.ConvTranspose2d(*sizes, layer.output_padding, bias=layer.bias)
-            return nn.Conv2d(*sizes, bias=layer.bias)
+            return nn.Conv2d(
+                *sizes, bias=layer.bias, padding_mode="reflect" if layer.reflects else "zeros"
+            )
         case BatchNorm():
             return nn.BatchNorm2d(layer.channels, layer.eps)
         case Upsample():

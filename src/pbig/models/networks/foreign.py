@@ -46,7 +46,8 @@ def over_white(images: Tensor) -> Tensor:
     if images.shape[1] != 4:
         return images
     colours, alpha = images.clamp(-1, 1).split(3, 1)
-    return colours.new_ones(()).lerp(colours, (alpha + 1) / 2)
+    opaque: Tensor = colours.new_ones(()).lerp(colours, (alpha + 1) / 2)
+    return opaque
 
 
 def conventional(output: Any, range: OutputRange) -> Tensor:

@@ -21,6 +21,7 @@ class Convolution(_Layer):
     padding: NonNegativeInt = 0
     output_padding: NonNegativeInt = 0
     bias: bool = False
+    reflects: bool = False  # A plain one's padding mirrors its input, in place of zeros.
 
     def side_after(self, side: int) -> int:
         if self.transposed:
