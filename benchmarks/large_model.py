@@ -100,7 +100,7 @@ def search_both(url, key, answers):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--megabytes", type=int, default=3072)
-    parser.add_argument("--answers", type=int, default=3)
+    parser.add_argument("--answers", type=int, default=2)
     given = parser.parse_args()
     cap, port = Cap(given.megabytes), free_port()
     with TemporaryDirectory() as home:

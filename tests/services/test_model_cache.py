@@ -89,6 +89,17 @@ async def test_large_work_waits_for_memory_and_small_work_passes_it(plan, gate):
     await waiting
 
 
+async def test_a_fast_models_large_batch_passes_slow_work_that_waits(plan, gate):
+    cache = cache_with()
+    running = await busy(cache, plan("a", 100), 1000, gate)
+    waiting = asyncio.create_task(loaded(cache, plan("b", 100), 1000))
+    await asyncio.sleep(0)
+    await cache.run(plan("fast", 100), placed(200 * MIB), lambda _: None, quick=True)
+    assert not waiting.done()
+    gate.set()
+    await asyncio.gather(running, waiting)
+
+
 async def test_work_that_fits_together_runs_together(plan, gate):
     cache = cache_with()
     running = await busy(cache, plan("a", 100), 800, gate)

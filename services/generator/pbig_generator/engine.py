@@ -81,12 +81,8 @@ class Engine:
         latents = list(plan.folder.space.sample(plan.batches.pictures, np.random.default_rng(0)))
         if plan.device == "cuda" and not is_opaque(plan.folder):
             for size in reversed(range(self._most(served).bit_length())):
-                rows = np.stack(latents[: 1 << size])
-                await self.models.run(
-                    plan,
-                    plan.working("pixels", len(rows)),
-                    partial(FolderModel.generate, latents=rows),
-                )
+                draw = partial(FolderModel.generate, latents=np.stack(latents[: 1 << size]))
+                await self.models.run(plan, plan.working("pixels", 1 << size), draw)
         await self._batcher.submit(lane, latents[:1])
         if served.seconds_per_picture < 2 * _BATCH_SECONDS:
             await self._encode_pngs(await self._batcher.submit(lane, latents[:1]))
@@ -104,17 +100,14 @@ class Engine:
 
     async def project(self, served: Served, pixels: Pixels, space: SearchSpace) -> Latents:
         require_projectable(space)
-        plan, projector = (
-            served.plan,
-            self._projectors[served.seconds_per_picture > 0 and served.is_slow],
-        )
+        plan, projector = served.plan, self._projectors[served.is_slow]
         self._limits.require(plan.resident + plan.projecting, "to start from a picture")
         if projector.places.locked():
             raise UnavailableError("the queue is full")
         async with projector.places, projector.turn:
-            return await self.models.run(
-                plan, plan.projecting, lambda model: project(model, pixels, space), projector.thread
-            )
+            work = partial(project, pixels=pixels, space=space)
+            quick = not served.is_slow
+            return await self.models.run(plan, plan.projecting, work, projector.thread, quick)
 
     async def encode(self, served: Served, given: Given) -> Latents:
         return await self.models.run(
@@ -166,7 +159,8 @@ class Engine:
             served.note_batch((time.perf_counter() - began) / len(rows))
             return list(pictures)
 
-        return await self.models.run(served.plan, served.plan.working(output, len(rows)), work)
+        working = served.plan.working(output, len(rows))
+        return await self.models.run(served.plan, working, work, quick=not served.is_slow)
 
     async def _encode_pngs(self, pictures: list[Pixels]) -> list[bytes]:
         """Large pictures go one by one, so that another request's needn't wait for all of them."""

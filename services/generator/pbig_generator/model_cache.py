@@ -44,13 +44,17 @@ class _Loaded:
 class _Claim:
     plan: Plan | None
     working: Bytes
-    granted: asyncio.Future[None]
+    quick: bool = False
+    granted: asyncio.Future[None] = field(default_factory=asyncio.Future)
     loaded: _Loaded | None = None
     small: bool = False
 
 
 class ModelCache:
-    """Large claims take turns in order. Small ones pass them, into room that is kept for that."""
+    """Large claims take turns in order. Small ones pass them, into room that is kept for that.
+
+    A quick one also passes for as long as slow work is running, which delays nobody by much.
+    """
 
     def __init__(
         self, settings: GeneratorSettings, limits: Limits, held: Callable[[], int] = private_bytes
@@ -72,7 +76,7 @@ class ModelCache:
 
     def has_room(self, plan: Plan) -> bool:
         """Whether it can be loaded and draw with no other model making room."""
-        claim = _Claim(plan, plan.working("pixels", 1), asyncio.Future())
+        claim = _Claim(plan, plan.working("pixels", 1))
         return self._fits(claim, list(self._models.values()), list(self._running))
 
     async def run(
@@ -81,9 +85,10 @@ class ModelCache:
         working: Bytes,
         work: Callable[[FolderModel], T],
         thread: Executor | None = None,
+        quick: bool = False,
     ) -> T:
         """Runs work that takes `working` bytes, by default on the model's own thread."""
-        loaded = (claim := await self._claim(plan, working)).loaded
+        loaded = (claim := await self._claim(_Claim(plan, working, quick))).loaded
         assert loaded
 
         def with_model() -> T:
@@ -106,7 +111,7 @@ class ModelCache:
         self._reckon()
         small = [m.plan.resident for m in self._models.values() if self._is_small(m.plan.resident)]
         room = self._capacity - self._unaccounted - self._headroom - sum(small)
-        claim = await self._claim(None, room := room.clip(0))
+        claim = await self._claim(_Claim(None, room := room.clip(0)))
         return await self._holding(claim, _on(None, lambda: work(int(room[0]))))
 
     async def _holding(self, claim: _Claim, work: asyncio.Future[T]) -> T:
@@ -114,8 +119,8 @@ class ModelCache:
         work.add_done_callback(lambda _: self._release(claim))
         return await asyncio.shield(work)
 
-    async def _claim(self, plan: Plan | None, working: Bytes) -> _Claim:
-        self._waiting.append(claim := _Claim(plan, working, asyncio.Future()))
+    async def _claim(self, claim: _Claim) -> _Claim:
+        self._waiting.append(claim)
         self._grant()
         try:
             await claim.granted
@@ -138,7 +143,8 @@ class ModelCache:
         for claim in self._waiting:
             if not claim.granted.done():
                 claim.small = self._is_small(sum(self._needs(claim)))
-                if claim.small or not blocked:
+                passes = claim.quick and any(not (c.quick or c.small) for c in self._running)
+                if claim.small or passes or not blocked:
                     blocked |= not self._try(claim) and not claim.small
         self._waiting = [claim for claim in self._waiting if not claim.granted.done()]
 

@@ -16,6 +16,7 @@ from pbig.models.memory.plan import TooLargeError
 from pbig.rpc import codec
 from pbig.rpc.server import serve
 from pbig.runtime.logs import log_failure
+from pbig.runtime.memory import share_one_heap
 from pbig.search.learned import ARTIFACT_KINDS
 from pbig.search.parts import Parts
 from pbig.search.space import Latents, SearchSpace
@@ -172,6 +173,7 @@ def _report_damage(name: str, error: Exception) -> None:
 
 
 def run(settings: GeneratorSettings) -> None:
+    share_one_heap()
     service = GeneratorService(settings)
     uvloop.run(
         serve(

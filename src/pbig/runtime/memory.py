@@ -9,6 +9,7 @@ from pathlib import Path
 import psutil
 
 MIB, GIB = 1 << 20, 1 << 30
+_M_ARENA_MAX = -8
 
 
 def amount(nbytes: float) -> str:
@@ -29,6 +30,12 @@ def private_bytes(process: psutil.Process | None = None) -> int:
     """What a process holds, less the pages of mapped files, which the system can take back."""
     held = (process or psutil.Process()).memory_info()
     return int(held.rss - getattr(held, "shared", 0))
+
+
+def share_one_heap() -> None:
+    """By default glibc gives each thread a heap, whose free end it can't be made to hand back."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
 
 
 def release_freed_memory() -> None:

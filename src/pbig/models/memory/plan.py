@@ -20,9 +20,10 @@ Output = Literal["pixels", "scores", "gradients"]
 
 PROCESS = 512 * MIB  # Python, torch and gRPC.
 _CUDA_CONTEXT = GIB
-_LIBRARIES = {"diffusers": 384 * MIB, "onnx": 32 * MIB}
+_GROWTH = 256 * MIB  # Libraries and caches that a process gains as it serves.
+_DIFFUSERS = 128 * MIB  # Those that only a pipeline brings.
 _MARGIN = 1.25  # On a measured peak, for kernels' scratch space and the allocator's gaps.
-_MATCHING = 192 * MIB  # What a projection takes apart from the model.
+_MATCHING = 224 * MIB  # What a projection takes apart from the model.
 _MOST_DESCENTS = 3
 
 
@@ -84,8 +85,9 @@ class Limits:
 
     @property
     def room(self) -> Bytes:
-        """The most that one model may take."""
-        return self.capacity - self.headroom
+        """The most that one model may take, so that it still fits once the process has grown."""
+        growth = min(max(self.main - GIB, 0) // 2, _GROWTH)  # Small limits hold only small models.
+        return self.capacity - self.headroom - placed(growth)
 
     def device_for(self, folder: ModelFolder) -> str:
         """ONNX Runtime's usual build has only the CPU."""
@@ -140,7 +142,10 @@ class Plan:
 def plan_for(folder: ModelFolder, footprint: Footprint, limits: Limits) -> Plan:
     """Raises `TooLargeError` unless the model can be loaded, and draw one picture."""
     device, kind = limits.device_for(folder), folder.manifest.architecture.kind
-    libraries, picture = placed(_LIBRARIES.get(kind, 0)), int(_MARGIN * footprint.picture)
+    libraries, picture = (
+        placed(_DIFFUSERS * (kind == "diffusers")),
+        int(_MARGIN * footprint.picture),
+    )
     # ONNX Runtime keeps the memory of its largest batch. So do CUDA graphs, beside what it takes to
     # record them.
     graphs = device == "cuda" and not is_opaque(folder)
