@@ -101,7 +101,6 @@ class Engine:
     async def project(self, served: Served, pixels: Pixels, space: SearchSpace) -> Latents:
         require_projectable(space)
         plan, projector = served.plan, self._projectors[served.is_slow]
-        self._limits.require(plan.resident + plan.projecting, "to start from a picture")
         if projector.places.locked():
             raise UnavailableError("the queue is full")
         async with projector.places, projector.turn:

@@ -23,7 +23,8 @@ _CUDA_CONTEXT = GIB
 _GROWTH = 256 * MIB  # Libraries and caches that a process gains as it serves.
 _DIFFUSERS = 128 * MIB  # Those that only a pipeline brings.
 _MARGIN = 1.25  # On a measured peak, for kernels' scratch space and the allocator's gaps.
-_MATCHING = 224 * MIB  # What a projection takes apart from the model.
+# What a projection takes while it learns from a model's samples, and holds while it draws.
+_MATCHING, _SAMPLES = 224 * MIB, 48 * MIB
 _MOST_DESCENTS = 3
 
 
@@ -133,7 +134,8 @@ class Plan:
     @property
     def projecting(self) -> Bytes:
         descending = self._peak(self.footprint.descent, self.batches.descents)
-        return placed(_MATCHING) + np.maximum(self.working("pixels", 8), descending)
+        drawing = placed(_SAMPLES) + np.maximum(self.working("pixels", 8), descending)
+        return drawing.clip(placed(_MATCHING))
 
     def _peak(self, each: int | None, count: int) -> Bytes:
         return placed(_MARGIN * (each or 0) * count, self.device)
@@ -169,7 +171,7 @@ def plan_for(folder: ModelFolder, footprint: Footprint, limits: Limits) -> Plan:
             need = f"{amount(gradient)}, more" if gradient else "more"
             note = f"its discriminator is left out, since that needs {need} than a generator has"
     descent = int(_MARGIN * (footprint.descent or 0))
-    descents = min(max(spare() - _MATCHING, 0) // descent, _MOST_DESCENTS) if descent else 0
+    descents = min(max(spare() - _SAMPLES, 0) // descent, _MOST_DESCENTS) if descent else 0
     gradients = batch_within(min(most, spare()), gradient or 1)
     batches = Batches(pictures, gradients, min(descents, batch_within(most, descent or 1)))
     return Plan(folder, footprint, device, batches, resident, note)
