@@ -77,7 +77,8 @@ class Engine:
 
         On a GPU, that records a graph for each size of batch.
         """
-        plan, lane = served.plan, (served, "pixels")
+        plan = served.plan
+        lane: Lane = (served, "pixels")
         latents = list(plan.folder.space.sample(plan.batches.pictures, np.random.default_rng(0)))
         if plan.device == "cuda" and not is_opaque(plan.folder):
             for size in reversed(range(self._most(served).bit_length())):

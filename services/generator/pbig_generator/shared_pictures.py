@@ -34,7 +34,7 @@ class SharedPictures:
     ) -> None:
         self._batcher, self._encode = batcher, encode
         self._drawings: dict[_Key, _Drawing] = {}
-        self._finished = TTLCache[_Key, bytes](max_bytes, _KEEP_SECONDS, getsizeof=len)
+        self._finished: TTLCache[_Key, bytes] = TTLCache(max_bytes, _KEEP_SECONDS, getsizeof=len)
 
     async def generate(self, served: Served, latents: Latents, speculative: bool) -> list[bytes]:
         lane: Lane = (served, "pixels")

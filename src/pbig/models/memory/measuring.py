@@ -116,7 +116,7 @@ def _footprint(
         for _ in range(2 if kind == "onnx" else 1):  # Its second run allocates in another way.
             to_bytes(networks.generator(noise, labels))
 
-    @torch.enable_grad()  # type: ignore[no-untyped-call,untyped-decorator]
+    @torch.enable_grad()
     def gradient(judge: nn.Module | None) -> None:
         images = networks.generator(point := noise.clone().requires_grad_(), labels)
         code = noise[:, space.width - space.code_dim :]
