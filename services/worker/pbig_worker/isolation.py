@@ -21,6 +21,7 @@ from pbig.runtime.progress import Report
 
 _T = TypeVar("_T")
 _POLL_SECONDS = 0.2
+_EXIT_SECONDS = 5  # For its libraries to clean up, once it has said how it ended.
 
 
 def run_isolated(function: Callable[[Report], _T], report: Report, log_level: str) -> _T:
@@ -40,9 +41,11 @@ def run_isolated(function: Callable[[Report], _T], report: Report, log_level: st
                 case ("progress", progress, doing):
                     pass
                 case ("result", result):
+                    child.join(_EXIT_SECONDS)
                     returned: _T = result
                     return returned
                 case ("error", reason):
+                    child.join(_EXIT_SECONDS)
                     raise PbigError(reason)
                 case _:
                     child.join()
