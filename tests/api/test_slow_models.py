@@ -41,6 +41,18 @@ def test_each_choice_comes_as_it_is_drawn_and_the_estimate_last(slow, http):
             assert session.pixels(url).shape == (SIDE, SIDE, 3)
 
 
+def test_its_images_are_timed_apart_from_those_that_the_alert_watches(slow, http, orchestrator):
+    route = "/v1/images/{id}/{event}/{slot}.png"
+    counts = [
+        f'pbig_http_seconds_count{{method="GET",route="{name}",status="200"}}'
+        for name in (route, f"slow {route}")
+    ]
+    before = list(map(orchestrator.metric, counts))
+    choices = look(Session(http, model="slow"))
+    expected = [before[0], before[1] + len(choices) + 1]
+    eventually(lambda: list(map(orchestrator.metric, counts)) == expected)
+
+
 def test_sizes_are_made_from_one_drawing(slow, http):
     session = Session(http, model="slow")
     look(session)

@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter, Query, Response
+from fastapi import APIRouter, Query, Request, Response
 from pydantic import Field
 
 from pbig.sessions.state import Picture
@@ -21,6 +21,7 @@ async def get_image(
     slot: int,
     signature: str,
     app: App,
+    request: Request,
     slider: Annotated[
         list[Position] | None,
         Query(max_length=8, description="For a refinement's picture: each slider's position"),
@@ -30,6 +31,7 @@ async def get_image(
     app.links.require_signed(f"/v1/images/{id}/{event}/{slot}.png", signature)
     await app.limits.image(id)
     picture, session = Picture(event, slot), await app.repository.load(id)
+    request.state.slow_model = app.generator.pace.is_slow(session.created.model_version)
     source = session.source(picture, slider or ())
     image = await at_size(await app.pictures.png(id, session.created.model_version, source), size)
     if rule := session.flow.on_sending(session, picture):

@@ -68,7 +68,9 @@ class Observe:
         seconds = time.perf_counter() - started
         method = scope["method"] if scope["method"] in HTTPMethod.__members__ else "other"
         route = getattr(scope.get("route"), "path", None) or "other"
-        _DURATION.labels(method, route, status).observe(seconds)
+        # A slow model's pictures take seconds when all is well, which must set off no alert.
+        slow = scope.get("state", {}).get("slow_model")
+        _DURATION.labels(method, f"slow {route}" if slow else route, status).observe(seconds)
         _log.info("request", method=method, route=route, status=status, seconds=round(seconds, 4))
         return method, route, status
 
