@@ -18,7 +18,8 @@ _MAPPING_RATE = 0.01
 
 
 def activate(x: Tensor) -> Tensor:
-    return F.leaky_relu(x, 0.2) * 2**0.5
+    """In place, since one map of a 1024 px picture takes 128 MiB."""
+    return F.leaky_relu_(x.mul_(2**0.5), 0.2)
 
 
 def _holding(**parameters: Tensor) -> nn.ParameterDict:
@@ -106,8 +107,8 @@ class _Styled(nn.Module):
         self.activate = _holding(bias=torch.zeros(outputs))
 
     def forward(self, x: Tensor, styles: Tensor, noise: Tensor) -> Tensor:
-        shift = self.noise["weight"] * noise + self.activate["bias"][:, None, None]
-        return activate(self.conv(x, styles) + shift)
+        noisy = self.conv(x, styles).add_(self.noise["weight"] * noise)
+        return activate(noisy.add_(self.activate["bias"][:, None, None]))
 
 
 class _ToColours(nn.Module):
