@@ -62,7 +62,8 @@ class _Observer(grpc.aio.ServerInterceptor):
                 code = grpc.StatusCode.OK
                 return response
             except Exception as error:
-                code = STATUS_CODES.get(type(error), grpc.StatusCode.INTERNAL)
+                codes = (code for kind, code in STATUS_CODES.items() if isinstance(error, kind))
+                code = next(codes, grpc.StatusCode.INTERNAL)
                 permanent = not isinstance(error, UnavailableError | CacheMissError)
                 if permanent:
                     log_failure("call failed", error, method=method)
