@@ -11,6 +11,7 @@ from pbig.errors import InvalidInputError, NotFoundError
 from pbig.models.catalog import Catalog
 from pbig.models.folder import ModelFolder
 from pbig.models.images import encode_png
+from pbig.runtime.settings import load_settings
 from pbig.search.space import Latents, SearchSpace
 from pbig_cli.latent_files import LatentFile, explained, read_latents, search_records, select
 from pbig_cli.models import open_catalog
@@ -42,14 +43,16 @@ def sample(
 ) -> None:
     """Write pictures from a model, one PNG each."""
     from pbig.models.folder_model import FolderModel
+    from pbig.models.memory.plan import MemorySettings
+    from pbig.runtime.compute import best_device
 
-    catalog = open_catalog()
+    catalog, device = open_catalog(), best_device(load_settings(MemorySettings).device)
     fixed, wanted = parse_pairs(condition, "--condition"), parse_pairs(where, "--where")
     if latent:
         with explained(latent):
             file = read_latents(latent)
             folder = _version_of(file, model, catalog)
-        loaded = FolderModel(folder)
+        loaded = FolderModel(folder, device)
         with explained(latent):
             if file.is_search:
                 file.records = search_records(latent, loaded)
@@ -61,7 +64,7 @@ def sample(
     elif wanted:
         raise InvalidInputError("--where chooses among the latents of --latent")
     else:
-        loaded = FolderModel(catalog.named(model))
+        loaded = FolderModel(catalog.named(model), device)
         drawn = _conditioned(loaded, fixed).sample(count, np.random.default_rng(seed))
         _write(loaded, enumerate(drawn), out)
 
