@@ -52,7 +52,7 @@ def main():
     parser.add_argument("pictures", type=Path)
     parser.add_argument("--out", type=Path, default=Path("small-diffusion"))
     parser.add_argument("--size", type=int, default=64)
-    parser.add_argument("--steps", type=int, default=5000)
+    parser.add_argument("--steps", type=int, default=3000)
     given = parser.parse_args()
     torch.manual_seed(0)
     with TemporaryDirectory() as scratch:

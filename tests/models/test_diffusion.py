@@ -216,3 +216,17 @@ def test_what_cannot_be_used_is_refused_with_the_cause(add, saved, damage, optio
     damage(folder := saved(pipelines.unconditional()))
     with pytest.raises(InvalidInputError, match=cause):
         add(folder, steps=1, **options)
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
+@pytest.mark.parametrize("pipeline", [pipelines.stable_diffusion, pipelines.flux])
+def test_a_search_on_cuda_repeats_exactly_and_draws_what_a_cpu_does(add, saved, pipeline):
+    on_cpu = add(saved(pipeline()), steps=2, size=32)
+    model = pbig.Model.load(on_cpu.folder.path, device="cuda")
+    with torch.device("cuda"):
+        search = pbig.Search(model, seed=0, condition=CAT)
+        search.tell(search.ask(), 1)
+        search.refine(search.estimate.latent, 2)
+    found = search.estimate
+    np.testing.assert_array_equal(model.images(found.latent)[0], found.image)
+    assert np.abs(np.array(on_cpu.images(found.latent)[0], int) - found.image).mean() < 4

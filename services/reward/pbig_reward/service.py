@@ -163,4 +163,4 @@ async def _serve(settings: RewardSettings) -> None:
             service.warm_up,
         )
     finally:
-        await generator.replicas.close()
+        await generator.close()

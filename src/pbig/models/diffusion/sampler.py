@@ -74,6 +74,9 @@ class Sampler(nn.Module):
         self._pipeline, self._architecture = _deterministic(pipeline), architecture
         self._lock, taken = threading.Lock(), parameters_of(pipeline)
         self.prompted = "prompt" in taken
+        # A tokenizer serves one thread at a time, and no prompt should wait for a picture.
+        self._counting, parts = threading.Lock(), pipeline.components
+        self._tokenizers = [copy.deepcopy(parts[n]) for n in parts if "tokenizer" in n and parts[n]]
         given = {
             "num_inference_steps": architecture.steps,
             "guidance_scale": architecture.guidance,
@@ -97,11 +100,11 @@ class Sampler(nn.Module):
     def encode(self, prompt: str) -> Latents:
         """Refuses a prompt whose end no text encoder would read."""
         code, most = prompt_code(prompt), parameters_of(self._pipeline).get("max_sequence_length")
-        readers = [
-            (len(copy.deepcopy(tokenizer)(prompt).input_ids), most or tokenizer.model_max_length)
-            for name, tokenizer in self._pipeline.components.items()
-            if name.startswith("tokenizer") and tokenizer is not None
-        ]
+        with self._counting:
+            readers = [
+                (len(tokenizer(prompt).input_ids), most or tokenizer.model_max_length)
+                for tokenizer in self._tokenizers
+            ]
         if readers and all(tokens > limit for tokens, limit in readers):
             raise InvalidInputError(
                 "can't use this text: it has {} tokens, and the model reads {}".format(*readers[-1])
