@@ -10,7 +10,9 @@ RUN pip install ${TORCH_INDEX_URL:+--index-url "$TORCH_INDEX_URL"} torch torchvi
 COPY README.md LICENSE hatch_build.py ./
 COPY src src
 COPY services services
-RUN pip install .
+# `diffusers` lets it serve diffusion models.
+ARG EXTRAS=""
+RUN pip install ".${EXTRAS:+[$EXTRAS]}"
 
 FROM python:3.12-slim
 ENV PATH=/opt/pbig/bin:$PATH PBIG_HOME=/mnt/home PBIG_HOST=0.0.0.0

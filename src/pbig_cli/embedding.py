@@ -11,7 +11,6 @@ from pbig.models.settings import PretrainedSettings
 from pbig.runtime.progress import reporting
 from pbig.runtime.settings import load_settings
 
-DEFAULT_SAMPLES = ENOUGH_SAMPLES
 EmbeddingOption = Annotated[
     bool, typer.Option(help="Learn a perceptual embedding, so that searches need fewer answers.")
 ]
@@ -40,7 +39,7 @@ def warn(text: str) -> None:
 
 
 def learn_missing_embedding(
-    catalog: Catalog, version: str, samples: int | None, seconds: float | None = None
+    catalog: Catalog, version: str, samples: int | None, seconds: float | None
 ) -> None:
     from pbig.models.adding import ship_missing_embedding
     from pbig.runtime.compute import best_device

@@ -13,14 +13,15 @@ from pbig.artifacts import layout
 from pbig.artifacts.store import open_artifacts
 from pbig.errors import InvalidInputError, explain
 from pbig.models.catalog import check_name
+from pbig.models.perception.recipe import DEFAULT_SECONDS
 from pbig.models.settings import PretrainedSettings
 from pbig.runtime.progress import reporting
 from pbig.runtime.settings import load_settings
 from pbig.training.recipe import DEFAULT_TEXT_ENCODER, TrainingRecipe, Wanted
 from pbig_cli.embedding import (
-    DEFAULT_SAMPLES,
     EmbeddingOption,
     SamplesOption,
+    SecondsOption,
     learn_missing_embedding,
 )
 from pbig_cli.jobs import submit
@@ -73,7 +74,8 @@ def train(
     credit: Annotated[str, typer.Option(help="Whose pictures they are, and the licence.")] = "",
     threads: Annotated[int | None, typer.Option(min=1, help="CPU threads.")] = None,
     embedding: EmbeddingOption = True,
-    embedding_samples: SamplesOption = DEFAULT_SAMPLES,
+    embedding_seconds: SecondsOption = None,
+    embedding_samples: SamplesOption = None,
     worker: Annotated[
         bool, typer.Option("--worker", help="Train on a worker that shares PBIG_HOME.")
     ] = False,
@@ -127,11 +129,10 @@ def train(
     _describe(dataset, notes)
     if worker:
         artifacts.publish(layout.dataset(dataset.id), (parent / dataset.id).iterdir())
-        job = {
-            "kind": "train",
-            "dataset": dataset.id,
-            "embedding_samples": embedding_samples if embedding else None,
-        }
+        job: dict[str, object] = {"kind": "train", "dataset": dataset.id}
+        if embedding:
+            seconds = embedding_seconds or (None if embedding_samples else DEFAULT_SECONDS)
+            job |= {"embedding_samples": embedding_samples, "embedding_seconds": seconds}
         submit(recipe.model_dump() | job, True, url)
         return
     try:
@@ -139,7 +140,7 @@ def train(
     finally:
         shutil.rmtree(parent / dataset.id)
     if embedding:
-        learn_missing_embedding(open_catalog(), version, embedding_samples)
+        learn_missing_embedding(open_catalog(), version, embedding_samples, embedding_seconds)
 
 
 def _describe(dataset: "Dataset", notes: list[str]) -> None:

@@ -55,7 +55,9 @@ def _convert(name: str, found: Path | Source, built: Path, options: Options) -> 
     about = {"name": name, "description": options.description or "", "credit": options.credit or ""}
     manifest = imported.manifest.model_copy(update=about)
     card = model_card(manifest, f"{imported.origin}, read from `{read_from.name}`.")
-    write_folder(built, manifest, imported.networks, card, imported.files)
+    write_folder(built, manifest, imported.networks, card)
+    for stored, file in imported.files.items():  # Storing the folder makes the only copy.
+        (built / stored).symlink_to(file.resolve())
     return imported.origin
 
 

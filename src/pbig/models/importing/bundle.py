@@ -4,19 +4,17 @@ No network is loaded here, and no code is run. Of a folder or a repository, only
 import needs are taken.
 """
 
-import json
 from dataclasses import dataclass, replace
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import Any
 
 from pydantic import TypeAdapter
 
-from pbig.errors import InvalidInputError
 from pbig.models.conditions import text_encoder_files
-from pbig.models.diffusion.loading import INDEX, components
+from pbig.models.diffusion.loading import INDEX
 from pbig.models.folder import MANIFEST
 from pbig.models.importing import code_files, onnx_files
-from pbig.models.importing.diffusers import _files_of
+from pbig.models.importing.diffusers import pipeline_files
 from pbig.models.importing.options import Options
 from pbig.models.importing.sources import Source, locate
 from pbig.runtime.files import finished_files
@@ -84,16 +82,8 @@ def _whole_model(source: Source, options: Options) -> _Files:
     if MANIFEST in source.names:
         replace(source, fetch=fetch).model_folder()
     elif INDEX in source.names:
-        try:
-            index = dict(json.loads(fetch(INDEX).read_bytes()))
-        except (ValueError, TypeError) as error:
-            raise InvalidInputError(f"{INDEX} is no JSON object: {error}") from error
-        for component in components(index):
-            for name in _files_of(component, source.names).values():
-                fetch(name)
-        for name in source.names:
-            if options.trust and PurePosixPath(name).suffix == ".py":
-                fetch(name)
+        for name in pipeline_files(source, options)[0].values():
+            fetch(name)
     return fetched
 
 

@@ -28,7 +28,8 @@ _WEIGHTS = re.compile(
 _VARIANTS = ("fp16", "bf16", None)  # Half the size to download, hash and store.
 
 
-def import_pipeline(source: Source, scratch: Path, options: Options) -> Imported:
+def pipeline_files(source: Source, options: Options) -> tuple[dict[str, str], list[str], set[str]]:
+    """The files to take by their new paths, the modules of its own, and its pickled components."""
     names, fetch = source.names, source.fetch
     options.allow_only("a diffusers pipeline", "steps", "guidance", "size", "description", "credit")
     require_diffusers()
@@ -53,10 +54,14 @@ def import_pipeline(source: Source, scratch: Path, options: Options) -> Imported
     chosen |= {
         name: name for name in names if name.endswith(".py") and PurePosixPath(name).stem in code
     }
+    return chosen, code, pickled
 
+
+def import_pipeline(source: Source, scratch: Path, options: Options) -> Imported:
+    chosen, code, pickled = pipeline_files(source, options)
     (staged := scratch / "pipeline").mkdir()
     for path, name in chosen.items():
-        (staged / stored_name(path)).symlink_to(fetch(name).resolve())
+        (staged / stored_name(path)).symlink_to(source.fetch(name).resolve())
     pipeline = load_files(staged.iterdir(), bool(code), best_device(), pickles=bool(pickled))
     for component in pickled:  # No service ever sees a pickle.
         for file in staged.glob(stored_name(f"{component}/*.bin*")):
