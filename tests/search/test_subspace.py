@@ -63,9 +63,9 @@ def test_it_gets_nearer_than_the_best_of_as_many_random_pictures(space):
     model, found, best = Blur(space), [], []
     targets = blurred(torch.randn(6, 3, 32, 32, generator=torch.Generator().manual_seed(0)))
     for seed, target in enumerate(targets):
-        search = play(pbig.Search(model, seed=seed), target, 15)
+        search = play(pbig.Search(model, seed=seed), target, 20)
         found.append(distances([search.estimate.image], target)[0])
-        best.append(distances(model.sample(60, seed=seed), target).min())
+        best.append(distances(model.sample(80, seed=seed), target).min())
         assert search.nbytes < 2 << 20
     assert np.mean(found) < 0.85 * np.mean(best)
 
@@ -76,6 +76,15 @@ def test_each_query_adds_directions_that_no_earlier_picture_had():
         before = np.linalg.matrix_rank(shown, 0.5) if len(shown) else 0
         shown = np.vstack([shown, search.ask().latents])
         assert np.linalg.matrix_rank(shown, 0.5) >= before + 3
+        search.tell(search.ask(), 0)
+
+
+def test_no_band_of_a_picture_that_is_shown_is_washed_out():
+    search = pbig.Search(Blur(DIFFUSION), seed=0)
+    for _ in range(6):
+        shown = np.vstack([search.ask().latents, search.estimate.latent])
+        for band in np.hsplit(shown, [12, 48, 192])[1:]:
+            assert np.sqrt(np.square(band).mean(1)).min() > 0.84
         search.tell(search.ask(), 0)
 
 

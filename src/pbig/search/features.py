@@ -14,10 +14,10 @@ from pbig.search.space import Latents, rounded
 _SIDE, _GRID = 32, 8
 # In order, each kind's number of values, and its share of a squared distance.
 TERMS = {
-    "lightness": (_GRID**2, 0.23),
-    "colour": (3 * _GRID**2, 0.46),
-    "contrast": (_GRID**2, 0.12),
-    "colour contrast": (_GRID**2, 0.19),
+    "lightness": (_GRID**2, 0.17),
+    "colour": (3 * _GRID**2, 0.35),
+    "contrast": (_GRID**2, 0.19),
+    "colour contrast": (_GRID**2, 0.29),
 }
 FEATURES = sum(size for size, _ in TERMS.values())
 # A search goes by this many of its latest answers, so earlier ones need no features.

@@ -30,6 +30,9 @@ MAX_DIM, LARGEST_LEARNED = 4096, 1024
 # The least length of a latent that is shown, as a share of a typical one's. Shorter ones give
 # washed-out pictures.
 SHORTEST = 0.7
+# Where bands of frequencies end, and the least and most root mean square of each. The last two
+# are for the remaining frequencies and for the seeds.
+_BAND_ENDS, _BAND_SPREADS = (3, 12, 48), ((0, 3), (0.6, 1.3), (0.85, 1.3), (0.95, 1.3), (1, 1))
 # Pass this as the serialisation context to get stored latents as lists of numbers.
 READABLE = "readable"
 _FEWEST_ELIDED = 64
@@ -207,14 +210,16 @@ class SearchSpace(BaseModel):
     def project(self, latents: Latents, shortest: float = 1) -> Latents:
         """Moves latents into the prior's typical set, where the generator draws well.
 
-        In a shell, noise may stay as short as the share `shortest` of the radius. Frequencies are
-        a small part of a diffusion model's noise, so they may be as short as they like.
+        In a shell, noise may stay as short as the share `shortest` of the radius. A diffusion
+        model's noise needs the usual energy in each band of frequencies, or its picture is flat.
         """
         latents = latents.copy()
         if self.frequencies:
-            low, seeds = np.hsplit(latents[:, : self.noise_dim], [self.frequencies])
-            low /= _spread(low).clip(1)
-            seeds /= _spread(seeds).clip(1e-12)
+            ends = [*(min(end, self.frequencies) for end in _BAND_ENDS), self.frequencies]
+            bands = np.hsplit(latents[:, : self.noise_dim], ends)
+            for band, (least, most) in zip(bands, _BAND_SPREADS, strict=True):
+                spread = np.linalg.norm(band, axis=1, keepdims=True) / max(band.shape[1], 1) ** 0.5
+                band *= spread.clip(least, most) / spread.clip(1e-12)
             return self.snap(latents)
         noise = latents[:, : self.noise_dim]
         length = np.linalg.norm(noise, axis=1, keepdims=True).clip(1e-12)
@@ -235,11 +240,6 @@ class SearchSpace(BaseModel):
                 self._label(attribute, latents[:, block])
             ]
         return latents
-
-
-def _spread(values: Latents) -> Latents:
-    spread: Latents = np.sqrt(np.square(values).mean(1, keepdims=True))
-    return spread
 
 
 @lru_cache(64)

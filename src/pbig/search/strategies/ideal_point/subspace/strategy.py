@@ -25,10 +25,11 @@ from pbig.search.tensors import to_tensor
 _KEPT = 0.75
 # How far they differ in frequencies and in seeds, in the prior's deviations, and after how many
 # answers that has fallen from the first figure to the second.
-_FREQUENCY_REACH, _SEED_REACH, _NARROWING_ANSWERS = (0.77, 0.61), (1.9, 0.9), (0, 15)
-_FIRST_BAND = 67  # About how many frequencies the first query varies. Later ones vary more.
+_FREQUENCY_REACH, _SEED_REACH, _NARROWING_ANSWERS = (0.7, 0.56), (1.1, 0.9), (0, 15)
+_FIRST_BAND = 90  # About how many frequencies the first query varies. Later ones vary more.
 _STEPS, _RATE, _MOMENTUM, _FLATTEST = 20, 0.42, 0.6, 0.02
-_TYPICALITY = 0.001  # The cost of a frequency's square, which keeps the noise likely.
+_CARICATURE = 1.3  # The nearest picture alone is bland, so the aim lies beyond the target.
+_TYPICALITY = 0.0008  # The cost of a frequency's square, which keeps the noise likely.
 _START_WEIGHT, _ALTERNATIVES, _SLIDERS, _SLIDER_DEVIATIONS = 0.7, 4, 3, 2
 
 
@@ -71,9 +72,9 @@ class SubspaceStrategy(Strategy):
         return Refinements(ends[:_ALTERNATIVES], sliders)
 
     def _first(self) -> Latents:
-        """A plain picture: its frequencies are the prior's mean."""
+        """A plain picture: its frequencies are as weak as they may be."""
         latents = self._space.sample(1, Stream.INITIALISE.rng(self._inputs.seed))
-        latents[:, : self._space.frequencies] = 0
+        latents[:, : self._space.frequencies] *= 0.01
         first: Latents = self._space.project(latents)[0]
         return first
 
@@ -89,7 +90,7 @@ class SubspaceStrategy(Strategy):
 
     def _latent_for(self, features: Tensor, surrogate: Surrogate, last: Latents) -> Latents:
         """Descends from the last estimate and from the nearest picture, and takes the better."""
-        space, aim = self._space, features / (1 - self._inputs.settings.caricature)
+        space, aim = self._space, _CARICATURE * features
 
         def cost(latents: Tensor) -> Tensor:
             predicted, error = surrogate.predict(latents)
@@ -124,5 +125,7 @@ class SubspaceStrategy(Strategy):
         fresh = (fresh - fresh.mean(0)) / (1 - 1 / turn.choices) ** 0.5
         latents = space.around(estimate, turn.choices, 0, 3 / (3 + answers), turn.rng)
         latents[:, :low] *= _KEPT
+        if turn.estimate is None:  # The first query leans no way.
+            latents[:, : low // 4] = 0
         latents[:, : space.noise_dim] += reach * fresh
         return space.project(latents)

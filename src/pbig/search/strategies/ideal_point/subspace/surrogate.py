@@ -11,11 +11,11 @@ from pbig.search.features import TERMS
 from pbig.search.space import SearchSpace
 
 # A frequency's weight is (its rank + offset) ** -power.
-_OFFSET, _POWER = 8, 1.35
+_OFFSET, _POWER = 8, 1.25
 # The shares of the metric that the seeds may have. The pictures say which fits this model.
 _SEED_SHARES = (0.03, 0.1, 0.3, 0.6, 0.9)
 _ATTRIBUTE_WEIGHT = 0.25
-_ROUGH, _LENGTH, _NUGGET = 0.3, 0.85, 0.05
+_ROUGH, _LENGTH, _NUGGET = 0.4, 0.85, 0.05
 _VARIANCE = 1 + _ROUGH + _NUGGET  # The kernel's, at a typical latent.
 
 
