@@ -94,21 +94,28 @@ def test_a_step_on_cuda_is_the_step_on_a_cpu(faces, strategy):
     np.testing.assert_allclose(estimate("cuda"), estimate("cpu"), atol=0.1)
 
 
+def test_a_plan_for_a_gpu_covers_what_an_h100_reserved(tmp_path):
+    folder = large_models.stylegan2(tmp_path / "net", (512,) * 5 + (256, 128, 64, 32))
+    plan = plan_for(folder, count_footprint(folder), Limits(8 * GIB, 80 * GIB))
+    assert plan.batches.pictures == 8
+    assert (plan.resident + plan.working("pixels", 8))[1] > 9_776_922_624
+
+
 @needs_cuda
 def test_a_large_models_graphs_share_memory_within_its_plan(tmp_path):
     folder = large_models.stylegan2(tmp_path / "net", (512,) * 5 + (256, 128, 64, 32))
     plan = plan_for(folder, count_footprint(folder), Limits(8 * GIB, 64 * GIB))
-    assert plan.batches.pictures == 8
+    assert plan.batches.pictures == 4
     torch.cuda.empty_cache()
     before = torch.cuda.memory_reserved()
     model, reserved = FolderModel(folder, best_device("cuda"), plan.batches), []
-    latents = inputs(model, 8)[0]
-    for size in (8, 4, 2, 1):
+    latents = inputs(model, 4)[0]
+    for size in (4, 2, 1):
         pixels = model.generate(latents[:size])
         torch.cuda.empty_cache()
         reserved.append(torch.cuda.memory_reserved() - before)
-    assert reserved[-1] - reserved[0] < plan.footprint.picture, reserved  # Unshared, 7 times that.
-    assert reserved[-1] < (plan.resident + plan.working("pixels", 8))[1], reserved
+    assert reserved[-1] - reserved[0] < plan.footprint.picture, reserved  # Unshared, thrice that.
+    assert reserved[-1] < (plan.resident + plan.working("pixels", 4))[1], reserved
     assert np.abs(model.generate(latents)[0].astype(int) - pixels[0]).mean() < 0.5
 
 

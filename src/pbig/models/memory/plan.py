@@ -22,7 +22,9 @@ PROCESS = 512 * MIB  # Python, torch and gRPC.
 _CUDA_CONTEXT = GIB
 _GROWTH = 256 * MIB  # Libraries and caches that a process gains as it serves.
 _DIFFUSERS = 128 * MIB  # Those that only a pipeline brings.
-_MARGIN = 1.25  # On a measured peak, for kernels' scratch space and the allocator's gaps.
+# On a measured peak, for kernels' scratch space and the allocator's gaps. On an H100, the graphs of
+# a StyleGAN2 at 1024 px needed 1.5.
+_MARGINS = {"cpu": 1.25, "cuda": 1.6}
 # What a projection takes while it learns from a model's samples, and holds while it draws.
 _MATCHING, _SAMPLES = 224 * MIB, 48 * MIB
 _MOST_DESCENTS = 3
@@ -138,16 +140,14 @@ class Plan:
         return drawing.clip(placed(_MATCHING))
 
     def _peak(self, each: int | None, count: int) -> Bytes:
-        return placed(_MARGIN * (each or 0) * count, self.device)
+        return placed(_MARGINS[self.device] * (each or 0) * count, self.device)
 
 
 def plan_for(folder: ModelFolder, footprint: Footprint, limits: Limits) -> Plan:
     """Raises `TooLargeError` unless the model can be loaded, and draw one picture."""
     device, kind = limits.device_for(folder), folder.manifest.architecture.kind
-    libraries, picture = (
-        placed(_DIFFUSERS * (kind == "diffusers")),
-        int(_MARGIN * footprint.picture),
-    )
+    libraries, margin = placed(_DIFFUSERS * (kind == "diffusers")), _MARGINS[device]
+    picture = int(margin * footprint.picture)
     # ONNX Runtime keeps the memory of its largest batch. So do CUDA graphs, beside what it takes to
     # record them.
     graphs = device == "cuda" and not is_opaque(folder)
@@ -162,7 +162,7 @@ def plan_for(folder: ModelFolder, footprint: Footprint, limits: Limits) -> Plan:
     most = limits.gpu // 16 if device == "cuda" else BATCH_BYTES
     pictures = 1 if kind == "diffusers" else batch_within(min(most, spare() // 2), picture)
     resident = resident + placed(keeps * pictures * picture, device)
-    gradient, note = int(_MARGIN * (footprint.gradient or 0)), ""
+    gradient, note = int(margin * (footprint.gradient or 0)), ""
     if folder.has_discriminator:
         if gradient and footprint.discriminator + max(gradient, pictures * picture) <= spare():
             resident = resident + placed(footprint.discriminator, device)
@@ -170,7 +170,7 @@ def plan_for(folder: ModelFolder, footprint: Footprint, limits: Limits) -> Plan:
             folder = replace(folder, without_discriminator=True)
             need = f"{amount(gradient)}, more" if gradient else "more"
             note = f"its discriminator is left out, since that needs {need} than a generator has"
-    descent = int(_MARGIN * (footprint.descent or 0))
+    descent = int(margin * (footprint.descent or 0))
     descents = min(max(spare() - _SAMPLES, 0) // descent, _MOST_DESCENTS) if descent else 0
     gradients = batch_within(min(most, spare()), gradient or 1)
     batches = Batches(pictures, gradients, min(descents, batch_within(most, descent or 1)))
