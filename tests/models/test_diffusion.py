@@ -1,6 +1,7 @@
 """Diffusers pipelines, as a folder, a repository or an object."""
 
 import json
+import os
 import shutil
 
 import numpy as np
@@ -180,6 +181,15 @@ def test_a_repository_gives_only_one_set_of_weights(add, saved, monkeypatch, sha
     assert all("fp16" in name or "config" in name or "model_index" in name for name in fetched)
     direct = pbig.Model.from_pipeline(pipeline.to(torch.float32), steps=1)
     np.testing.assert_array_equal(pictures(model), pictures(direct))
+
+
+def test_weights_that_no_generator_could_hold_are_refused_unread(add, saved, monkeypatch):
+    monkeypatch.setenv("PBIG_GENERATOR_MEGABYTES", "3072")
+    monkeypatch.setenv("PBIG_DEVICE", "cpu")
+    folder = saved(pipelines.unconditional())
+    os.truncate(next(folder.glob("unet/*.safetensors")), 4 << 30)
+    with pytest.raises(InvalidInputError, match=r"needs 4\.0 GiB of memory for its weights"):
+        add(folder, steps=1)
 
 
 def test_the_earliest_layout_has_no_folders(add, saved):

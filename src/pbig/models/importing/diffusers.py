@@ -16,8 +16,10 @@ from pbig.models.diffusion.loading import (
 from pbig.models.diffusion.pipeline_model import PipelineModel
 from pbig.models.importing.options import Imported, Options
 from pbig.models.importing.sources import Source
+from pbig.models.memory.plan import Limits, MemorySettings, placed
 from pbig.models.weights import Networks
 from pbig.runtime.compute import best_device
+from pbig.runtime.settings import load_settings
 
 _SETTINGS = {".json", ".txt", ".model", ".jinja"}
 # Such as `model.safetensors`, `model.fp16-00001-of-00002.bin` or `model.bin.index.fp16.json`.
@@ -62,7 +64,11 @@ def import_pipeline(source: Source, scratch: Path, options: Options) -> Imported
     (staged := scratch / "pipeline").mkdir()
     for path, name in chosen.items():
         (staged / stored_name(path)).symlink_to(source.fetch(name).resolve())
-    pipeline = load_files(staged.iterdir(), bool(code), best_device(), pickles=bool(pickled))
+    limits, size = Limits.serving(), sum(file.stat().st_size for file in staged.iterdir())
+    # In half precision, weights take at least half of their files.
+    limits.require(placed(size // 2, "cuda") if limits.gpu else placed(size), "for its weights")
+    device = best_device(load_settings(MemorySettings).device)
+    pipeline = load_files(staged.iterdir(), bool(code), device, pickles=bool(pickled))
     for component in pickled:  # No service ever sees a pickle.
         for file in staged.glob(stored_name(f"{component}/*.bin*")):
             file.unlink()
