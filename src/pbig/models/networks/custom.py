@@ -136,8 +136,8 @@ def _why(error: BaseException) -> str:
         )
     if isinstance(error, ModuleNotFoundError):
         return (
-            f"it needs the module {error.name}. Install that wherever pbig runs, or if it is your "
-            "own, give --code as the folder that it is imported from"
+            f"it needs the module {error.name} ({error}). Install that wherever pbig runs, or if "
+            "it is your own, give --code as the folder that it is imported from"
         )
     if isinstance(error, FileNotFoundError):
         return f"it opens {Path(str(error.filename)).name}, and only Python files go with a model"
