@@ -69,7 +69,7 @@ def convert(state: StateDict, critic: StateDict | None, options: Options) -> Imp
     with torch.random.fork_rng([]):
         torch.manual_seed(0)
         networks = build(manifest, Path())
-        probes = torch.randn(8, manifest.noise_dim)
+        probes = torch.randn(4, manifest.noise_dim)  # As many as a group has in training.
     # Some checkpoints have no noise inputs stored, and then keep the seeded ones.
     noises = {k: v for k, v in networks.generator.state_dict().items() if k.startswith("noises.")}
     state = noises | state | whitening.state_dict(prefix="unwhiten.")
