@@ -140,8 +140,9 @@ class Synthesis(nn.Module):
         self.enlarge = _Smooth(colours, 4)
 
     def draw(self, styles: Tensor) -> Tensor:
-        noise = self.noises.buffers()
-        x = self.conv1(self.input["input"].expand(len(styles), -1, -1, -1), styles, next(noise))
+        noise, start = self.noises.buffers(), self.input["input"].expand(len(styles), -1, -1, -1)
+        # Every later map keeps this layout, in which convolutions needn't reorder it.
+        x = self.conv1(start.contiguous(memory_format=torch.channels_last), styles, next(noise))
         images: Tensor = self.to_rgb1(x, styles)
         for i, to_colours in enumerate(self.to_rgbs):
             for layer in (self.convs[2 * i], self.convs[2 * i + 1]):
@@ -219,7 +220,7 @@ class Discriminator(nn.Module):
         return (maps.var(0, correction=0) + 1e-8).sqrt().mean()
 
     def forward(self, images: Tensor, labels: Tensor, code: Tensor) -> Tensor:
-        maps = self.convs(images)
+        maps = self.convs(images.contiguous(memory_format=torch.channels_last))
         spread = self.spread_of(maps) if self.training else self.spread
         maps = self.final_conv(torch.cat([maps, spread.expand(len(maps), 1, 4, 4)], 1))
         hidden, last = self.final_linear
