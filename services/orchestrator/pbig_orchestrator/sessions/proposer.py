@@ -9,7 +9,7 @@ from PIL import Image
 
 from pbig.rpc.clients import RewardClient, Step
 from pbig.rpc.codec import encode_tensor
-from pbig.search.features import features_of
+from pbig.search.features import REMEMBERED_ANSWERS, features_of
 from pbig.search.learned import pinned
 from pbig.search.questions import Observation
 from pbig.search.registry import find_strategy
@@ -51,8 +51,8 @@ class Proposer:
         step = step_of(session)
         if not find_strategy(session.created.strategy).takes_features(session.space):
             return step
-        history = [await self._perceived(session, told) for told in session.history]
-        return replace(step, history=history)
+        recent = session.history[-REMEMBERED_ANSWERS:]
+        return replace(step, history=[await self._perceived(session, told) for told in recent])
 
     async def _perceived(self, session: Session, told: Observation) -> Observation:
         """The log lacks only the newest answer's features, and its pictures are still cached."""
