@@ -71,7 +71,8 @@ def report_problems(app: FastAPI) -> None:
             log_failure("a request failed", error)
         if isinstance(error, SessionConflictError):
             return problem(409, str(error), view=view(error.session, app.state.backends.links))
-        return problem(_STATUSES.get(type(error), 500), str(error))
+        statuses = (status for kind, status in _STATUSES.items() if isinstance(error, kind))
+        return problem(next(statuses, 500), str(error))
 
     @app.exception_handler(HTTPException)
     async def routing(request: Request, error: HTTPException) -> Response:
