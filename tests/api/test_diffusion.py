@@ -54,9 +54,13 @@ def test_a_session_can_be_fine_tuned(http, offer, folder):
     assert [len(event["features"]) for event in session.events("shown")] == [0, 3, steered, 3, 3]
 
 
-def test_a_session_needs_a_prompt(http, offer, folder):
-    reply = http.post("/v1/sessions", json={"model": offer(folder)})
-    assert_problem(reply, 422, "draws from a prompt")
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [(None, "draws from a prompt"), ("a" * 80, "82 tokens, and the model reads 77")],
+)
+def test_a_session_needs_a_prompt_that_the_model_reads_whole(http, offer, folder, text, cause):
+    reply = http.post("/v1/sessions", json={"model": offer(folder), "condition": {"text": text}})
+    assert_problem(reply, 422, cause)
 
 
 @pytest.mark.parametrize("mode", ["viewed", "shared"])

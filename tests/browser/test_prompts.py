@@ -12,8 +12,9 @@ from tests.support.page import LEFT, PHONE, button, expect_answers, out_of_view,
 
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
-    pipelines.stable_diffusion().save_pretrained(source := tmp_path_factory.mktemp("pipeline"))
-    return import_model("painter", str(source), Options(steps=1), tmp_path_factory.mktemp("s"))[0]
+    pipelines.flux().save_pretrained(source := tmp_path_factory.mktemp("pipeline"))
+    options = Options(steps=1, size=32)
+    return import_model("painter", str(source), options, tmp_path_factory.mktemp("s"))[0]
 
 
 @pytest.fixture

@@ -19,6 +19,7 @@ from pbig.runtime.logs import log_failure
 from pbig.runtime.memory import share_one_heap
 from pbig.search.learned import ARTIFACT_KINDS
 from pbig.search.parts import Parts
+from pbig.search.prompts import LongPromptError
 from pbig.search.space import Latents, SearchSpace
 from pbig.v1 import generator_pb2 as pb
 from pbig.v1 import generator_pb2_grpc
@@ -72,7 +73,10 @@ class GeneratorService(generator_pb2_grpc.GeneratorServiceServicer):
 
     async def Encode(self, request: pb.EncodeRequest, context: object) -> pb.EncodeResponse:
         served = await self._registry.served(request.model_version)
-        return pb.EncodeResponse(code=(await self._space(served, request.condition)).code)
+        try:
+            return pb.EncodeResponse(code=(await self._space(served, request.condition)).code)
+        except LongPromptError as error:
+            return pb.EncodeResponse(refusal=str(error))
 
     async def Warm(self, request: pb.WarmRequest, context: object) -> pb.WarmResponse:
         await self._engine.warm_up(await self._registry.served(request.model_version))

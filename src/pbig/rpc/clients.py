@@ -23,7 +23,7 @@ from pbig.rpc.replicas import Replicas
 from pbig.rpc.tls import TlsSettings
 from pbig.search.learned import ArtifactKind, pinning
 from pbig.search.parts import Parts
-from pbig.search.prompts import prompt_code
+from pbig.search.prompts import LongPromptError
 from pbig.search.questions import Observation
 from pbig.search.registry import find_strategy
 from pbig.search.space import Latents, SearchSpace
@@ -113,8 +113,6 @@ class GeneratorClient:
             return space.require_prompt()
         request = generator_pb2.EncodeRequest(model_version=model.version)
         given = await decoding(read_condition, model.conditioning, value)
-        if isinstance(given, str) and space.prompted:  # Its code is its bytes, so no model runs.
-            return space.coded(prompt_code(given)).require_prompt()
         if isinstance(given, str):
             request.condition.text = given
         elif given.ndim == 1:
@@ -122,7 +120,9 @@ class GeneratorClient:
         else:
             request.condition.image = encode_png(given.astype(np.uint8))
         reply = await self._call("Encode", request)
-        return space.coded(codec.decode_code(reply.code, space.code_dim))
+        if reply.refusal:
+            raise LongPromptError(reply.refusal)
+        return space.coded(codec.decode_code(reply.code, space.code_dim)).require_prompt()
 
     async def generate(
         self, version: str, latents: Latents, speculative: bool = False

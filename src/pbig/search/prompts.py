@@ -11,10 +11,14 @@ PROMPT_BYTES = 500
 _UNIT = 64  # A byte over this is exact in float16, and about as large as noise.
 
 
+class LongPromptError(InvalidInputError):
+    """A prompt has more than a latent holds, or than the model reads."""
+
+
 def prompt_code(text: str) -> NDArray[np.float32]:
     """One value for each byte of UTF-8, and then zeros."""
     if len(data := " ".join(text.replace("\0", " ").split()).encode()) > PROMPT_BYTES:
-        raise InvalidInputError(
+        raise LongPromptError(
             f"can't use this text: it has {len(data)} bytes in UTF-8, and the limit is "
             f"{PROMPT_BYTES}"
         )

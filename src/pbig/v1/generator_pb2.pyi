@@ -273,14 +273,18 @@ class EncodeResponse(google.protobuf.message.Message):
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
     CODE_FIELD_NUMBER: builtins.int
+    REFUSAL_FIELD_NUMBER: builtins.int
+    refusal: builtins.str
+    """In place of a code: why a prompt is too long, in words for whoever typed it."""
     @property
     def code(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.float]: ...
     def __init__(
         self,
         *,
         code: collections.abc.Iterable[builtins.float] | None = ...,
+        refusal: builtins.str = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["code", b"code"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["code", b"code", "refusal", b"refusal"]) -> None: ...
 
 global___EncodeResponse = EncodeResponse
 

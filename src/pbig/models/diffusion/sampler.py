@@ -18,7 +18,7 @@ from pbig.models.diffusion.architecture import DiffusersArchitecture
 from pbig.models.diffusion.noise import starting_noise
 from pbig.models.networks.foreign import conventional
 from pbig.models.outputs import require_finite, running
-from pbig.search.prompts import prompt_code, read_prompt
+from pbig.search.prompts import LongPromptError, prompt_code, read_prompt
 from pbig.search.space import Latents
 
 _MOST_DEFAULT_STEPS, _PROMPTS_KEPT = 50, 16
@@ -106,7 +106,7 @@ class Sampler(nn.Module):
                 for tokenizer in self._tokenizers
             ]
         if readers and all(tokens > limit for tokens, limit in readers):
-            raise InvalidInputError(
+            raise LongPromptError(
                 "can't use this text: it has {} tokens, and the model reads {}".format(*readers[-1])
             )
         return code
