@@ -199,7 +199,10 @@ class _Update:
     async def refit(self, state: SharedState, step: Step) -> SharedState:
         """Starts again from the first answer, and from no estimate."""
         began = time.time()
-        state = await self.fold(SharedState(id=state.id, turn=state.turn), step)
+        try:
+            state = await self.fold(SharedState(id=state.id, turn=state.turn), step)
+        except CacheMissError as error:  # It takes several steps, and the replica changed midway.
+            raise UnavailableError("the shared search is catching up") from error
         state.refit_after = time.time() + _REST * (time.time() - began)
         return state
 
