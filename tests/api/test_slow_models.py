@@ -85,7 +85,7 @@ def test_a_slow_queue_turns_away_only_its_own_newcomers(slow, start_orchestrator
             assert Session(http).answer(0)["answers"] == 1
 
 
-def test_the_client_waits_beyond_its_patience_for_a_picture(slow, orchestrator, monkeypatch):
+def test_the_client_waits_beyond_its_patience_for_a_picture(slow, orchestrator, http, monkeypatch):
     monkeypatch.setattr(client, "_SECONDS", 0.3)
     asked = 'pbig_images_total{source="ordered"}'
     with client.Client(orchestrator.url, patience=0) as pbig, ThreadPoolExecutor(1) as pool:
@@ -94,6 +94,8 @@ def test_the_client_waits_beyond_its_patience_for_a_picture(slow, orchestrator, 
             picture = pool.submit(pbig.image, session.view.query.images[0], 256)
             eventually(lambda: picture.done() or orchestrator.metric(asked) >= before + 3)
         assert Image.open(io.BytesIO(picture.result())).width == 256
+        # It would go on to draw ahead, which later tests count.
+        assert http.delete(f"/v1/sessions/{session.view.id}").is_success
 
 
 def test_the_next_screen_is_drawn_while_the_person_thinks(slow, http, orchestrator):
