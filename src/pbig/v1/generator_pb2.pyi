@@ -109,9 +109,12 @@ class GenerateRequest(google.protobuf.message.Message):
     LATENTS_FIELD_NUMBER: builtins.int
     CONDITION_FIELD_NUMBER: builtins.int
     SPECULATIVE_FIELD_NUMBER: builtins.int
+    PREVIEWS_FIELD_NUMBER: builtins.int
     model_version: builtins.str
     speculative: builtins.bool
     """Nobody waits for these pictures yet, so each is drawn only while no other is waiting."""
+    previews: builtins.bool
+    """Asks for JPEG files, to be looked at and not kept. They cost less to draw, encode and send."""
     @property
     def latents(self) -> pbig.v1.common_pb2.Tensor:
         """[n, dim], with n from 1 to 64."""
@@ -127,9 +130,10 @@ class GenerateRequest(google.protobuf.message.Message):
         latents: pbig.v1.common_pb2.Tensor | None = ...,
         condition: pbig.v1.common_pb2.Condition | None = ...,
         speculative: builtins.bool = ...,
+        previews: builtins.bool = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["condition", b"condition", "latents", b"latents"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["condition", b"condition", "latents", b"latents", "model_version", b"model_version", "speculative", b"speculative"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["condition", b"condition", "latents", b"latents", "model_version", b"model_version", "previews", b"previews", "speculative", b"speculative"]) -> None: ...
 
 global___GenerateRequest = GenerateRequest
 
@@ -140,7 +144,7 @@ class GenerateResponse(google.protobuf.message.Message):
     IMAGES_FIELD_NUMBER: builtins.int
     @property
     def images(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.bytes]:
-        """One PNG for each latent."""
+        """One file for each latent: a PNG, or a JPEG for a preview."""
 
     def __init__(
         self,
