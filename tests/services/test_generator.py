@@ -1,8 +1,11 @@
 """The generator service, over real gRPC."""
 
+import io
+
 import grpc
 import numpy as np
 import pytest
+from PIL import Image
 
 from pbig.rpc.codec import decode_tensor, encode_tensor
 from pbig.v1 import common_pb2, generator_pb2_grpc
@@ -40,6 +43,13 @@ def test_concurrent_requests_share_batches_and_bad_ones_fail_alone(stub, generat
             assert np.abs(decode_png(call.result().images[0]) - expected).max() <= 1
     assert generator.metric("pbig_batch_size_sum") - rows == 21
     assert generator.metric("pbig_batch_size_count") - batches < 21
+
+
+def test_previews_are_jpeg_files_of_the_same_pictures(stub, faces, latents):
+    images = stub.Generate(request(faces, latents[:5], previews=True)).images
+    for image, exact in zip(images, faces.generate(latents[:5]), strict=True):
+        preview = Image.open(io.BytesIO(image), formats=["JPEG"])
+        assert np.sqrt(np.square(np.asarray(preview, float) - exact).mean()) < 5
 
 
 def test_a_condition_overrides_the_latent(stub, faces, latents):

@@ -19,7 +19,7 @@ from pbig.errors import InvalidInputError, UnavailableError
 from pbig.models.catalog import Catalog
 from pbig.models.condition_input import Given
 from pbig.models.folder_model import FolderModel
-from pbig.models.images import Pixels, encode_png
+from pbig.models.images import Pixels, encode_jpeg, encode_png
 from pbig.models.memory.footprint import is_opaque
 from pbig.models.memory.plan import Limits, placed
 from pbig.models.projection import project, require_projectable
@@ -33,7 +33,7 @@ from pbig_generator.registry import Registry, Served
 from pbig_generator.settings import GeneratorSettings
 from pbig_generator.shared_pictures import Lane, SharedPictures
 
-_MOST_PROJECTIONS, _MOST_PNG_WRITERS = 4, 16
+_MOST_PROJECTIONS, _MOST_WRITERS = 4, 16
 _BATCH_SECONDS = 1  # About the longest that a newcomer waits for a fast model's batch.
 _SMALL_SIDE = 64  # A whole backlog of pictures up to this size takes a few megabytes.
 _ENCODING = placed(16 * MIB)
@@ -52,25 +52,27 @@ class Engine:
         # Of the memory for replies, half is for pictures that people wait for. An eighth each is
         # for speculative ones, for finished ones, and for two copies of the reply being sent.
         self._eighth, self._replies = self._limits.replies // 8, Counter[bool]()
-        self._shared = SharedPictures(self._batcher, self._encode_pngs, self._eighth)
+        self._shared = SharedPictures(self._batcher, self._eighth)
         # More of these than there are spare cores would take turns away from the batches.
         spare = (os.cpu_count() or 1) - settings.torch_threads
-        self._png_writers = ThreadPoolExecutor(max(min(spare, _MOST_PNG_WRITERS), 1), "png")
+        self._writers = ThreadPoolExecutor(max(min(spare, _MOST_WRITERS), 1), "writer")
         # A projection takes seconds, which no batch should wait for. Slow models have their own.
         self._projectors = {slow: _Projector(settings.torch_threads) for slow in (False, True)}
         self._encoder = torch_executor(1, settings.torch_threads)
 
     async def generate(
-        self, served: Served, latents: Latents, speculative: bool = False
+        self, served: Served, latents: Latents, speculative: bool = False, previews: bool = False
     ) -> list[bytes]:
         with (
             self._replying(served, len(latents), speculative),
             self._load.holding(0 if speculative else len(latents)),
         ):
             if served.is_slow:
-                return await self._shared.generate(served, latents, speculative)
-            pictures = await self._batcher.submit((served, "pixels"), list(latents), speculative)
-            return await self._encode_pngs(pictures)
+                pictures = await self._shared.generate(served, latents, speculative)
+            else:
+                lane: Lane = (served, "pixels")
+                pictures = await self._batcher.submit(lane, list(latents), speculative)
+            return await self._files(pictures, previews)
 
     async def warm_up(self, served: Served) -> None:
         """Draws, so that the model's speed is known and nobody waits for a first picture.
@@ -86,7 +88,7 @@ class Engine:
                 await self.models.run(plan, plan.working("pixels", 1 << size), draw)
         await self._batcher.submit(lane, latents[:1])
         if served.seconds_per_picture < 2 * _BATCH_SECONDS:
-            await self._encode_pngs(await self._batcher.submit(lane, latents[:1]))
+            await self._files(await self._batcher.submit(lane, latents[:1]), previews=False)
         if plan.folder.has_discriminator and not served.is_slow:
             await self.discriminate(served, latents[0][None], with_gradient=True)
 
@@ -162,14 +164,14 @@ class Engine:
         working = served.plan.working(output, len(rows))
         return await self.models.run(served.plan, working, work, quick=not served.is_slow)
 
-    async def _encode_pngs(self, pictures: list[Pixels]) -> list[bytes]:
+    async def _files(self, pictures: list[Pixels], previews: bool) -> list[bytes]:
         """Large pictures go one by one, so that another request's needn't wait for all of them."""
-        loop, pngs = asyncio.get_running_loop(), list[bytes]()
+        loop, files = asyncio.get_running_loop(), list[bytes]()
         step = max(MIB // pictures[0].nbytes, 1)
         for start in range(0, len(pictures), step):
-            part = map(encode_png, pictures[start : start + step])
-            pngs += await loop.run_in_executor(self._png_writers, list, part)
-        return pngs
+            part = map(encode_jpeg if previews else encode_png, pictures[start : start + step])
+            files += await loop.run_in_executor(self._writers, list, part)
+        return files
 
 
 class _Projector:

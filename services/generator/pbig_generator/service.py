@@ -46,7 +46,7 @@ class GeneratorService(generator_pb2_grpc.GeneratorServiceServicer):
     async def Generate(self, request: pb.GenerateRequest, context: object) -> pb.GenerateResponse:
         served = await self._registry.served(request.model_version)
         latents = await self._latents(served, request)
-        images = await self._engine.generate(served, latents, request.speculative)
+        images = await self._engine.generate(served, latents, request.speculative, request.previews)
         return pb.GenerateResponse(images=images)
 
     async def Discriminate(

@@ -1,7 +1,6 @@
 """Draws a slow model's picture once, however many callers ask for it at about the same time."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -21,39 +20,36 @@ _KEEP_SECONDS = 120
 @dataclass(eq=False)
 class _Drawing:
     ticket: Ticket[Latents, Any]
-    png: asyncio.Task[bytes] = field(init=False)
+    pixels: asyncio.Task[Pixels] = field(init=False)
     callers: int = 0
 
 
 class SharedPictures:
-    def __init__(
-        self,
-        batcher: Batcher[Lane, Latents, Any],
-        encode: Callable[[list[Pixels]], Awaitable[list[bytes]]],
-        max_bytes: int,
-    ) -> None:
-        self._batcher, self._encode = batcher, encode
+    def __init__(self, batcher: Batcher[Lane, Latents, Any], max_bytes: int) -> None:
+        self._batcher = batcher
         self._drawings: dict[_Key, _Drawing] = {}
-        self._finished: TTLCache[_Key, bytes] = TTLCache(max_bytes, _KEEP_SECONDS, getsizeof=len)
+        self._finished: TTLCache[_Key, Pixels] = TTLCache(
+            max_bytes, _KEEP_SECONDS, getsizeof=lambda pixels: pixels.nbytes
+        )
 
-    async def generate(self, served: Served, latents: Latents, speculative: bool) -> list[bytes]:
+    async def generate(self, served: Served, latents: Latents, speculative: bool) -> list[Pixels]:
         lane: Lane = (served, "pixels")
         keys = [(served.plan.folder.version, latent.tobytes()) for latent in latents]
-        found = {key: png for key in keys if (png := self._finished.get(key))}
+        found = {key: kept for key in keys if (kept := self._finished.get(key)) is not None}
         wanted = {key: row for key, row in zip(keys, latents, strict=True) if key not in found}
         rows = [d.ticket if (d := self._drawings.get(key)) else row for key, row in wanted.items()]
         for key, ticket in zip(wanted, self._batcher.enqueue(lane, rows, speculative), strict=True):
             if key not in self._drawings:
                 self._drawings[key] = drawing = _Drawing(ticket)
-                drawing.png = asyncio.create_task(self._finish(key, drawing))
+                drawing.pixels = asyncio.create_task(self._finish(key, drawing))
             self._drawings[key].callers += 1
         drawings = {key: self._drawings[key] for key in wanted}
         try:
-            pngs = await asyncio.gather(*(asyncio.shield(d.png) for d in drawings.values()))
+            drawn = await asyncio.gather(*(asyncio.shield(d.pixels) for d in drawings.values()))
         finally:
             for key, drawing in drawings.items():
                 self._leave(key, drawing)
-        found |= zip(drawings, pngs, strict=True)
+        found |= zip(drawings, drawn, strict=True)
         return [found[key] for key in keys]
 
     def _leave(self, key: _Key, drawing: _Drawing) -> None:
@@ -63,12 +59,12 @@ class SharedPictures:
             drawing.ticket.result.cancel()
             del self._drawings[key]
 
-    async def _finish(self, key: _Key, drawing: _Drawing) -> bytes:
+    async def _finish(self, key: _Key, drawing: _Drawing) -> Pixels:
         try:
-            (png,) = await self._encode([await drawing.ticket.result])
+            pixels: Pixels = await drawing.ticket.result
         finally:
             if self._drawings.get(key) is drawing:
                 del self._drawings[key]
-        if len(png) <= self._finished.maxsize:
-            self._finished[key] = png
-        return png
+        if pixels.nbytes <= self._finished.maxsize:
+            self._finished[key] = pixels.copy()  # A view would keep its whole batch.
+        return pixels

@@ -1,4 +1,4 @@
-"""Pictures as pixel arrays and as PNG files."""
+"""Pictures as pixel arrays and as files."""
 
 import asyncio
 import io
@@ -125,6 +125,13 @@ def encode_png(pixels: Pixels) -> bytes:
     """Encodes one picture [height, width, 3], with settings that favour speed over size."""
     buffer = io.BytesIO()
     Image.fromarray(pixels).save(buffer, "png", compress_level=1, compress_type=zlib.Z_RLE)
+    return buffer.getvalue()
+
+
+def encode_jpeg(pixels: Pixels) -> bytes:
+    """Encodes a preview. Colour keeps its full resolution, or thin coloured lines would fade."""
+    buffer = io.BytesIO()
+    Image.fromarray(pixels).save(buffer, "jpeg", quality=92, subsampling="4:4:4")
     return buffer.getvalue()
 
 
