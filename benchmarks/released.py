@@ -1,18 +1,17 @@
 """Version 0.2.0's `ideal-point`, with embeddings that its own code learns, as a peer.
 
-Its library is taken from git when it is first needed, and imported under another name.
+Its library is copied, and imported under another name.
 """
 
 import importlib
-import io
 import re
-import subprocess
+import shutil
 import sys
-import tarfile
 from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from release import COMMIT, NAME, released_tree
 from trials import Searcher
 
 from pbig.runtime.compute import CPU
@@ -21,7 +20,7 @@ from pbig.search.registry import register
 from pbig.search.search import Search
 from pbig.search.strategy import Progress, Proposal, ScoredQuery, Strategy, StrategySpec
 
-NAME, COMMIT, PACKAGE = "0.2.0", "ef42361", "pbig_0_2_0"
+PACKAGE = "pbig_0_2_0"
 
 
 def searcher(subject, folder):
@@ -85,12 +84,9 @@ def _install(folder):
     folder.mkdir(parents=True, exist_ok=True)
     with locked(folder / "code.lock"), TemporaryDirectory(dir=folder) as scratch:
         if not (folder / PACKAGE).exists():
-            command = ["git", "-C", Path(__file__).parents[1], "archive", COMMIT, "src/pbig"]
-            archive = subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout
-            with tarfile.open(fileobj=io.BytesIO(archive)) as tar:
-                tar.extractall(scratch, filter="data")
+            shutil.copytree(released_tree() / "src/pbig", Path(scratch, PACKAGE))
             for file in Path(scratch).rglob("*.py"):
                 renamed = re.sub(r"from pbig\b", f"from {PACKAGE}", file.read_text("utf-8"))
                 file.write_text(renamed, "utf-8")
-            Path(scratch, "src/pbig").rename(folder / PACKAGE)
+            Path(scratch, PACKAGE).rename(folder / PACKAGE)
     sys.path.append(str(folder))

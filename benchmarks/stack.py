@@ -11,6 +11,7 @@ from tempfile import TemporaryDirectory
 
 import psutil
 import redis
+from release import released_environment
 
 from pbig.runtime.admin_key import read_admin_key
 
@@ -30,15 +31,21 @@ def running(command, **options):
         process.wait()
 
 
-def pbig(home, *arguments, **options):
+def pbig(home, *arguments, release=False, **options):
+    """Runs the `pbig` command of this checkout, or of the last release."""
     environment = {k: v for k, v in os.environ.items() if not k.startswith("PBIG_")}
     environment |= {"PBIG_HOME": home, "PBIG_LOG_LEVEL": "warning"}
     # A simulated person who takes no time to think is quicker than a session's limits allow.
     environment |= {f"PBIG_{name}_PER_MINUTE": "12000" for name in ("CALLS", "IMAGES")}
+    environment |= released_environment() if release else {}
     return running([sys.executable, "-m", "pbig_cli", *arguments], env=environment, **options)
 
 
 class Stack(ExitStack):
+    def __init__(self, release=False):
+        super().__init__()
+        self.release = release
+
     def __enter__(self):
         super().__enter__()
         # Not in the usual temporary folder, which may be memory, where a sync costs nothing.
@@ -53,7 +60,9 @@ class Stack(ExitStack):
 
         began = time.perf_counter()
         arguments = ["up", "--no-browser", "--port", port, "--redis", redis_url]
-        up = self.enter_context(pbig(home, *arguments, stdout=subprocess.PIPE))
+        up = self.enter_context(
+            pbig(home, *arguments, release=self.release, stdout=subprocess.PIPE)
+        )
         if b"ready" not in up.stdout.readline():
             self.close()
             sys.exit("pbig up didn't start")
