@@ -21,6 +21,7 @@ from pbig.search.registry import BUILT_IN, DEFAULT_STRATEGY, find_strategy
 from pbig.search.strategy import StrategySpec
 from pbig_cli.options import parse_fields
 from pbig_cli.server import Server, UrlOption
+from pbig_cli.startup import loading
 
 _THREADS = min(os.cpu_count() or 1, 4)
 # A run's targets, answers and choices, unless they are given. The exact person's are the paper's.
@@ -106,7 +107,8 @@ def bench(
     if arms and not suite:
         raise InvalidInputError("--arm needs --suite")
 
-    from pbig_cli.bench_run import BenchRun
+    with loading():
+        from pbig_cli.bench_run import BenchRun
 
     run = BenchRun(model, who, judge_weights, out or Path("runs", f"bench-{model}"))
     chosen = run.arms(

@@ -1,37 +1,63 @@
-"""The command tree. Commands import torch only when they run, so that the others start at once."""
+"""The command tree. A command's module is imported only when that command runs."""
 
+import pkgutil
 import sys
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperGroup
 
 import pbig
 from pbig.errors import PbigError
-from pbig_cli import (
-    apps,
-    bench,
-    explore,
-    export,
-    jobs,
-    keys,
-    models,
-    published,
-    releases,
-    report,
-    sample,
-    serve,
-    studies,
-    train,
-    up,
-)
+from pbig_cli.startup import loading
+
+# Each command's function or group, and the first sentence of its help.
+COMMANDS = {
+    "up": ("up:up", "Start everything, and open the page."),
+    "serve": ("serve:serve", "Run one service."),
+    "sample": ("sample:sample", "Write pictures from a model, one PNG each."),
+    "train": ("train:train", "Train a model and add it."),
+    "bench": ("bench:bench", "Measure a strategy with a simulated person."),
+    "export": ("export:export", "Download a study's data, or back everything up."),
+    "import": ("export:restore", "Restore a backup into an empty store and PBIG_HOME."),
+    "models": ("models:app", "Add and list models, and manage their warm starts and embeddings."),
+    "jobs": ("jobs:app", "Queue, follow and cancel background jobs."),
+    "keys": ("keys:app", "Make and revoke API keys, and see to their webhooks."),
+    "apps": ("apps:app", "Give an app's pages its own look and words."),
+    "studies": ("studies:app", "Set up and run crowd studies."),
+    "explore": ("explore:app", "Mix the results of finished sessions."),
+}
+
+
+class _LazyGroup(TyperGroup):
+    """Lists placeholders, and swaps the one that is called for the real command."""
+
+    def resolve_command(self, ctx: Any, args: list[str]) -> tuple[str | None, Any, list[str]]:
+        name, _, rest = super().resolve_command(ctx, args)
+        return name, name and _load(name), rest
+
+
+def _load(name: str) -> Any:
+    with loading():
+        command = pkgutil.resolve_name(f"pbig_cli.{COMMANDS[name][0]}")
+    parent = typer.Typer(rich_markup_mode=None)
+    if isinstance(command, typer.Typer):
+        parent.add_typer(command, name=name)
+    else:
+        parent.command(name)(command)
+    return typer.main.get_group(parent).commands[name]
+
 
 app = typer.Typer(
+    cls=_LazyGroup,
     help="Find the picture that a person has in mind.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+for _name, (_, _summary) in COMMANDS.items():
+    app.command(_name, help=_summary)(lambda: None)
 
 
 def _print_version(wanted: bool) -> None:
@@ -50,27 +76,6 @@ def _options(
     ] = False,
 ) -> None:
     pass
-
-
-app.command()(up.up)
-app.command()(serve.serve)
-for command in (
-    *(releases.warm, releases.promote, releases.revert, releases.retire),
-    *(published.warm_starts, published.embeddings, published.rollback, published.reinstate),
-):
-    models.app.command()(command)
-app.add_typer(models.app, name="models")
-app.command()(sample.sample)
-app.command()(train.train)
-app.command()(bench.bench)
-app.add_typer(jobs.app, name="jobs")
-app.add_typer(keys.app, name="keys")
-app.add_typer(apps.app, name="apps")
-studies.app.command()(report.report)
-app.add_typer(studies.app, name="studies")
-app.add_typer(explore.app, name="explore")
-app.command()(export.export)
-app.command("import")(export.restore)
 
 
 def main() -> None:

@@ -12,7 +12,6 @@ from rich.table import Table
 
 from pbig.artifacts.store import open_artifacts
 from pbig.errors import InvalidInputError
-from pbig.jobs import sources
 from pbig.models.catalog import Catalog, check_name
 from pbig.models.description import conditions_of, sampling_of
 from pbig.models.folder import ModelFolder
@@ -21,7 +20,8 @@ from pbig.models.perception.recipe import EmbeddingRecipe, recipe_of
 from pbig.models.perception.record import samples_of
 from pbig.runtime.progress import reporting
 from pbig.runtime.settings import Settings, load_settings
-from pbig_cli import jobs
+from pbig_cli import published, releases
+from pbig_cli.catalog import open_catalog
 from pbig_cli.embedding import (
     EmbeddingOption,
     SamplesOption,
@@ -30,6 +30,7 @@ from pbig_cli.embedding import (
     warn,
 )
 from pbig_cli.server import Server, UrlOption
+from pbig_cli.startup import loading
 
 if TYPE_CHECKING:
     from pbig.models.importing.options import Options
@@ -39,10 +40,6 @@ app = typer.Typer(
     no_args_is_help=True,
     rich_markup_mode=None,
 )
-
-
-def open_catalog() -> Catalog:
-    return Catalog(load_settings(Settings))
 
 
 def _flag(help: str, *names: str, **more: Any) -> Any:
@@ -103,7 +100,8 @@ def add(
     recipe = recipe_of(samples=embedding_samples, seconds=embedding_seconds)
     if url and not worker:
         raise InvalidInputError("--url is for --worker")
-    from pbig.models.importing.options import Options
+    with loading():
+        from pbig.models.importing.options import Options
 
     options = Options(**{field.name: given[field.name] for field in fields(Options)})
     if worker:
@@ -115,8 +113,9 @@ def add(
 def _add_here(
     name: str, source: str, options: "Options", stage: bool, recipe: EmbeddingRecipe | None
 ) -> None:
-    from pbig.models import adding
-    from pbig.models.importing.add import import_model
+    with loading():
+        from pbig.models import adding
+        from pbig.models.importing.add import import_model
 
     with TemporaryDirectory() as scratch:
         folder, origin = import_model(name, source, options, Path(scratch))
@@ -138,7 +137,9 @@ def _add_on_worker(
     recipe: EmbeddingRecipe | None,
     url: str | None,
 ) -> None:
+    from pbig.jobs import sources
     from pbig.models.importing.bundle import bundle
+    from pbig_cli import jobs
 
     server, artifacts = Server(url), open_artifacts(load_settings(Settings))
     server.call("GET", "/v1/jobs?limit=1")  # Fails now, and not after the upload.
@@ -180,6 +181,13 @@ def list_models() -> None:
             print(f"{name} has version {release.staged[:12]} staged.")
         elif not release.version:
             print(f"{name} is retired.")
+
+
+for command in (
+    *(releases.warm, releases.promote, releases.revert, releases.retire),
+    *(published.warm_starts, published.embeddings, published.rollback, published.reinstate),
+):
+    app.command()(command)
 
 
 def _embedding_of(catalog: Catalog, folder: ModelFolder) -> str:

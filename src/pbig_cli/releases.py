@@ -2,15 +2,14 @@
 
 import asyncio
 
-from pbig.rpc.tls import TlsSettings
-from pbig.runtime.settings import load_settings
-from pbig_cli.models import open_catalog
+from pbig.runtime.settings import Settings, load_settings
+from pbig_cli.catalog import open_catalog
 from pbig_cli.running import running_generator
 
 _WARM_SECONDS = 1800  # Enough to hash and load tens of gigabytes.
 
 
-class _WarmSettings(TlsSettings):
+class _WarmSettings(Settings):
     generator_target: str | None = None
 
 
@@ -20,6 +19,7 @@ def warm(name: str) -> None:
     They are at PBIG_GENERATOR_TARGET. By default that is where `pbig up` or `pbig serve` has one.
     """
     from pbig.rpc.clients import GeneratorClient
+    from pbig.rpc.tls import TlsSettings
     from pbig.v1.generator_pb2 import WarmRequest
 
     catalog, settings = open_catalog(), load_settings(_WarmSettings)
@@ -27,7 +27,7 @@ def warm(name: str) -> None:
     target = settings.generator_target or running_generator(settings.home) or "127.0.0.1:7245"
 
     async def warm_all() -> list[str]:
-        replicas = GeneratorClient(target, settings).replicas
+        replicas = GeneratorClient(target, load_settings(TlsSettings)).replicas
         try:
             return await replicas.call_each(
                 "Warm", WarmRequest(model_version=version), _WARM_SECONDS

@@ -12,8 +12,7 @@ import typer
 
 from pbig.errors import PbigError
 from pbig.runtime.progress import progress_bar
-from pbig_cli.server import Server, UrlOption
-from pbig_cli.studies import study_path
+from pbig_cli.server import Server, UrlOption, study_path
 
 _WORKER_SECONDS = 30  # A worker that is free takes a job well within this.
 _GO_WITHOUT = "For a report without the missing scores, add --no-wait"

@@ -13,9 +13,10 @@ from pbig.models.folder import ModelFolder
 from pbig.models.images import encode_png
 from pbig.runtime.settings import load_settings
 from pbig.search.space import Latents, SearchSpace
+from pbig_cli.catalog import open_catalog
 from pbig_cli.latent_files import LatentFile, explained, read_latents, search_records, select
-from pbig_cli.models import open_catalog
 from pbig_cli.options import parse_pairs
+from pbig_cli.startup import loading
 
 if TYPE_CHECKING:
     from pbig.models.model import Model
@@ -42,9 +43,10 @@ def sample(
     ] = None,
 ) -> None:
     """Write pictures from a model, one PNG each."""
-    from pbig.models.folder_model import FolderModel
-    from pbig.models.memory.plan import MemorySettings
-    from pbig.runtime.compute import best_device
+    with loading():
+        from pbig.models.folder_model import FolderModel
+        from pbig.models.memory.plan import MemorySettings
+        from pbig.runtime.compute import best_device
 
     catalog, device = open_catalog(), best_device(load_settings(MemorySettings).device)
     fixed, wanted = parse_pairs(condition, "--condition"), parse_pairs(where, "--where")

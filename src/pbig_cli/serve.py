@@ -14,6 +14,7 @@ import typer
 from pbig.runtime.logs import configure_logs
 from pbig.runtime.settings import load_settings
 from pbig.runtime.tracing import configure_tracing
+from pbig_cli.startup import loading
 
 _ORPHAN_GRACE_SECONDS = 3
 
@@ -36,7 +37,8 @@ def serve(
     if supervised:
         threading.Thread(target=_stop_with_supervisor, daemon=True).start()
     # Only this service is imported: the orchestrator runs where torch isn't installed.
-    module = importlib.import_module(f"pbig_{service}.service")
+    with loading():
+        module = importlib.import_module(f"pbig_{service}.service")
     kind = getattr(module, f"{service.title()}Settings")
     settings = load_settings(kind, host=host, port=port, metrics_port=metrics_port)
     configure_logs(service, settings.log_level)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any
-from urllib.parse import urlsplit
+from urllib.parse import quote, urlsplit
 
 import httpx
 import typer
@@ -20,6 +20,10 @@ UrlOption = Annotated[
     str | None,
     typer.Option(help="The orchestrator.  [default: PBIG_URL, or http://127.0.0.1:7244]"),
 ]
+
+
+def study_path(id: str) -> str:
+    return f"/v1/studies/{quote(id, safe='')}"
 
 
 class _ClientSettings(Settings):

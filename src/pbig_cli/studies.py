@@ -4,7 +4,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 from urllib.parse import quote
 
 import typer
@@ -12,10 +12,13 @@ from rich.console import Console
 from rich.table import Table
 
 from pbig.errors import InvalidInputError
-from pbig.studies.file import StudyFile
 from pbig.studies.merge_patch import patch_between
-from pbig_cli.server import Server, UrlOption
+from pbig_cli.report import report
+from pbig_cli.server import Server, UrlOption, study_path
 from pbig_cli.study_fields import fields_of, undone_by, with_settings
+
+if TYPE_CHECKING:
+    from pbig.studies.file import StudyFile
 
 app = typer.Typer(help="Set up and run crowd studies.", rich_markup_mode=None)
 
@@ -45,7 +48,7 @@ def create(
     url: UrlOption = None,
 ) -> None:
     """Create a study from a YAML file, and open it."""
-    written, server = StudyFile(file), Server(url)
+    written, server = _read(file), Server(url)
     with _located(written):
         fields = fields_of(written, server, store=True)
         study = server.call("POST", f"/v1/studies?draft={str(draft).lower()}", fields)
@@ -64,7 +67,7 @@ def edit(
     """Change a study to match its YAML file, or change single fields."""
     if not (file or settings):
         raise InvalidInputError("give the study's file, or --set FIELD=VALUE")
-    written, server = StudyFile(file) if file else None, Server(url)
+    written, server = _read(file) if file else None, Server(url)
     old = server.call("GET", study_path(id))
     with _located(written):
         fields = fields_of(written, server, not old["opened_at"]) if written else old["spec"]
@@ -173,8 +176,13 @@ def delete(id: str, yes: _Yes = False, url: UrlOption = None) -> None:
         print("Deleted.")
 
 
-def study_path(id: str) -> str:
-    return f"/v1/studies/{quote(id, safe='')}"
+app.command()(report)
+
+
+def _read(file: Path) -> "StudyFile":
+    from pbig.studies.file import StudyFile  # Checking a study takes NumPy and the strategies.
+
+    return StudyFile(file)
 
 
 def _change(id: str, action: str, url: str | None) -> None:
@@ -182,7 +190,7 @@ def _change(id: str, action: str, url: str | None) -> None:
 
 
 @contextmanager
-def _located(written: StudyFile | None) -> Iterator[None]:
+def _located(written: "StudyFile | None") -> Iterator[None]:
     """Adds the file's line to each fault that the server finds."""
     try:
         yield
@@ -192,7 +200,7 @@ def _located(written: StudyFile | None) -> Iterator[None]:
         raise InvalidInputError("\n".join(map(written.locate, str(error).splitlines()))) from error
 
 
-def _warn(study: dict[str, Any], written: StudyFile | None) -> None:
+def _warn(study: dict[str, Any], written: "StudyFile | None") -> None:
     for warning in study["warnings"]:
         print(f"warning: {written.locate(warning) if written else warning}", file=sys.stderr)
 

@@ -8,8 +8,7 @@ from tempfile import TemporaryDirectory
 
 from pbig.errors import InvalidInputError, PbigError, UnavailableError
 from pbig.runtime.files import remove_folder
-from pbig_cli.server import Server
-from pbig_cli.studies import study_path
+from pbig_cli.server import Server, study_path
 
 USUAL = ["answers", "participants", "estimates", "latents", "pictures", "study"]
 ON_REQUEST = ["payments", "approvals", "pair-set", "pairs"]

@@ -2,19 +2,20 @@
 
 from copy import deepcopy
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 
 from pbig.errors import InvalidInputError
-from pbig.models.images import MAX_PICTURE_BYTES
-from pbig.studies.file import StudyFile
-from pbig.studies.spec import StudySpec
 from pbig_cli.server import Server
+
+if TYPE_CHECKING:
+    from pbig.studies.file import StudyFile
+    from pbig.studies.spec import StudySpec
 
 Fields = dict[str, Any]
 
 
-def fields_of(written: StudyFile, server: Server, store: bool) -> Fields:
+def fields_of(written: "StudyFile", server: Server, store: bool) -> Fields:
     """With its pictures' ids in place of their paths. Without `store`, the server keeps none."""
     fields = written.spec.model_dump(mode="json")
     if names := written.spec.pictures:
@@ -64,7 +65,7 @@ def undone_by(fields: Fields, study: Fields) -> list[str]:
     return list(undone.values())
 
 
-def _largest_model(spec: StudySpec, server: Server) -> str:
+def _largest_model(spec: "StudySpec", server: Server) -> str:
     """Targets are scaled to its size, so that they are as sharp as any arm's pictures."""
     listed = server.call("GET", "/v1/models")["models"]
     sizes = {model["name"]: model["image_size"] for model in listed}
@@ -78,6 +79,8 @@ def _largest_model(spec: StudySpec, server: Server) -> str:
 
 
 def _upload(server: Server, address: str, path: Path, field: str) -> str:
+    from pbig.models.images import MAX_PICTURE_BYTES
+
     try:
         if path.stat().st_size > MAX_PICTURE_BYTES:
             raise InvalidInputError(f"it is larger than the limit of {MAX_PICTURE_BYTES >> 20} MB")

@@ -18,6 +18,7 @@ from pbig.models.settings import PretrainedSettings
 from pbig.runtime.progress import reporting
 from pbig.runtime.settings import load_settings
 from pbig.training.recipe import DEFAULT_TEXT_ENCODER, TrainingRecipe, Wanted
+from pbig_cli.catalog import open_catalog
 from pbig_cli.embedding import (
     EmbeddingOption,
     SamplesOption,
@@ -25,8 +26,8 @@ from pbig_cli.embedding import (
     learn_missing_embedding,
 )
 from pbig_cli.jobs import submit
-from pbig_cli.models import open_catalog
 from pbig_cli.server import Server, UrlOption
+from pbig_cli.startup import loading
 
 if TYPE_CHECKING:
     from pbig.training.dataset import Dataset
@@ -82,11 +83,12 @@ def train(
     url: UrlOption = None,
 ) -> None:
     """Train a model and add it. Run the same command again to resume."""
-    import torch
+    with loading():
+        import torch
 
-    from pbig.training.columns import ColumnChoice
-    from pbig.training.dataset import prepare_dataset
-    from pbig.training.gan import IMAGE_SIZES
+        from pbig.training.columns import ColumnChoice
+        from pbig.training.dataset import prepare_dataset
+        from pbig.training.gan import IMAGE_SIZES
 
     name = name or re.sub("[^a-z0-9_]+", "-", source.resolve().stem.lower()).strip("-_")[:64]
     check_name(name)

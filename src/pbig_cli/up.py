@@ -14,7 +14,6 @@ from datetime import datetime
 from typing import Annotated, Any
 
 import psutil
-import segno
 import typer
 
 from pbig.errors import PbigError, UnavailableError
@@ -154,6 +153,8 @@ def _has_screen() -> bool:
 
 
 def _print_guest_link(server: Server, port: int, hours: float) -> None:
+    import segno
+
     link = server.call("POST", "/v1/guest-links", {"hours": hours})
     links = [f"http://{address}:{port}{link['path']}" for address in _network_addresses()]
     if not links:
