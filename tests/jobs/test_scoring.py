@@ -339,7 +339,7 @@ async def test_a_failed_job_shows_its_cause_and_is_retried_ever_later(rig, http,
     def offline(*_):
         raise ConnectionError
 
-    monkeypatch.setattr("pbig.models.pretrained.hf_hub_download", offline)
+    monkeypatch.setattr("huggingface_hub.hf_hub_download", offline)
     study, clock = Study(http, judge="vgg19", answers=1), now()
     monkeypatch.setattr(timer, "now", lambda: clock)
     study.join().complete()

@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
+import huggingface_hub  # It loads each of its parts when that is first used.
 import torch
-from huggingface_hub import hf_hub_download
 
 from pbig.errors import UnavailableError
 
@@ -18,7 +18,7 @@ def hub_weights(repository: str, setting: str) -> Path:
 
 def hub_file(repository: str, name: str, advice: str) -> Path:
     try:
-        return Path(hf_hub_download(repository, name))
+        return Path(huggingface_hub.hf_hub_download(repository, name))
     except Exception as error:
         raise UnavailableError(
             f"can't download {name} of {repository} ({type(error).__name__}). {advice}"
