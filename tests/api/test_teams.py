@@ -12,6 +12,7 @@ from pbig.errors import InvalidInputError
 from pbig.runtime.settings import load_settings
 from pbig_orchestrator.settings import OrchestratorSettings
 from tests.support.client import assert_problem
+from tests.support.launching import FORKED
 from tests.support.processes import (
     CHECKOUT,
     KEY,
@@ -228,7 +229,7 @@ def test_the_example_runs_on_a_fresh_pbig_as_its_instructions_say(tmp_path):
             timeout=120,
         )
 
-    with Up(tmp_path / "home", admin_key="") as up:
+    with Up(tmp_path / "home", admin_key="", program=FORKED) as up:
         arguments = command.replace("8244", str(port)).split()
         key, secret = run_pbig(
             up.ready().folder, *arguments, url=up.url, admin_key=""

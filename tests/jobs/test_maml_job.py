@@ -12,6 +12,7 @@ from pbig.search.strategies.paper.settings import PbigSettings
 from pbig.search.strategies.paper.warm_start import encode_warm_start
 from pbig.studies.answers_file import answers_path, read_sessions
 from tests.support.client import Session, assert_problem
+from tests.support.launching import FORKED
 from tests.support.processes import Service, Up, eventually, operator, run_pbig
 from tests.support.studies import Study
 
@@ -207,7 +208,7 @@ def test_a_killed_worker_resumes_and_publishes_exactly_once(admin, worker, home,
 def test_pbig_up_runs_jobs_from_the_command_line(tmp_path, own_redis, store):
     options = ["--redis", own_redis.url.replace("/0", "/1")] if store == "redis" else []
     sets = [f"--set={name}={value}" for name, value in TINY.items() if name != "person"]
-    with Up(tmp_path, *options) as up:
+    with Up(tmp_path, *options, program=FORKED) as up:
         command = ["jobs", "maml", "faces", "--judge", "edges", "--first-order", "--wait", *sets]
         result = run_pbig(tmp_path, *command, url=up.ready().url)
         assert result.returncode == 0, result.stderr

@@ -5,6 +5,7 @@ import re
 
 from PIL import Image
 
+from tests.support.launching import FORKED
 from tests.support.processes import Redis, Up, operator, run_pbig
 from tests.support.studies import Participant
 
@@ -33,7 +34,7 @@ def test_from_a_file_to_the_data_and_on_to_another_store(tmp_path, variant):
         body = {"participant": name, "submission": "secret", "consent": True}
         return Participant(http, http.post(f"/v1/studies/{id}/join", json=body))
 
-    with Up(old) as up, operator(up.ready().url) as http:
+    with Up(old, program=FORKED) as up, operator(up.ready().url) as http:
         for more, cause in (
             ("  - b.png", "line 9: pictures.1: b.png: No such file"),
             ("  - study.yaml", "line 9: pictures.1: study.yaml: can't use this picture"),
@@ -67,7 +68,7 @@ def test_from_a_file_to_the_data_and_on_to_another_store(tmp_path, variant):
         assert "cut short" in run_pbig(new, "import", cut, "--redis", redis.url).stderr
         assert run_pbig(new, "import", backup, "--redis", redis.url).returncode == 0
         assert "already holds" in run_pbig(new, "import", backup, "--redis", redis.url).stderr
-        with Up(new, "--redis", redis.url) as up:
+        with Up(new, "--redis", redis.url, program=FORKED) as up:
             with operator(up.ready().url) as http:
                 assert (
                     http.get(f"/v1/studies/{id}/export").text.splitlines() == answers.splitlines()

@@ -5,16 +5,17 @@ import shutil
 import signal
 import socket
 import subprocess
-import sys
 import time
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from tempfile import TemporaryFile
 
 import httpx
 import psutil
 import redis
 
-PBIG = (sys.executable, "-m", "pbig_cli")
+from tests.support.launching import FORKED, PBIG, launch
+
 CHECKOUT = Path(__file__).parents[2]
 KEY = "a-key-for-these-tests"
 _WORKER = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0")[2:])
@@ -41,12 +42,13 @@ def free_port():
 def eventually(condition, seconds=20):
     """Polls until `condition()` is true. A refused connection counts as not yet."""
     deadline = time.monotonic() + seconds
+    pause = 0.005
     while True:
         with suppress(httpx.TransportError, redis.ConnectionError):
             if result := condition():
                 return result
         assert time.monotonic() < deadline, "the condition never held"
-        time.sleep(0.05)
+        time.sleep(pause := min(2 * pause, 0.05))
 
 
 def within_one_minute(seconds):
@@ -68,15 +70,17 @@ def environment(**settings):
     return inherited | {f"PBIG_{name.upper()}": str(value) for name, value in settings.items()}
 
 
-def run_pbig(home, *arguments, **settings):
-    return subprocess.run(
-        [*PBIG, *map(str, arguments)],
-        env=environment(home=home, **settings),
-        cwd=home,
-        capture_output=True,
-        text=True,
-        timeout=300,
-    )
+def run_pbig(home, *arguments, program=FORKED, **settings):
+    command = [*program, *map(str, arguments)]
+    with TemporaryFile("w+") as stdout, TemporaryFile("w+") as stderr:
+        process = launch(command, environment(home=home, **settings), home, stdout, stderr)
+        try:
+            status = process.wait(300)
+        finally:
+            process.kill()
+        stdout.seek(0)
+        stderr.seek(0)
+        return subprocess.CompletedProcess(command, status, stdout.read(), stderr.read())
 
 
 class Process:
@@ -95,9 +99,7 @@ class Process:
 
     def start(self):
         with self._log.open("a") as log:
-            self.popen = subprocess.Popen(
-                self._command, env=self._environment, cwd=self.folder, stdout=log, stderr=log
-            )
+            self.popen = launch(self._command, self._environment, self.folder, log, log)
         return self
 
     @property
@@ -154,7 +156,7 @@ class Redis(Process):
 class Service(Process):
     """One `pbig serve`."""
 
-    def __init__(self, name, folder, program=PBIG, **settings):
+    def __init__(self, name, folder, program=FORKED, **settings):
         port, self._metrics_port = settings.get("port") or free_port(), free_port()
         self.target, self.url = f"127.0.0.1:{port}", f"http://127.0.0.1:{port}"
         settings.setdefault("local", "admin_key" not in settings)  # As under `pbig up`.
@@ -177,7 +179,7 @@ class Service(Process):
 
 
 class Up(Process):
-    """One `pbig up`."""
+    """One `pbig up`. With `program=FORKED` it starts sooner, but has no `children`."""
 
     def __init__(self, folder, *options, program=PBIG, **settings):
         self.port = free_port()

@@ -14,6 +14,7 @@ from pbig.evaluation.results import Results
 from pbig.models.catalog import Catalog
 from pbig.runtime.settings import Settings
 from tests.support.client import Session
+from tests.support.launching import FORKED
 from tests.support.processes import CHECKOUT, Up, bearer, operator, run_pbig
 from tests.support.released import FACES_EMBEDDING
 
@@ -28,7 +29,7 @@ def up(tmp_path_factory):
     release = home / f"models/embeddings/{FACES_EMBEDDING.model_version}.json"
     release.write_text(json.dumps({"format": 1, "version": FACES_EMBEDDING.id}))
     Catalog(Settings(home=home)).write(FACES_EMBEDDING)  # The bundled model's files are back.
-    with Up(home) as up:
+    with Up(home, program=FORKED) as up:
         up.ready().stop()  # A second start must change nothing.
         up.start().wait_until(lambda: up.output.count("is ready") == 2)
         yield up

@@ -7,6 +7,7 @@ import pytest
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
 from tests.support.client import Session
+from tests.support.launching import FORKED
 from tests.support.processes import Redis, Up, eventually, operator
 
 
@@ -47,7 +48,10 @@ def test_a_trace_crosses_http_grpc_and_celery_and_holds_no_secret(received, tmp_
             if span.trace_id.hex() == trace * 32
         }
 
-    with Redis(tmp_path / "redis") as redis, Up(tmp_path, "--redis", redis.url) as up:
+    with (
+        Redis(tmp_path / "redis") as redis,
+        Up(tmp_path, "--redis", redis.url, program=FORKED) as up,
+    ):
         with operator(up.ready().url) as http:
             session = Session(http)
             http.headers["traceparent"] = f"00-{'a' * 32}-{'1' * 16}-01"

@@ -12,6 +12,7 @@ from pbig.training.fidelity import frechet_distance, measure_fidelity
 from pbig.training.recipe import TrainingRecipe
 from pbig.training.run import TrainingRun
 from tests.support.client import Session
+from tests.support.launching import FORKED
 from tests.support.processes import Up, operator, run_pbig
 
 
@@ -53,7 +54,7 @@ def test_the_command_adds_a_model_that_learned_its_labels(pictures, tmp_path, ra
 def test_a_worker_trains_a_vae_and_the_services_take_it(pictures, tmp_path, random_resnet):
     options = ["--network", "vae", "--size", 32, "--steps", 10, "--embedding-samples", 128]
     with (
-        Up(tmp_path, embedding_weights=random_resnet) as up,
+        Up(tmp_path, embedding_weights=random_resnet, program=FORKED) as up,
         operator(up.ready().url) as http,
     ):
         result = run_pbig(tmp_path, "train", pictures, "--worker", *options, url=up.url)
