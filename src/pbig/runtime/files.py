@@ -42,6 +42,7 @@ def publish_folder(path: Path, files: Iterable[Path]) -> None:
         for file in files:
             with file.open("rb") as source, _synced(staged / file.name) as copy:
                 shutil.copyfileobj(source, copy)
+        _sync_folder(staged)
         try:
             staged.rename(path)
         except OSError:
@@ -79,6 +80,22 @@ def finished_files(folder: Path) -> Iterator[Path]:
         yield from (Path(parent, n).relative_to(folder) for n in names if not n.startswith("."))
 
 
+def sync(descriptor: int) -> None:
+    """Returns once the file would survive a power cut.
+
+    On macOS, `fsync` leaves it in the drive's cache, and F_FULLFSYNC empties that too. Some file
+    systems there, such as network shares, offer only `fsync`.
+    """
+    if full := getattr(fcntl, "F_FULLFSYNC", None):
+        try:
+            fcntl.fcntl(descriptor, full)
+            return
+        except OSError as error:
+            if error.errno not in (errno.ENOTSUP, errno.ENOTTY, errno.EINVAL):
+                raise
+    os.fsync(descriptor)
+
+
 def _unless_removed(error: OSError) -> None:
     if not isinstance(error, FileNotFoundError):
         raise error
@@ -95,7 +112,7 @@ def _sync_folder(path: Path) -> None:
     """A new name survives a power cut only once its folder is synced."""
     descriptor = os.open(path, os.O_RDONLY)
     try:
-        os.fsync(descriptor)
+        sync(descriptor)
     finally:
         os.close(descriptor)
 
@@ -105,4 +122,4 @@ def _synced(path: Path) -> Iterator[BinaryIO]:
     with path.open("wb") as file:
         yield file
         file.flush()
-        os.fsync(file.fileno())
+        sync(file.fileno())

@@ -4,11 +4,12 @@ import asyncio
 import math
 import sqlite3
 import time
+from collections import deque
 from collections.abc import AsyncIterator, Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, Self, TypeVar, assert_never
+from typing import Any, NamedTuple, Self, TypeVar, assert_never
 
 from pbig.errors import PbigError, UnavailableError
 from pbig.store import interface as op
@@ -17,6 +18,7 @@ _FORMAT = 1
 _SET_UP = f"""
     PRAGMA synchronous = FULL;
     PRAGMA fullfsync = ON;
+    PRAGMA checkpoint_fullfsync = ON;
     PRAGMA secure_delete = ON;
     BEGIN IMMEDIATE;
     CREATE TABLE IF NOT EXISTS logs (
@@ -35,6 +37,12 @@ _BUSY_SECONDS, _SCRUB_SECONDS = 10, 0.5
 _T = TypeVar("_T")
 
 
+class _Commit(NamedTuple):
+    writes: Sequence[op.Write]
+    when: Sequence[op.Condition]
+    outcome: Future[bool]
+
+
 def _switch_to_wal(db: sqlite3.Connection) -> None:
     """SQLite's busy timeout doesn't cover this, so processes that start together must retry."""
     for _ in range(100):
@@ -45,15 +53,24 @@ def _switch_to_wal(db: sqlite3.Connection) -> None:
     db.execute("PRAGMA journal_mode = WAL")
 
 
+async def _result(future: Future[_T]) -> _T:
+    try:
+        return await asyncio.wrap_future(future)
+    except sqlite3.OperationalError as error:
+        raise UnavailableError(f"the store is unavailable ({error})") from error
+
+
 class SqliteStore:
     """The store in a SQLite file.
 
-    One thread owns the connection. Other processes may open the same file.
+    One thread owns the connection. The commits that arrive during one sync share the next. Other
+    processes may open the same file.
     """
 
     def __init__(self, connection: sqlite3.Connection) -> None:
         self._db = connection
         self._thread = ThreadPoolExecutor(1, "sqlite")
+        self._waiting: deque[_Commit] = deque()
         self._scrub_at = 0.0  # A process that was killed may have left it undone.
 
     @classmethod
@@ -78,7 +95,9 @@ class SqliteStore:
         return cls(db)
 
     async def commit(self, writes: Sequence[op.Write], when: Sequence[op.Condition] = ()) -> bool:
-        return await self._run(self._commit, writes, when)
+        self._waiting.append(commit := _Commit(writes, when, Future()))
+        self._thread.submit(self._commit_waiting)
+        return await _result(commit.outcome)
 
     async def confirm(self, when: Sequence[op.Condition]) -> bool:
         return True
@@ -137,20 +156,18 @@ class SqliteStore:
     async def _run(self, function: Callable[..., _T], *arguments: Any) -> _T:
         def run() -> _T:
             result = function(*arguments)
-            if time.monotonic() >= self._scrub_at:
-                self._scrub()
+            self._scrub()
             return result
 
-        try:
-            return await asyncio.wrap_future(self._thread.submit(run))
-        except sqlite3.OperationalError as error:
-            raise UnavailableError(f"the store is unavailable ({error})") from error
+        return await _result(self._thread.submit(run))
 
     def _scrub(self) -> None:
         """Empties the write-ahead log, which keeps a copy of what was erased.
 
         Another process's open read prevents that. Nobody waits for it: a later call tries again.
         """
+        if time.monotonic() < self._scrub_at:
+            return
         self._scrub_at = time.monotonic() + _SCRUB_SECONDS
         self._db.execute("PRAGMA busy_timeout = 0")
         with suppress(sqlite3.OperationalError):
@@ -169,16 +186,38 @@ class SqliteStore:
         sql = "SELECT coalesce(max(position) + 1, 0) FROM logs WHERE key = ?"
         return int(self._column(sql, key)[0])
 
-    def _commit(self, writes: Sequence[op.Write], when: Sequence[op.Condition]) -> bool:
-        with self._db:
-            self._db.execute("BEGIN IMMEDIATE")
-            if not all(map(self._holds, when)):
-                return False
-            self._db.execute("DELETE FROM records WHERE expires <= ?", (time.time(),))
-            for write in writes:
-                self._db.execute(*self._statement(write))
-        if any(isinstance(write, op.DeleteLog) for write in writes):
-            self._scrub_at = 0
+    def _commit_waiting(self) -> None:
+        waiting = [self._waiting.popleft() for _ in range(len(self._waiting))]
+        if group := [c for c in waiting if c.outcome.set_running_or_notify_cancel()]:
+            self._commit_group(group)
+
+    def _commit_group(self, group: list[_Commit]) -> None:
+        """One transaction. A commit that is at fault, such as by a bad key, fails no other."""
+        applied = None
+        try:
+            with self._db:
+                self._db.execute("BEGIN IMMEDIATE")
+                self._db.execute("DELETE FROM records WHERE expires <= ?", (time.time(),))
+                applied = [self._apply(commit) for commit in group]
+            self._scrub()
+        except Exception as error:
+            shared = len(group) == 1 or applied or isinstance(error, sqlite3.OperationalError)
+            for commit in group:
+                if shared:
+                    commit.outcome.set_exception(error)
+                else:
+                    self._commit_group([commit])
+        else:
+            for commit, held in zip(group, applied, strict=True):
+                commit.outcome.set_result(held)
+
+    def _apply(self, commit: _Commit) -> bool:
+        if not all(map(self._holds, commit.when)):
+            return False
+        for write in commit.writes:
+            self._db.execute(*self._statement(write))
+            if isinstance(write, op.DeleteLog):
+                self._scrub_at = 0
         return True
 
     def _holds(self, condition: op.Condition) -> bool:
