@@ -1,14 +1,16 @@
 """The Celery application that carries job ids from the orchestrator to the workers."""
 
 import ssl
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 
-from celery import Celery
 from pydantic import SecretStr
 
 from pbig.store.address import Sentinels, tls_options
 from pbig.store.connect import StoreSettings
+
+if TYPE_CHECKING:
+    from celery import Celery
 
 RUN_JOB = "pbig.run_job"
 
@@ -17,7 +19,7 @@ class BrokerSettings(StoreSettings):
     broker_url: SecretStr | None = None  # By default, `redis_url`.
 
 
-def celery_app(settings: BrokerSettings) -> Celery | None:
+def celery_app(settings: BrokerSettings) -> "Celery | None":
     """The Celery application, or None without a broker.
 
     Workers then take jobs straight from the store.
@@ -25,6 +27,8 @@ def celery_app(settings: BrokerSettings) -> Celery | None:
     secret = settings.broker_url or settings.redis_url
     if secret is None:
         return None
+    from celery import Celery
+
     url = secret.get_secret_value()
     # Left to itself, Celery would use TLS without verifying the server.
     tls = tls_options(url, settings.redis_ca)

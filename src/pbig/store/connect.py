@@ -10,7 +10,6 @@ from pydantic import FilePath, NonNegativeInt, SecretStr
 from pbig.errors import InvalidInputError
 from pbig.runtime.settings import Settings
 from pbig.store.interface import Store
-from pbig.store.redis import RedisStore
 from pbig.store.restore import require_whole
 from pbig.store.sqlite import SqliteStore
 
@@ -18,7 +17,8 @@ from pbig.store.sqlite import SqliteStore
 class StoreSettings(Settings):
     redis_url: SecretStr | None = None
     redis_ca: FilePath | None = None  # Verifies a TLS Redis, in place of the system's authorities.
-    redis_replicas: NonNegativeInt | None = None  # That must have a write before it counts.
+    # That must have a write before it counts. With one or more, Redis needn't sync a file.
+    redis_replicas: NonNegativeInt | None = None
     redis_appendfsync: Literal["always"] | None = None  # Vouches for a Redis that hides CONFIG.
 
     @property
@@ -31,6 +31,8 @@ async def open_store(settings: StoreSettings, restoring: bool = False) -> AsyncI
     """A store that holds part of a backup opens only for `restoring` the rest."""
     store: Store
     if settings.redis_url:
+        from pbig.store.redis import RedisStore  # With SQLite, a process starts without redis-py.
+
         store = await RedisStore.open(
             settings.redis_url.get_secret_value(),
             settings.redis_ca,

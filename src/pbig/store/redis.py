@@ -1,20 +1,20 @@
-"""The store for deployments: a Redis with an append-only file, alone or under Sentinel."""
+"""The store for deployments: a Redis or Valkey server, alone or under Sentinel."""
 
 import math
-from collections.abc import AsyncIterator, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import AsyncIterator, Sequence
 from pathlib import Path
 from typing import Any, Self, assert_never
 
-from redis.asyncio import BlockingConnectionPool, Redis, Sentinel
+from redis.asyncio import ConnectionPool, Redis, Sentinel
+from redis.asyncio.connection import parse_url
 from redis.asyncio.retry import Retry
 from redis.backoff import NoBackoff
-from redis.exceptions import ConnectionError as RedisConnectionError
-from redis.exceptions import OutOfMemoryError, RedisError, ResponseError
 
 from pbig.errors import PbigError, UnavailableError
 from pbig.store import interface as op
 from pbig.store.address import Sentinels, bad_address, tls_options
+from pbig.store.redis_durability import Durability, read_info, require_no_loss
+from pbig.store.redis_pipeline import Command, CommitPipeline, Pipeline
 from pbig.store.redis_snapshot import JOURNAL, take_snapshot
 
 # ARGV holds the number of conditions, then for each key a count and that many arguments: a
@@ -52,28 +52,31 @@ if count == 1 then redis.call('PEXPIRE', KEYS[1], ARGV[1]) end
 return count
 """
 
-_DURABLE = {
-    "appendonly": "yes",
-    "appendfsync": "always",
-    "no-appendfsync-on-rewrite": "no",
-    "maxmemory-policy": "noeviction",
-}
-_TIMEOUT_SECONDS, _WAIT_MILLISECONDS = 3, 1000
 _PAGE = 500
 
 _Argument = str | bytes | int
 
 
 class RedisStore:
+    """Has a connection each for reads, commits and other writes, so only commits wait for replicas.
+
+    The pool only makes these connections.
+    """
+
     def __init__(
-        self, client: Redis, replicas: int, appendfsync: str | None, sentinels: Sequence[Redis] = ()
+        self,
+        pool: ConnectionPool,
+        replicas: int,
+        durability: Durability,
+        sentinels: Sequence[Redis] = (),
     ) -> None:
-        self._redis: Any = client
-        self._replicas, self._sentinels = replicas, sentinels
-        self._appendfsync = appendfsync
+        self._pool, self._durability, self._sentinels = pool, durability, sentinels
         self._hazard: str | None = None  # Why it could lose answers, when that was last looked at.
-        self._commit = client.register_script(_COMMIT)
-        self._increment = client.register_script(_INCREMENT)
+        connect: Any = pool.make_connection
+        self._reads = Pipeline(connect(), self._vet, self._reconnect, repeatable=True)
+        self._commits = CommitPipeline(connect(), self._vet, self._reconnect, replicas)
+        self._writes = Pipeline(connect(), self._vet, self._reconnect)
+        self._pipelines = (self._reads, self._commits, self._writes)
 
     @classmethod
     async def open(
@@ -85,98 +88,75 @@ class RedisStore:
     ) -> Self:
         """Connects, and refuses a Redis that could lose answers.
 
-        Each commit waits for `replicas`: by default one under Sentinel, and otherwise none.
-        `appendfsync` is the operator's word for that setting, where Redis won't tell it.
+        Each commit waits for `replicas`: by default one under Sentinel, and otherwise none. Only a
+        number that is given lets replicas stand in for a synced file. `appendfsync` is the
+        operator's word for that setting, where Redis won't tell it.
         """
-        # The one retry replaces a pooled connection that a restart of Redis has closed.
-        options: dict[str, Any] = {
-            "retry": Retry(NoBackoff(), 1, (RedisConnectionError,)),
-            "socket_timeout": _TIMEOUT_SECONDS,
-            "socket_connect_timeout": _TIMEOUT_SECONDS,
-        }
+        durability = Durability(by_replicas=bool(replicas), appendfsync=appendfsync)
+        # The pipelines have their own deadline, and know what may be tried again.
+        once = {"retry": Retry(NoBackoff(), 0)}
+        options = once | {"socket_timeout": None, "protocol": 2}
         if found := Sentinels.parse(url, ca):
-            quick = {
-                "socket_timeout": 1,
-                "socket_connect_timeout": 1,
-                "retry": Retry(NoBackoff(), 0),
-            }
+            quick = once | {"socket_timeout": 1, "socket_connect_timeout": 1}
             sentinel: Any = Sentinel(found.hosts, sentinel_kwargs=found.login | quick)
-            options |= found.login | {"db": found.db, "max_connections": 2000}
-            client = sentinel.master_for(found.name, **options)
-            store = cls(
-                client, 1 if replicas is None else replicas, appendfsync, sentinel.sentinels
-            )
+            pool = sentinel.master_for(found.name, db=found.db, **found.login | options)
+            replicas = 1 if replicas is None else replicas
+            store = cls(pool.connection_pool, replicas, durability, sentinel.sentinels)
         else:
             try:
-                options |= tls_options(url, ca)
-                pool = BlockingConnectionPool.from_url(url, timeout=5, **options)
-            except ValueError:
+                pool = ConnectionPool(**tls_options(url, ca) | dict(parse_url(url)) | options)
+                store = cls(pool, replicas or 0, durability)
+            except (ValueError, TypeError):
                 raise bad_address() from None
-            store = cls(Redis.from_pool(pool), replicas or 0, appendfsync)
         try:
-            if hazard := await store._find_hazard():
-                raise PbigError(hazard)
-        except RedisError as error:
+            hazard = await durability.find_hazard(store._reads.call)
+        except UnavailableError as error:
             await store.close()
-            raise UnavailableError(f"can't use Redis: {error}") from error
-        except PbigError:
+            reason = str(error.__cause__ or "") or error
+            raise UnavailableError(f"can't use Redis: {reason}") from error
+        if hazard:
             await store.close()
-            raise
+            raise PbigError(hazard)
         return store
 
     async def commit(self, writes: Sequence[op.Write], when: Sequence[op.Condition] = ()) -> bool:
         if self._hazard:
             raise UnavailableError(self._hazard)
-        commands = [_command(step) for step in (*when, *writes)]
-        arguments: list[_Argument] = [len(when)]
-        for _, command in commands:
-            arguments += [len(command), *command]
-        keys = [*(key for key, _ in commands), JOURNAL]
-        with _reaching():
-            if not self._replicas:
-                return bool(await self._commit(keys, arguments))
-            # WAIT covers its own connection's writes, and so all before them. The counter makes
-            # sure that there is one, even if the script writes nothing.
-            pipeline = self._redis.pipeline(transaction=False)
-            pipeline.eval(_COMMIT, len(keys), *keys, *arguments).incr("pbig:commits")
-            held, _, copies = await pipeline.wait(self._replicas, _WAIT_MILLISECONDS).execute()
-        if copies < self._replicas:
-            raise UnavailableError("the store is unavailable (no replica has the write yet)")
-        return bool(held)
+        return bool(await self._commits.call(*commit_command(writes, when)))
 
     async def confirm(self, when: Sequence[op.Condition]) -> bool:
-        return not (self._replicas or self._hazard) or await self.commit([], when)
+        return not (self._commits.replicas or self._hazard) or await self.commit([], when)
 
     async def read_log(self, key: str, start: int = 0, limit: int | None = None) -> list[bytes]:
         if limit == 0:
             return []
-        with _reaching():
-            last = -1 if limit is None else start + limit - 1
-            return list(await self._redis.lrange(_key("log", key), start, last))
+        last = -1 if limit is None else start + limit - 1
+        entries: list[bytes] = await self._reads.call("LRANGE", _key("log", key), start, last)
+        return entries
 
     async def last_entry(self, key: str) -> bytes | None:
-        with _reaching():
-            entry: bytes | None = await self._redis.lindex(_key("log", key), -1)
+        entry: bytes | None = await self._reads.call("LINDEX", _key("log", key), -1)
         return entry
 
     async def get(self, key: str) -> bytes | None:
-        with _reaching():
-            value: bytes | None = await self._redis.get(_key("record", key))
+        value: bytes | None = await self._reads.call("GET", _key("record", key))
         return value
 
     async def page(self, key: str, after: str = "", limit: int = 100) -> list[str]:
-        with _reaching():
-            members = await self._redis.zrangebylex(_key("index", key), f"({after}", "+", 0, limit)
+        span = (f"({after}", "+", "LIMIT", 0, limit)
+        members = await self._reads.call("ZRANGEBYLEX", _key("index", key), *span)
         return [member.decode() for member in members]
 
     async def increment(self, key: str, seconds: float) -> int:
-        with _reaching():
-            return int(await self._increment([_key("counter", key)], [_milliseconds(seconds)]))
+        counter, lifetime = _key("counter", key), _milliseconds(seconds)
+        return int(await self._writes.call("EVAL", _INCREMENT, 1, counter, lifetime))
 
     async def keys(self, kind: op.Kind) -> AsyncIterator[str]:
-        prefix, seen = _key(kind, ""), set()
-        with _reaching():
-            async for key in self._redis.scan_iter(f"{prefix}*", 1000):
+        prefix, seen, cursor = _key(kind, ""), set(), None
+        while cursor != b"0":
+            scan = ("SCAN", cursor or 0, "MATCH", f"{prefix}*", "COUNT", 1000)
+            cursor, keys = await self._reads.call(*scan)
+            for key in keys:
                 if key not in seen:  # A scan can repeat itself.
                     seen.add(key)
                     yield key.decode().removeprefix(prefix)
@@ -193,68 +173,54 @@ class RedisStore:
     async def fullness(self) -> float:
         """The share of `maxmemory` in use.
 
-        Asking also notices a failover, restart or `CONFIG SET` after which writes aren't durable.
+        Asking also notices a `CONFIG SET` after which writes aren't durable.
         """
-        with _reaching():
-            self._hazard = await self._find_hazard()
-            memory = await self._redis.info("memory")
-        return memory["used_memory"] / memory["maxmemory"] if memory.get("maxmemory") else 0
+        self._hazard = await self._durability.find_hazard(self._reads.call)
+        memory = await read_info(self._reads.call, "memory")
+        limit = int(memory.get("maxmemory", 0))
+        return int(memory["used_memory"]) / limit if limit else 0
 
     async def snapshot(self) -> op.Store:
-        with _reaching():
-            return await take_snapshot(self, self._redis)
+        return await take_snapshot(self, self._writes)
 
     async def check(self) -> None:
-        with _reaching():
-            self._hazard = await self._find_hazard()
+        self._hazard = await self._durability.find_hazard(self._reads.call)
         await self.commit([op.PROBE])
 
     async def close(self) -> None:
-        for client in (self._redis, *self._sentinels):
+        for pipeline in self._pipelines:
+            await pipeline.close()
+        for client in self._sentinels:
             await client.aclose()
 
     async def _records(self, keys: list[str]) -> list[op.Put]:
-        with _reaching():
-            found = await self._redis.eval(_READ, len(keys), *(_key("record", k) for k in keys))
+        names = [_key("record", key) for key in keys]
+        found = await self._reads.call("EVAL", _READ, len(names), *names)
         return [
             op.Put(key, value, None if milliseconds < 0 else milliseconds / 1000)
             for key, (milliseconds, value) in zip(keys, found, strict=True)
             if value is not None
         ]
 
-    async def _find_hazard(self) -> str | None:
-        """Why this Redis could lose a write that it has acknowledged."""
-        info = await self._redis.info()
-        try:
-            found = await self._redis.config_get("*appendfsync*")
-        except ResponseError:  # Managed services often hide CONFIG.
-            found = {}
-        found.setdefault("appendfsync", self._appendfsync)
-        found["appendonly"] = "no" if info.get("aof_enabled") == 0 else "yes"
-        found["maxmemory-policy"] = info.get("maxmemory_policy")
-        changes = [
-            f"{name} {value}"
-            for name, value in _DURABLE.items()
-            if found.get(name) not in (None, value)
-        ]
-        if changes:
-            return f"this Redis could lose answers. Set: {', '.join(changes)}"
-        if found["appendfsync"] is None:
-            return (
-                "this Redis could lose answers: it won't say whether it syncs each write. Allow "
-                "CONFIG GET, or see to appendfsync always and set PBIG_REDIS_APPENDFSYNC=always"
-            )
-        return None
+    async def _vet(self, pipeline: Pipeline) -> None:
+        """A new connection may lead to another server than the last did."""
+        await require_no_loss(pipeline.ask, self._commits.acknowledged)
+        if hazard := pipeline is self._commits and await self._durability.find_hazard(pipeline.ask):
+            raise UnavailableError(hazard)
+
+    def _reconnect(self) -> None:
+        """All move together, or reads could stay with a primary that has been replaced."""
+        for pipeline in self._pipelines:
+            pipeline.reconnect()
 
 
-@contextmanager
-def _reaching() -> Iterator[None]:
-    try:
-        yield
-    except OutOfMemoryError as error:
-        raise UnavailableError("the store is full") from error
-    except RedisError as error:
-        raise UnavailableError(f"the store is unavailable ({type(error).__name__})") from error
+def commit_command(writes: Sequence[op.Write], when: Sequence[op.Condition]) -> Command:
+    keys: list[str] = []
+    arguments: list[_Argument] = [len(when)]
+    for key, command in map(_command, (*when, *writes)):
+        keys.append(key)
+        arguments += [len(command), *command]
+    return ("EVAL", _COMMIT, len(keys) + 1, *keys, JOURNAL, *arguments)
 
 
 def _key(kind: str, key: str) -> str:

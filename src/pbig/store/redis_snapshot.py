@@ -7,10 +7,10 @@ one by one, each at another time. Replaying the journal brings all of them to th
 
 import secrets
 from collections.abc import AsyncIterator, Sequence
-from typing import Any
 
 from pbig.errors import UnavailableError
 from pbig.store import interface as op
+from pbig.store.redis_pipeline import Pipeline
 from pbig.store.sqlite import SqliteStore
 
 JOURNAL = "pbig:journal"
@@ -24,33 +24,33 @@ redis.call('EXPIRE', KEYS[1], ARGV[2])
 """
 
 
-async def take_snapshot(store: op.Store, redis: Any) -> op.Store:
+async def take_snapshot(store: op.Store, redis: Pipeline) -> op.Store:
     copy, head = SqliteStore.temporary(), secrets.token_bytes(8)
-    await redis.eval(_BEGIN, 1, JOURNAL, head, _JOURNAL_SECONDS)
+    await redis.call("EVAL", _BEGIN, 1, JOURNAL, head, _JOURNAL_SECONDS)
     try:
         async for writes in _contents(store):
             await copy.commit(writes)
             await _keep_journal(redis)
-        end = await redis.llen(JOURNAL)
+        end = await redis.call("LLEN", JOURNAL)
         for start in range(1, end, 4 * _PAGE):
-            entries = await redis.lrange(JOURNAL, start, min(start + 4 * _PAGE, end) - 1)
+            entries = await redis.call("LRANGE", JOURNAL, start, min(start + 4 * _PAGE, end) - 1)
             for i in range(0, len(entries), 4):
                 await _redo(copy, *entries[i : i + 4])
             await _keep_journal(redis)
-        if await redis.lindex(JOURNAL, 0) != head:
+        if await redis.call("LINDEX", JOURNAL, 0) != head:
             raise UnavailableError("the snapshot was interrupted; try again")
     except BaseException:
         await copy.close()
         raise
     finally:
-        await redis.unlink(JOURNAL)
+        await redis.call("UNLINK", JOURNAL)
     return copy
 
 
-async def _keep_journal(redis: Any) -> None:
+async def _keep_journal(redis: Pipeline) -> None:
     """Each renewal is a synced write, so it waits until half of the time has gone."""
-    if await redis.ttl(JOURNAL) < _JOURNAL_SECONDS / 2:
-        await redis.expire(JOURNAL, _JOURNAL_SECONDS)
+    if await redis.call("TTL", JOURNAL) < _JOURNAL_SECONDS / 2:
+        await redis.call("EXPIRE", JOURNAL, _JOURNAL_SECONDS)
 
 
 async def _contents(store: op.Store) -> AsyncIterator[Sequence[op.Write]]:
