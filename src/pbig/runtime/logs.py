@@ -3,6 +3,8 @@
 import logging
 import re
 import secrets
+import sys
+from contextlib import suppress
 
 import structlog
 from cachetools import TTLCache
@@ -16,8 +18,19 @@ REQUEST_ID_HEADER = "x-request-id"
 _told: TTLCache[str, None] = TTLCache(10_000, 600)
 
 
+class _StandardError:
+    """A logger for finished lines. A closed pipe or a full disk must not fail a request."""
+
+    def _write(self, line: str) -> None:
+        with suppress(OSError):
+            sys.stderr.write(f"{line}\n")
+
+    debug = info = warning = error = critical = _write
+
+
 def configure_logs(service: str, level: str) -> None:
-    """Sends our own events and our libraries' through one formatter."""
+    """Gives our own events and our libraries' one format. Ours skip `logging`, which is slow."""
+    as_json = structlog.processors.JSONRenderer()
     common: list[Processor] = [
         structlog.contextvars.merge_contextvars,
         structlog.processors.add_log_level,
@@ -27,15 +40,13 @@ def configure_logs(service: str, level: str) -> None:
     ]
     structlog.configure(
         cache_logger_on_first_use=True,
-        processors=[*common, structlog.stdlib.ProcessorFormatter.wrap_for_formatter],
+        processors=[*common, as_json],
         wrapper_class=structlog.make_filtering_bound_logger(level),
-        logger_factory=structlog.stdlib.LoggerFactory(),
+        logger_factory=lambda *_: _StandardError(),
     )
     handler = logging.StreamHandler()
     handler.setFormatter(
-        structlog.stdlib.ProcessorFormatter(
-            processor=structlog.processors.JSONRenderer(), foreign_pre_chain=common
-        )
+        structlog.stdlib.ProcessorFormatter(processor=as_json, foreign_pre_chain=common)
     )
     logging.basicConfig(handlers=[handler], level=level.upper(), force=True)
     logging.captureWarnings(True)

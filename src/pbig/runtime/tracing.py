@@ -2,17 +2,19 @@
 
 import os
 from collections.abc import Mapping
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, nullcontext
 
 from opentelemetry import trace
-from opentelemetry.trace import Span, SpanKind
+from opentelemetry.trace import INVALID_SPAN, Span, SpanKind, Tracer
 from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 
 _ENDPOINTS = ("OTEL_EXPORTER_OTLP_ENDPOINT", "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT")
-_tracer, _propagator = trace.get_tracer("pbig"), TraceContextTextMapPropagator()
+_NO_SPAN, _propagator = nullcontext(INVALID_SPAN), TraceContextTextMapPropagator()
+_tracer: Tracer | None = None
 
 
 def configure_tracing(service: str) -> None:
+    global _tracer
     if not any(map(os.environ.get, _ENDPOINTS)):
         return
     from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
@@ -23,12 +25,15 @@ def configure_tracing(service: str) -> None:
     provider = TracerProvider(resource=Resource.create({"service.name": f"pbig-{service}"}))
     provider.add_span_processor(BatchSpanProcessor(OTLPSpanExporter()))
     trace.set_tracer_provider(provider)
+    _tracer = provider.get_tracer("pbig")
 
 
 def span(
     name: str, kind: SpanKind, parent: Mapping[str, str] | None = None
 ) -> AbstractContextManager[Span]:
     """`parent` holds another process's trace headers. Errors' messages stay out of the span."""
+    if _tracer is None:
+        return _NO_SPAN
     context = None if parent is None else _propagator.extract(parent)
     return _tracer.start_as_current_span(name, context, kind, record_exception=False)
 
@@ -36,5 +41,6 @@ def span(
 def trace_headers() -> dict[str, str]:
     """The headers that another process needs to continue the current trace."""
     headers: dict[str, str] = {}
-    _propagator.inject(headers)
+    if _tracer is not None:
+        _propagator.inject(headers)
     return headers
