@@ -1,7 +1,8 @@
-"""Simulated people who think, answer at random, and fetch every image. It starts its own pbig.
+"""Simulated people who use pbig as its page does, with the last release beside it.
 
-A wait runs from sending an answer to the arrival of the last image, repeats after errors included.
-The run ends only when every wait has, so a stall can't drop out of the figures.
+Each run starts its own pbig. People think, answer at random, and get every picture. A wait runs
+from sending an answer to the arrival of the last picture, repeats after errors included. A run
+ends only when every wait has, so a stall can't drop out of the figures.
 """
 
 import argparse
@@ -14,22 +15,30 @@ from collections import Counter
 import aiohttp
 import numpy as np
 import uvloop
+from release import NAME
 from stack import Stack
 
 MOST_TRIES = 30
+SERVICES = ("orchestrator", "reward", "generator", "redis")
 
 
 class Crowd:
-    def __init__(self, http):
+    """`release` leaves out what that release's page doesn't ask for."""
+
+    def __init__(self, http, choices=4, previews=True, release=False):
         self.http, self.waits, self.refusals, self.errors = http, [], [], Counter()
-        self.door = "/v1/sessions", {"model": "faces"}
+        self.received = 0  # Bytes
+        self.prefer = {"Prefer": "previews"} if previews and not release else {}
+        body = {"model": "faces", "choices": choices} | ({} if release else {"parts": True})
+        self.door = "/v1/sessions", body
 
     async def send(self, method, url, **options):
         for _ in range(MOST_TRIES):
             try:
                 async with self.http.request(method, url, **options) as reply:
                     if reply.ok:
-                        return await (reply.read() if ".png" in url else reply.json())
+                        self.received += len(body := await reply.read())
+                        return body if ".png" in url else await reply.json()
                     self.errors[reply.status] += 1
             except (aiohttp.ClientError, TimeoutError) as error:
                 self.errors[type(error).__name__] += 1
@@ -38,8 +47,9 @@ class Crowd:
 
     async def join(self, until):
         """A new session's view, or None if there was no room by then."""
+        path, body = self.door
         while (began := time.perf_counter()) < until:
-            async with self.http.post(self.door[0], json=self.door[1]) as reply:
+            async with self.http.post(path, json=body, headers=self.prefer) as reply:
                 view = await reply.json()
             if reply.status != 503:
                 reply.raise_for_status()
@@ -51,15 +61,17 @@ class Crowd:
 
     async def look(self, view):
         urls = [*(view["query"] or {"images": []})["images"], view["estimate"]["image"]]
-        await asyncio.gather(*(self.send("GET", url) for url in urls))
+        if lacking := [url for url in urls if url not in view.get("previews", ())]:
+            await asyncio.gather(*(self.send("GET", url) for url in lacking))
 
     async def search(self, view, think, until, answers):
-        path, headers = f"/v1/sessions/{view['id']}/answers", bearer(view)
+        path, headers = f"/v1/sessions/{view['id']}/answers", bearer(view) | self.prefer
         for _ in range(answers):
             await asyncio.sleep(think * random.uniform(0.5, 1.5))
             if (began := time.perf_counter()) > until:
                 return
-            answer = {"query_id": view["query"]["id"], "choice": random.choice([0, 1, "equal"])}
+            query = view["query"]
+            answer = {"query_id": query["id"], "choice": random.randrange(len(query["images"]))}
             view = await self.send("POST", path, json=answer, headers=headers)
             await self.look(view)
             self.waits.append(time.perf_counter() - began)
@@ -69,9 +81,8 @@ def bearer(view):
     return {"Authorization": f"Bearer {view['token']}"}
 
 
-async def leave_idle(stack, http, count):
+async def leave_idle(stack, crowd, count):
     """Copies a real session of 100 answers, and opens each copy once, which fills the caches."""
-    crowd = Crowd(http)
     view = await crowd.join(np.inf)
     await crowd.search(view, 0, np.inf, 100)
     key, ids = f"pbig:log:session:{view['id']}", [secrets.token_hex(12) for _ in range(count)]
@@ -88,21 +99,24 @@ async def leave_idle(stack, http, count):
 
 
 async def measure(stack, given):
+    """The figures of one run, by their column's heading."""
     connector = aiohttp.TCPConnector(limit=0, keepalive_timeout=60)
     async with aiohttp.ClientSession(
         stack.url, headers=stack.operator, connector=connector
     ) as http:
+        page = http, given.choices, not given.png, stack.release
         if given.idle:
-            await leave_idle(stack, http, given.idle)
-        crowd = Crowd(http)
+            await leave_idle(stack, Crowd(*page), given.idle)
+        crowd = Crowd(*page)
         if given.study:
             people = given.people + given.newcomers
             body = {"name": "Load", "model": "faces", "answers": 200, "participants": people}
-            study = await crowd.send("POST", "/v1/studies", json=body | {"mode": given.study})
+            body |= {"mode": given.study, "arms": [{"name": "only", "choices": given.choices}]}
+            study = await crowd.send("POST", "/v1/studies", json=body)
             crowd.door = f"/v1/studies/{study['id']}/join", {"consent": True}
         views = [await crowd.join(np.inf) for _ in range(given.people)]
-        began, cpu = time.perf_counter(), stack.cpu_seconds()
-        until = began + given.seconds
+        began, cpu, crowd.received = time.perf_counter(), stack.cpu_seconds(), 0
+        until, crowd.refusals = began + given.seconds, []
 
         async def person(view):
             await asyncio.sleep(given.think * random.random())
@@ -118,34 +132,41 @@ async def measure(stack, given):
             *(newcomer() for _ in range(given.newcomers)), asyncio.gather(*map(person, views))
         )
     waits, seconds = 1000 * np.array(crowd.waits), time.perf_counter() - began
-    print(
-        f"{len(waits)} answers, {len(waits) / seconds:.1f} a second; errors: {dict(crowd.errors)}"
-    )
-    print("wait in ms:", *(f"p{q} {np.percentile(waits, q):.0f}" for q in (50, 90, 95, 99, 100)))
-    if crowd.refusals:
-        quick = 1000 * np.percentile(crowd.refusals, 95)
-        print(f"{sum(joined)} newcomers got in; {len(crowd.refusals)} refusals, p95 {quick:.0f} ms")
-    used = {name: 1000 * (s - cpu[name]) / len(waits) for name, s in stack.cpu_seconds().items()}
-    print("CPU ms for each answer:", *(f"{name} {ms:.1f}" for name, ms in used.items()))
-    print("MB:", *(f"{name} {size}" for name, size in stack.megabytes().items()))
+    used = {name: 1000 * (stack.cpu_seconds()[name] - cpu[name]) / len(waits) for name in SERVICES}
+    figures = {"Answers a second": f"{len(waits) / seconds:.0f}", "Errors": crowd.errors.total()}
+    figures |= {f"p{q}, ms": f"{np.percentile(waits, q):.0f}" for q in (50, 90, 95, 99)}
+    figures |= {"CPU, ms": f"{sum(used.values()):.1f}"}
+    figures |= {name.title(): f"{milliseconds:.1f}" for name, milliseconds in used.items()}
+    figures |= {"kB": crowd.received // 1000 // len(waits), "MB": sum(stack.megabytes().values())}
+    if given.newcomers:
+        quick = f"{1000 * np.percentile(crowd.refusals, 95):.0f}" if crowd.refusals else ""
+        figures |= {"Newcomers let in": sum(joined), "Refusals' p95, ms": quick}
+    return figures
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--people", type=int, default=100)
+    parser.add_argument("--people", type=int, default=200)
     parser.add_argument(
         "--think", type=float, default=3, help="mean seconds, from half to 1.5 times"
     )
-    parser.add_argument("--seconds", type=float, default=300)
+    parser.add_argument("--choices", type=int, default=4, help="pictures in a query")
+    parser.add_argument("--png", action="store_true", help="fetch PNGs, and ask for no previews")
+    parser.add_argument("--seconds", type=float, default=60)
     parser.add_argument("--answers", type=int, default=10**6, help="the most for each person")
     parser.add_argument("--idle", type=int, default=0, help="sessions to store beforehand")
     parser.add_argument("--newcomers", type=int, default=0, help="who arrive in the first 10 s")
     parser.add_argument("--study", choices=["viewed", "shared"], help="join one of this mode")
+    parser.add_argument("--alone", action="store_true", help=f"leave {NAME} out")
+    parser.add_argument("--rounds", type=int, default=1, help="runs of each, in turn")
     given = parser.parse_args()
-    random.seed(0)
-    with Stack() as stack:
-        print(f"pbig up was ready after {stack.ready_seconds:.1f} s")
-        uvloop.run(measure(stack, given))
+    versions = [False] if given.alone else [True, False]
+    for run, release in enumerate(given.rounds * versions):
+        random.seed(run // len(versions))
+        with Stack(release) as stack:
+            figures = {"Code": NAME if release else "This"} | uvloop.run(measure(stack, given))
+        for row in [figures, ["---"] * len(figures)] * (run == 0) + [figures.values()]:
+            print("|", " | ".join(map(str, row)), "|", flush=True)
 
 
 if __name__ == "__main__":

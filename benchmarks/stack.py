@@ -37,6 +37,7 @@ def pbig(home, *arguments, release=False, **options):
     environment |= {"PBIG_HOME": home, "PBIG_LOG_LEVEL": "warning"}
     # A simulated person who takes no time to think is quicker than a session's limits allow.
     environment |= {f"PBIG_{name}_PER_MINUTE": "12000" for name in ("CALLS", "IMAGES")}
+    environment.pop("PYTHONDONTWRITEBYTECODE", None)  # An installed pbig has its bytecode.
     environment |= released_environment() if release else {}
     return running([sys.executable, "-m", "pbig_cli", *arguments], env=environment, **options)
 

@@ -7,7 +7,7 @@ import pytest
 from PIL import ExifTags, Image
 from playwright.sync_api import expect
 
-from tests.support.page import PHONE, button, choose_photo, expect_answers, press
+from tests.support.page import PHONE, button, choose_photo, expect_answers, press, without_previews
 from tests.support.studies import Study
 
 COLOURS = {"R": (255, 0, 0), "G": (0, 255, 0), "B": (0, 0, 255), "K": (0, 0, 0), "W": (255,) * 3}
@@ -122,7 +122,7 @@ def test_an_unreadable_file_is_refused_and_another_can_be_chosen(open_page):
 
 
 def test_only_the_match_that_is_kept_stays(open_page, http):
-    page = framing(open_page, http.get("/v1/models/faces/samples/3.png").content)
+    page = without_previews(framing(open_page, http.get("/v1/models/faces/samples/3.png").content))
 
     def match():
         with page.expect_response("**/v1/sessions") as created:
@@ -148,7 +148,7 @@ def test_only_the_match_that_is_kept_stays(open_page, http):
 
 def test_a_participant_can_keep_or_give_up_a_match(open_page, http):
     person = Study(http, mode="free", arms=[{"name": "a", "aids": {"upload": True}}]).join()
-    page = framing(open_page, quarters(), person.link)
+    page = without_previews(framing(open_page, quarters(), person.link))
     estimate, first = page.locator("#estimate img"), person.view["estimate"]["image"]
     press(page, "Match")
     expect(button(page, "Keep it")).to_be_visible()

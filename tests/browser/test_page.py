@@ -16,6 +16,7 @@ from tests.support.page import (
     pause_is_over,
     query_images,
     start,
+    without_previews,
 )
 from tests.support.processes import KEY, bearer
 
@@ -44,9 +45,10 @@ def test_a_whole_session(open_page):
     assert query_images(page) == before
 
     button(page, "Estimate after 2 answers").click()
-    page.get_by_role("dialog").get_by_role("button", name="Mark as best").click()
+    with page.expect_response("**/best") as marked:
+        page.get_by_role("dialog").get_by_role("button", name="Mark as best").click()
     expect(page.get_by_alt_text("The picture that you marked as best")).to_be_visible()
-    best = page.locator("#best img").get_attribute("src")
+    best = marked.value.json()["best"]["image"]
 
     button(page, "Attributes").click()
     expect(page.get_by_role("radio", name="ginger")).to_be_checked()
@@ -72,7 +74,7 @@ def test_a_whole_session(open_page):
 
 
 def test_images_appear_together_and_no_answer_counts_before_then(open_page):
-    page = start(open_page())
+    page = start(without_previews(open_page()))
     before, held = query_images(page), []
     page.route("**/2.png*", lambda route: held.append(route))
     with page.expect_response("**/1.png*"), page.expect_request("**/2.png*"):
@@ -118,7 +120,7 @@ def test_the_star_answers_and_marks_the_winner_as_best(open_page, session):
 
 
 def test_reload_back_and_other_tabs_resume(open_page):
-    page = start(open_page())
+    page = start(without_previews(open_page()))
     button(page, LEFT).click()
     expect_answers(page, 1)
     images, link = query_images(page), page.url
@@ -145,7 +147,7 @@ def test_the_resume_link_works_elsewhere_and_a_clash_is_explained(open_page):
     button(page, "Resume link").click()
     phone = open_page(page.get_by_role("textbox", name="Resume link").input_value(), **PHONE)
     button(page, "Close").click()
-    button(phone, LEFT).tap()
+    button(without_previews(phone), LEFT).tap()
     expect_answers(phone, 1)
     button(page, RIGHT).click()
     expect(page.get_by_role("status")).to_contain_text("another window")

@@ -5,7 +5,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.support.client import Session
-from tests.support.page import button, expect_answers, press, query_images
+from tests.support.page import button, expect_answers, press, query_images, without_previews
 
 
 def fine_tune(page):
@@ -38,7 +38,7 @@ def test_fine_tuning_keeps_the_picture_that_was_previewed(open_page, session):
 
 def test_going_back_to_a_point_that_the_filmstrip_skips(open_page, session):
     views = [session.answer(n % 2) for n in range(20)]
-    page = open_page(session.link)
+    page = without_previews(open_page(session.link))
     button(page, "Estimate after 6 answers").click()
     page.get_by_role("slider", name="Number of answers").fill("7")
     expect(page.get_by_text("takes back your last 13 answers")).to_be_visible()

@@ -3,7 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from tests.support.page import LEFT, button, choose_photo, expect_answers, press
+from tests.support.page import LEFT, button, choose_photo, expect_answers, press, without_previews
 from tests.support.studies import Study
 
 MATCHING = "Matching your picture…"
@@ -51,7 +51,7 @@ def test_a_long_wait_ends_when_the_person_leaves(open_page, session):
 
 
 def test_a_picture_that_never_arrives_is_asked_for_again(open_page, session):
-    page, held = open_page("/healthz"), []
+    page, held = without_previews(open_page("/healthz")), []
     page.clock.install()
     page.goto(session.link)
     expect_answers(page, 0)

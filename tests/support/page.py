@@ -73,6 +73,17 @@ def out_of_view(controls):
     )
 
 
+def without_previews(page):
+    """From now on the page fetches each picture, as it does for a large model."""
+
+    def unasked(route):
+        route.fallback(headers={k: v for k, v in route.request.headers.items() if k != "prefer"})
+
+    page.route("**/v1/sessions**", unasked)
+    page.route("**/v1/sessions/**", unasked)
+    return page
+
+
 def query_images(page):
     return page.locator("#choices img").evaluate_all("images => images.map(image => image.src)")
 

@@ -36,6 +36,7 @@ from pbig_orchestrator.repositories.studies import StudyRepository
 from pbig_orchestrator.repositories.uploads import Uploads
 from pbig_orchestrator.sessions.look_ahead import LookAhead
 from pbig_orchestrator.sessions.proposer import Proposer
+from pbig_orchestrator.sessions.screens import Screens
 from pbig_orchestrator.sessions.service import Sessions
 from pbig_orchestrator.settings import OrchestratorSettings
 from pbig_orchestrator.studies.absences import Absences
@@ -78,6 +79,7 @@ class Backends:
     images: ImageCache
     repository: SessionRepository
     sessions: Sessions
+    screens: Screens
     links: Links
     access: Access
     admission: Admission
@@ -165,6 +167,7 @@ async def open_backends(settings: OrchestratorSettings) -> AsyncIterator[Backend
             images,
             repository,
             sessions,
+            Screens(generator, images, admission.load),
             links,
             access,
             admission,

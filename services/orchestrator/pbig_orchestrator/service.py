@@ -93,7 +93,13 @@ def create_app(backends: Backends, settings: OrchestratorSettings) -> FastAPI:
             CORSMiddleware,
             allow_origins=settings.allowed_origins,
             allow_methods=["GET", "POST", "PUT", "PATCH", "DELETE"],
-            allow_headers=["Authorization", "Idempotency-Key", "Traceparent", "X-Request-Id"],
+            allow_headers=[
+                "Authorization",
+                "Idempotency-Key",
+                "Prefer",
+                "Traceparent",
+                "X-Request-Id",
+            ],
             expose_headers=["Retry-After", "X-Request-Id"],
         )
     if settings.path_prefix:

@@ -3,7 +3,7 @@
 import asyncio
 import math
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from contextvars import Context
 from dataclasses import dataclass
@@ -64,6 +64,7 @@ class GeneratorClient:
     def __init__(self, target: str, tls: TlsSettings) -> None:
         self.replicas = Replicas("generator", target, generator_pb2_grpc.GeneratorServiceStub, tls)
         self.pace, self._listed_at = Pace(), -math.inf
+        self.image_sizes: dict[str, int] = {}  # By each version that has been listed.
         self._listing: asyncio.Task[None] | None = None
 
     async def close(self) -> None:
@@ -74,6 +75,7 @@ class GeneratorClient:
     async def models(self) -> dict[str, ModelInfo]:
         reply = await self.replicas.call("ListModels", generator_pb2.ListModelsRequest())
         self.pace.note_listed({model.version: model.seconds_per_picture for model in reply.models})
+        self.image_sizes |= {model.version: model.image_size for model in reply.models}
         return {
             model.name: ModelInfo(
                 model.name,
@@ -125,11 +127,14 @@ class GeneratorClient:
         return space.coded(codec.decode_code(reply.code, space.code_dim)).require_prompt()
 
     async def generate(
-        self, version: str, latents: Latents, speculative: bool = False
+        self, version: str, latents: Latents, speculative: bool = False, previews: bool = False
     ) -> list[bytes]:
-        """PNG files. `speculative` ones, which nobody waits for, are drawn in idle time."""
+        """PNG files, or JPEGs for `previews`. `speculative` ones are drawn in idle time."""
         request = generator_pb2.GenerateRequest(
-            model_version=version, latents=codec.encode_tensor(latents), speculative=speculative
+            model_version=version,
+            latents=codec.encode_tensor(latents),
+            speculative=speculative,
+            previews=previews,
         )
         # Whoever else wants a slow picture finds it on the same replica, drawn or under way.
         affinity = None if self.pace.is_fast(version) else latents.tobytes().hex()
@@ -191,8 +196,8 @@ class RewardClient:
     def __init__(self, target: str, tls: TlsSettings, pace: Pace | None = None) -> None:
         self._pace = pace
         self.replicas = Replicas("reward", target, reward_pb2_grpc.RewardServiceStub, tls)
-        # Each step hashes the whole history, which is then not encoded again.
-        self._encoded: WeakKeyDictionary[Observation, bytes] = WeakKeyDictionary()
+        # By a history's last observation: its search's first key, its length, and its own key.
+        self._keys: WeakKeyDictionary[Observation, tuple[bytes, int, bytes]] = WeakKeyDictionary()
 
     async def propose(self, step: Step) -> Proposal:
         return codec.decode_proposal(await self._take("Propose", step))
@@ -206,31 +211,35 @@ class RewardClient:
 
         Gives the key of the whole. Raises `CacheMissError` if the service has lost its beginning.
         """
-        observations = list(map(self._encode, step.history))
-        request = _request(step, observations)
+        request = _request(step, step.history)
         request.base_key = key
         proposal = codec.decode_proposal(await self._call("Propose", request))
-        return proposal, codec.history_key(key or codec.first_key(request), observations)
+        return proposal, codec.history_key(
+            key or codec.first_key(request), _encoded(request.observations)
+        )
 
     async def _take(self, method: str, step: Step) -> Any:
         """Sends the newest observation, and all of them if the service asks."""
-        observations = list(map(self._encode, step.history))
-        request = _request(step, observations[-1:])
-        if observations:
-            request.base_key = codec.history_key(codec.first_key(request), observations[:-1])
+        history, request = step.history, _request(step, step.history[-1:])
+        if history:
+            first = codec.first_key(request)
+            request.base_key = self._key(first, history[:-1])
+            key = codec.history_key(request.base_key, _encoded(request.observations))
+            self._keys[history[-1]] = first, len(history), key
         try:
             return await self._call(method, request)
         except CacheMissError:
-            request.base_key = b""
-            del request.observations[:]
-            request.observations.extend(map(reward_pb2.Observation.FromString, observations))
-            return await self._call(method, request)
+            return await self._call(method, _request(step, history))
 
-    def _encode(self, observation: Observation) -> bytes:
-        if (encoded := self._encoded.get(observation)) is None:
-            encoded = codec.encode_observation(observation).SerializeToString(deterministic=True)
-            self._encoded[observation] = encoded
-        return encoded
+    def _key(self, first: bytes, history: Sequence[Observation]) -> bytes:
+        """Goes on from the longest beginning of the history whose key is known."""
+        key, length = first, len(history)
+        while length:
+            if (known := self._keys.get(history[length - 1])) and known[:2] == (first, length):
+                key = known[2]
+                break
+            length -= 1
+        return codec.history_key(key, _encoded(map(codec.encode_observation, history[length:])))
 
     async def _call(self, method: str, request: reward_pb2.StepRequest) -> Any:
         search = request.search
@@ -238,11 +247,15 @@ class RewardClient:
         return await self.replicas.call(method, request, search.id, seconds)
 
 
-def _request(step: Step, observations: list[bytes]) -> reward_pb2.StepRequest:
+def _encoded(observations: Iterable[reward_pb2.Observation]) -> Iterator[bytes]:
+    return (observation.SerializeToString(deterministic=True) for observation in observations)
+
+
+def _request(step: Step, observations: Sequence[Observation]) -> reward_pb2.StepRequest:
     return reward_pb2.StepRequest(
         search=step.search,
         space=codec.encode_space(step.space),
-        observations=map(reward_pb2.Observation.FromString, observations),
+        observations=map(codec.encode_observation, observations),
         estimate=None if step.estimate is None else codec.encode_tensor(step.estimate[None]),
         turn=step.turn,
     )

@@ -32,6 +32,17 @@ IdempotencyKey = Annotated[
 ]
 
 
+async def _previews(
+    prefer: Annotated[
+        str, Header(description="`previews` puts the next query's pictures in the reply")
+    ] = "",
+) -> bool:
+    return "previews" in map(str.strip, prefer.lower().split(","))
+
+
+Previews = Annotated[bool, Depends(_previews)]
+
+
 async def operator(app: App, token: Token) -> None:
     app.access.require_operator(token)
 

@@ -28,7 +28,10 @@ _SAFE_HEADERS = {
 
 def content_policy(frame_ancestors: list[str]) -> str:
     ancestors = " ".join(frame_ancestors) or "'none'"
-    return f"default-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors {ancestors}"
+    return (
+        "default-src 'self'; img-src 'self' data:; base-uri 'none'; form-action 'none'; "
+        f"frame-ancestors {ancestors}"
+    )
 
 
 class Observe:

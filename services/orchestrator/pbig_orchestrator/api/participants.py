@@ -13,9 +13,9 @@ from pbig.studies.endings import Ending, ending, ending_of
 from pbig.studies.session import as_participant
 from pbig.studies.study import Study
 from pbig_orchestrator.api import views
-from pbig_orchestrator.api.dependencies import App, Token, arrival, visitor
+from pbig_orchestrator.api.dependencies import App, Previews, Token, arrival, visitor
 from pbig_orchestrator.api.problems import problem
-from pbig_orchestrator.api.sessions import StartedSession
+from pbig_orchestrator.api.sessions import StartedSession, next_screen
 from pbig_orchestrator.repositories.studies import ParticipantRecord
 from pbig_orchestrator.sessions.service import require_token
 from pbig_orchestrator.studies.enrolment import Consent, Entrant, TurnedAwayError
@@ -87,7 +87,7 @@ class Presence(BaseModel):
     dependencies=[Depends(arrival)],
 )
 async def join_study(
-    id: str, body: Joining, app: App, response: Response
+    id: str, body: Joining, app: App, previews: Previews, response: Response
 ) -> StartedSession | Response:
     """Joins a study. The call is safe to repeat with the same `submission`."""
     study, enrolment = await app.studies.records.study(id), app.studies.enrolment
@@ -107,7 +107,9 @@ async def join_study(
     session = await app.sessions.change(entrant.id, entrant.token, "take part", lambda _: None)
     response.headers["Location"] = f"{app.links.base}/v1/sessions/{session.id}"
     link = app.links.page(session.id, entrant.token, id)
-    return StartedSession(**dict(views.view(session, app.links)), token=entrant.token, link=link)
+    return StartedSession(
+        **dict(await next_screen(app, session, previews)), token=entrant.token, link=link
+    )
 
 
 @router.post("/studies/{id}/resume", response_model=Ticket | None, dependencies=[Depends(visitor)])
@@ -172,11 +174,13 @@ async def report_viewing(id: str, body: Viewing, app: App, token: Token) -> view
 
 
 @router.post("/sessions/{id}/rating")
-async def rate_likeness(id: str, body: Rating, app: App, token: Token) -> views.View:
+async def rate_likeness(
+    id: str, body: Rating, app: App, token: Token, previews: Previews
+) -> views.View:
     session = await app.sessions.change(
         id, token, "take part", lambda s: rules.rate(s, body.likeness)
     )
-    return views.view(session, app.links)
+    return await next_screen(app, session, previews)
 
 
 @router.post("/sessions/{id}/withdraw")

@@ -15,9 +15,9 @@ from pbig.search.space import SHORTEST, rounded
 from pbig.sessions import rules
 from pbig.sessions.events import Owner
 from pbig.sessions.rules import Rule
-from pbig.sessions.state import Action
+from pbig.sessions.state import Action, Session
 from pbig_orchestrator.api import views
-from pbig_orchestrator.api.dependencies import App, Token, starter
+from pbig_orchestrator.api.dependencies import App, Previews, Token, starter
 from pbig_orchestrator.api.images import Position
 from pbig_orchestrator.api.views import Estimates, Export, View
 from pbig_orchestrator.errors import UnreadableError
@@ -119,9 +119,14 @@ async def _change(app: App, id: str, token: str | None, action: Action, rule: Ru
     return views.view(await app.sessions.change(id, token, action, rule), app.links)
 
 
+async def next_screen(app: App, session: Session, previews: bool) -> View:
+    """The view after a change that can open a query, whose pictures are then got ready."""
+    return views.view(session, app.links, await app.screens.prepare(session, previews))
+
+
 @router.post("", status_code=201, dependencies=[Depends(starter)])
 async def start_session(
-    body: NewSession, app: App, secret: Token, response: Response
+    body: NewSession, app: App, secret: Token, previews: Previews, response: Response
 ) -> StartedSession:
     owner = None
     if body.user_id is not None:
@@ -155,7 +160,7 @@ async def start_session(
     await app.access.keys.spend(key, partial(app.repository.create, session))
     response.headers["Location"] = f"{app.links.base}{router.prefix}/{session.id}"
     link = app.links.page(session.id, token)
-    return StartedSession(**dict(views.view(session, app.links)), token=token, link=link)
+    return StartedSession(**dict(await next_screen(app, session, previews)), token=token, link=link)
 
 
 @router.get("/{id}")
@@ -167,25 +172,30 @@ async def get_session(id: str, app: App, token: Token) -> View:
 
 
 @router.post("/{id}/answers")
-async def answer(id: str, body: Answer, app: App, token: Token) -> View:
+async def answer(id: str, body: Answer, app: App, token: Token, previews: Previews) -> View:
     """The answer is stored before the reply. Sending it again changes nothing."""
-    return await _change(app, id, token, "take part", lambda s: rules.answer(s, **dict(body)))
+    session = await app.sessions.change(
+        id, token, "take part", lambda s: rules.answer(s, **dict(body))
+    )
+    return await next_screen(app, session, previews)
 
 
 @router.post("/{id}/undo")
-async def undo(id: str, body: Undo, app: App, token: Token) -> View:
+async def undo(id: str, body: Undo, app: App, token: Token, previews: Previews) -> View:
     """Takes back the last answer, change of attributes or rewind. With `answers`, several."""
-    return await _change(
-        app, id, token, "undo", lambda s: rules.undo(s, body.revision, body.answers)
+    session = await app.sessions.change(
+        id, token, "undo", lambda s: rules.undo(s, body.revision, body.answers)
     )
+    return await next_screen(app, session, previews)
 
 
 @router.post("/{id}/rewind")
-async def rewind(id: str, body: Rewind, app: App, token: Token) -> View:
+async def rewind(id: str, body: Rewind, app: App, token: Token, previews: Previews) -> View:
     """Goes back to an earlier estimate, and keeps the fixed attributes. Undo takes it back."""
-    return await _change(
-        app, id, token, "own", lambda s: rules.rewind(s, body.revision, body.answers)
+    session = await app.sessions.change(
+        id, token, "own", lambda s: rules.rewind(s, body.revision, body.answers)
     )
+    return await next_screen(app, session, previews)
 
 
 @router.get("/{id}/estimates")
@@ -200,15 +210,15 @@ async def offer_refinements(id: str, body: AtRevision, app: App, token: Token) -
 
 
 @router.post("/{id}/adjust")
-async def adjust(id: str, body: Adjustment, app: App, token: Token) -> View:
+async def adjust(id: str, body: Adjustment, app: App, token: Token, previews: Previews) -> View:
     """Makes a refined picture the estimate, and by default the best. It counts as one answer."""
-    return await _change(
-        app,
+    session = await app.sessions.change(
         id,
         token,
         "sliders",
         lambda s: rules.adjust(s, body.revision, body.picture, body.sliders, body.best),
     )
+    return await next_screen(app, session, previews)
 
 
 @router.post("/{id}/best")
@@ -228,18 +238,22 @@ async def mark_best(id: str, body: Best, app: App, token: Token) -> View:
 
 
 @router.post("/{id}/condition")
-async def correct_attributes(id: str, body: Correction, app: App, token: Token) -> View:
+async def correct_attributes(
+    id: str, body: Correction, app: App, token: Token, previews: Previews
+) -> View:
     """Replaces the fixed attributes, and keeps the answers."""
-    return await _change(
-        app, id, token, "own", lambda s: rules.correct(s, body.revision, body.condition)
+    session = await app.sessions.change(
+        id, token, "own", lambda s: rules.correct(s, body.revision, body.condition)
     )
+    return await next_screen(app, session, previews)
 
 
 @router.post("/{id}/finish")
-async def finish(id: str, body: Finish, app: App, token: Token) -> View:
-    return await _change(
-        app, id, token, "take part", lambda s: s.flow.finish(s, body.revision, body.keep)
+async def finish(id: str, body: Finish, app: App, token: Token, previews: Previews) -> View:
+    session = await app.sessions.change(
+        id, token, "take part", lambda s: s.flow.finish(s, body.revision, body.keep)
     )
+    return await next_screen(app, session, previews)
 
 
 @router.get("/{id}/export")

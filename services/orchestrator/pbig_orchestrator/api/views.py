@@ -1,5 +1,7 @@
 """A session as clients see it."""
 
+from base64 import b64encode
+from collections.abc import Mapping
 from typing import Any, Literal
 
 import numpy as np
@@ -102,6 +104,9 @@ class View(BaseModel):
     return_url: str | None = Field(description="Where the page leads after the finish")
     language: Language | None = Field(description="The one that it was started in, if any")
     study: StudyView | None
+    previews: dict[str, str] = Field(
+        {}, description="With `Prefer: previews`: JPEGs as data URLs, by their pictures' own URLs"
+    )
 
 
 class Export(BaseModel):
@@ -114,7 +119,7 @@ class Export(BaseModel):
     events: list[dict[str, Any]] = Field(description="The whole log, undone answers included")
 
 
-def view(session: Session, links: Links) -> View:
+def view(session: Session, links: Links, previews: Mapping[Picture, bytes] = {}) -> View:
     def url(picture: Picture) -> str:
         return links.image(session.id, picture)
 
@@ -162,7 +167,12 @@ def view(session: Session, links: Links) -> View:
         return_url=session.created.return_url,
         language=session.created.language,
         study=_study_view(session) if isinstance(session, ParticipantSession) else None,
+        previews={url(picture): _data_url(jpeg) for picture, jpeg in previews.items()},
     )
+
+
+def _data_url(jpeg: bytes) -> str:
+    return f"data:image/jpeg;base64,{b64encode(jpeg).decode()}"
 
 
 def _study_view(session: ParticipantSession) -> StudyView:

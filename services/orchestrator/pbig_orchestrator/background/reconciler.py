@@ -2,8 +2,8 @@
 
 import asyncio
 from datetime import timedelta
+from typing import TYPE_CHECKING
 
-from celery import Celery
 from prometheus_client import Gauge
 
 from pbig.jobs.broker import RUN_JOB
@@ -11,12 +11,15 @@ from pbig.jobs.records import Job, now
 from pbig.jobs.store import JobStore
 from pbig.runtime.periodic import isolated
 
+if TYPE_CHECKING:
+    from celery import Celery
+
 _JOBS = Gauge("pbig_jobs", "Jobs that haven't ended", ["status"])
 _FIRST_REMINDER = timedelta(seconds=10)
 
 
 class Reconciler:
-    def __init__(self, jobs: JobStore, broker: Celery | None) -> None:
+    def __init__(self, jobs: JobStore, broker: "Celery | None") -> None:
         self._jobs, self._broker = jobs, broker
         self.woken = asyncio.Event()
 

@@ -1,6 +1,7 @@
 // The HTTP API. Session calls are safe to repeat, so they are repeated until the server answers.
 
 import { notifyWait } from "./notice.js";
+import { keepPreviews } from "./previews.js";
 import { text } from "./text.js";
 
 export const TIMEOUT_MS = 20_000;
@@ -44,7 +45,7 @@ export const randomText = () => crypto.getRandomValues(new Uint32Array(4)).join(
 /** With `keepalive`, the request outlasts the page. A `long` one may have to wait for a model. */
 export function call(method, path, { token, body, signal, keepalive, long }) {
   // Each repeat carries the same one, so a lost reply makes no second key or job.
-  const headers = method === "POST" ? { "Idempotency-Key": randomText() } : {};
+  const headers = method === "POST" ? { "Idempotency-Key": randomText(), Prefer: "previews" } : {};
   if (token) headers.Authorization = `Bearer ${token}`;
   const isFile = body instanceof ArrayBuffer;
   if (body) headers["Content-Type"] = isFile ? "application/octet-stream" : "application/json";
@@ -61,7 +62,7 @@ export function call(method, path, { token, body, signal, keepalive, long }) {
       throw error;
     });
     if (!reply.ok) throw await failure(reply);
-    return reply.status === 204 ? null : reply.json();
+    return reply.status === 204 ? null : keepPreviews(await reply.json());
   }, signal);
 }
 

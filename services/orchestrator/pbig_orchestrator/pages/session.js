@@ -6,6 +6,7 @@ import { showMessage } from "./dom.js";
 import { Downloads } from "./downloads.js";
 import { tellHostDeleted } from "./host.js";
 import { notify, notifyIfSlow } from "./notice.js";
+import { forgetPreviews } from "./previews.js";
 import { explain, showRefusal } from "./refusals.js";
 import { forget } from "./saved.js";
 import { sized, WIDE } from "./sizes.js";
@@ -114,6 +115,7 @@ export class Session {
     return this.guard(async () => {
       await this.request("DELETE");
       this.#downloads.dropBefore(Infinity);
+      forgetPreviews();
       this.onPicture = undefined;
       this.#tabs.postMessage("changed");
       forget(this.id);

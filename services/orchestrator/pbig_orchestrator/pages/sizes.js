@@ -1,6 +1,7 @@
 // Asks for a picture at about the size that it is shown, and not at the model's own.
 
 import { $ } from "./dom.js";
+import { previewOf } from "./previews.js";
 
 const SIDES = [128, 256, 512, 1024]; // Those that the server makes.
 const STRETCH = 1.1; // Nobody sees a picture that is enlarged by this much.
@@ -11,6 +12,7 @@ export const NARROW = 68;
 
 /** The URL for showing a picture `width` CSS pixels wide. `model` can be unknown. */
 export function sized(url, width, model) {
+  if (previewOf(url)) return previewOf(url);
   if (model?.image_size <= SIDES[0]) return url;
   return `${url}&size=${SIDES.find((side) => side * STRETCH >= width * devicePixelRatio) ?? SIDES.at(-1)}`;
 }

@@ -2,10 +2,10 @@
 
 import asyncio
 import io
-import json
 from dataclasses import replace
 
 from PIL import Image
+from pydantic_core import to_json
 
 from pbig.rpc.clients import RewardClient, Step
 from pbig.rpc.codec import encode_tensor
@@ -73,7 +73,7 @@ def step_of(session: Session) -> Step:
         model_version=created.model_version,
         has_discriminator=created.has_discriminator,
         strategy=created.strategy,
-        settings=json.dumps(created.settings),
+        settings=to_json(created.settings).decode(),
         seed=created.seed,
         artifact=pinned(created, find_strategy(created.strategy).artifact) or "",
         choices=created.choices,

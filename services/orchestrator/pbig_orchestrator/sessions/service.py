@@ -226,15 +226,13 @@ class Sessions:
 
     async def _next_events(self, session: Session) -> list[events.Event]:
         added = await session.flow.next_events(session, self._host)
-        if added and isinstance(shown := added[-1], events.Shown):
-            version = session.created.model_version
+        version = session.created.model_version
+        fast = self._images.pace.is_fast(version)  # Then `Screens` sees to its pictures.
+        if added and not fast and isinstance(shown := added[-1], events.Shown):
             pictures = [*shown.latents, *[shown.estimate] * session.allows("estimate")]
-            if self._images.pace.is_fast(version):
-                self._images.order(session.id, version, pictures)
-            else:
-                after = session.copy().extend(added)
-                self._images.order(session.id, version, [*_first_target(after), *pictures])
-                self._ahead.begin(after)
+            after = session.copy().extend(added)
+            self._images.order(session.id, version, [*_first_target(after), *pictures])
+            self._ahead.begin(after)
         return added
 
 
