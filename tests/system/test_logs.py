@@ -37,5 +37,5 @@ def test_our_events_and_a_librarys_are_one_json_line_each():
 def test_a_service_goes_on_when_nobody_reads_its_log():
     reading, writing = os.pipe()
     os.close(reading)
-    with open(writing, "wb") as closed_pipe:
+    with os.fdopen(writing, "wb") as closed_pipe:
         assert run(closed_pipe).stdout == b"went on\n"
