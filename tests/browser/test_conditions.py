@@ -4,7 +4,7 @@ from playwright.sync_api import expect
 
 from tests.support.client import decode_png
 from tests.support.conditioned import block, colour_of, is_left
-from tests.support.page import query_images, start
+from tests.support.page import query_images, start, without_previews
 
 
 def choose(open_page, model):
@@ -14,7 +14,9 @@ def choose(open_page, model):
 
 
 def shown(page, http):
-    return [decode_png(http.get(url).content) for url in query_images(start(page))]
+    return [
+        decode_png(http.get(url).content) for url in query_images(start(without_previews(page)))
+    ]
 
 
 def test_a_description(open_page, offer, conditioned, http):

@@ -2,18 +2,14 @@
 
 import asyncio
 import gc
-import html
 import signal
 from importlib.metadata import version
-from pathlib import Path
 
 import structlog
 import uvicorn
 import uvloop
 from fastapi import FastAPI
 from fastapi.middleware.cors import CORSMiddleware
-from fastapi.responses import FileResponse, HTMLResponse
-from fastapi.staticfiles import StaticFiles
 
 from pbig.runtime.monitoring import serve_monitoring
 from pbig.runtime.network import listen
@@ -42,12 +38,12 @@ from pbig_orchestrator.api import (
     webhooks,
 )
 from pbig_orchestrator.api.bodies import BodyLimits
-from pbig_orchestrator.api.middleware import LocalGuard, Observe, Prefix, content_policy
+from pbig_orchestrator.api.middleware import LocalGuard, Observe, Prefix
+from pbig_orchestrator.api.pages import serve_pages
 from pbig_orchestrator.api.problems import documented_problems, report_problems
 from pbig_orchestrator.backends import Backends, open_backends
 from pbig_orchestrator.settings import OrchestratorSettings
 
-_PAGES = Path(__file__).parent / "pages"
 # Those with a fixed word in a path come before those with a parameter in its place.
 _ROUTES = (
     *(images, sessions, users, models, projections, explore),
@@ -68,22 +64,9 @@ def create_app(backends: Backends, settings: OrchestratorSettings) -> FastAPI:
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
     app.state.backends = backends
+    serve_pages(app, settings.frame_ancestors)
     for module in _ROUTES:
         app.include_router(module.router, responses=documented_problems())
-
-    index = _index(settings.frame_ancestors)
-
-    @app.get("/", include_in_schema=False)
-    async def page() -> HTMLResponse:
-        return HTMLResponse(index)
-
-    @app.get("/console", include_in_schema=False)
-    async def console() -> FileResponse:
-        """The page holds no data, and asks for the admin key. No other site may frame it."""
-        headers = {"Content-Security-Policy": content_policy([])}
-        return FileResponse(_PAGES / "console" / "index.html", headers=headers)
-
-    app.mount("/static", StaticFiles(directory=_PAGES))
     report_problems(app)
     app.add_middleware(BodyLimits, stall_seconds=settings.stall_seconds)
     if settings.local:
@@ -106,12 +89,6 @@ def create_app(backends: Backends, settings: OrchestratorSettings) -> FastAPI:
         app.add_middleware(Prefix, prefix=settings.path_prefix)
     app.add_middleware(Observe, frame_ancestors=settings.frame_ancestors)
     return app
-
-
-def _index(frame_ancestors: list[str]) -> str:
-    """The page, which can't read its own headers, with the origins that it may post to."""
-    origins = f'<meta name="frame-ancestors" content="{html.escape(" ".join(frame_ancestors))}">'
-    return (_PAGES / "index.html").read_text("utf-8").replace("</head>", f"{origins}</head>")
 
 
 def run(settings: OrchestratorSettings) -> None:

@@ -11,6 +11,7 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 import numpy as np
+from cachetools import TTLCache
 
 from pbig.errors import NotFoundError, PbigError
 from pbig.models.condition_input import read_condition
@@ -65,6 +66,7 @@ class GeneratorClient:
         self.replicas = Replicas("generator", target, generator_pb2_grpc.GeneratorServiceStub, tls)
         self.pace, self._listed_at = Pace(), -math.inf
         self.image_sizes: dict[str, int] = {}  # By each version that has been listed.
+        self._recent = TTLCache[str, ModelInfo](math.inf, 1)
         self._listing: asyncio.Task[None] | None = None
 
     async def close(self) -> None:
@@ -76,7 +78,7 @@ class GeneratorClient:
         reply = await self.replicas.call("ListModels", generator_pb2.ListModelsRequest())
         self.pace.note_listed({model.version: model.seconds_per_picture for model in reply.models})
         self.image_sizes |= {model.version: model.image_size for model in reply.models}
-        return {
+        models = {
             model.name: ModelInfo(
                 model.name,
                 model.version,
@@ -98,6 +100,13 @@ class GeneratorClient:
             )
             for model in reply.models
         }
+        self._recent.clear()
+        self._recent.update(models)
+        return models
+
+    async def recent_model(self, name: str) -> ModelInfo:
+        """As it was listed within the last second, if it was."""
+        return self._recent.get(name) or await self.model(name)
 
     async def model(self, name: str) -> ModelInfo:
         if name not in (models := await self.models()):

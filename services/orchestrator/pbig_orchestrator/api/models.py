@@ -77,7 +77,7 @@ async def _sample(
     address: Address,
     app: App,
 ) -> bytes:
-    model = await app.generator.model(name)
+    model = await app.generator.recent_model(name)  # A page asks for a dozen at once.
     if model.space.prompted:
         raise NotFoundError("a model that draws from a prompt has no samples")
     latent = model.space.given(request.query_params).sample(1, np.random.default_rng(index))
