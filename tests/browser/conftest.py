@@ -1,4 +1,5 @@
 import os
+import re
 import shutil
 
 import pytest
@@ -10,16 +11,33 @@ _BROWSERS = (
     "google-chrome",
     "/Applications/Google Chrome.app/Contents/MacOS/Google Chrome",
 )
+# Chromium draws parts of its own window as web pages, and starts a spare process, for each new
+# profile. That takes more CPU than most tests do.
+_UNUSED_FEATURES = (
+    *("InitialWebUI", "PreloadTopChromeWebUI", "SpareRendererForSitePerProcess"),
+    *("WebUIOmniboxAimPopup", "WebUIOmniboxFullPopup", "WebUIOmniboxPopup", "WebUIReloadButton"),
+)
 expect.set_options(timeout=30_000)
+
+
+@pytest.fixture(scope="session")
+def launch_options():
+    path = next(filter(None, map(shutil.which, _BROWSERS)), None)
+    assert path, "the tests need Chromium: run `make test`"
+    # Only the last --disable-features counts, so ours has to repeat Playwright's own.
+    with sync_playwright() as playwright:
+        plain = playwright.chromium.launch(executable_path=path)
+        command = plain.new_browser_cdp_session().send("SystemInfo.getInfo")["commandLine"]
+    features = [*re.findall(r"--disable-features=(\S+)", command), *_UNUSED_FEATURES]
+    arguments = ["--disable-quic", f"--disable-features={','.join(features)}"]
+    return {"executable_path": path, "args": arguments}
 
 
 # Playwright runs an event loop in this thread, which has to end before any async test starts.
 @pytest.fixture(scope="module")
-def browser():
-    path = next(filter(None, map(shutil.which, _BROWSERS)), None)
-    assert path, "the tests need Chromium: run `make test`"
+def browser(launch_options):
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path, args=["--disable-quic"])
+        yield playwright.chromium.launch(**launch_options)
 
 
 @pytest.fixture

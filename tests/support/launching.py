@@ -1,8 +1,7 @@
 """Starts a `pbig` process by forking where it can, since imports take most of a start's time.
 
-A forked process has its own id, environment, folder, streams and exit status. It is started with
-`FORKED`. A test of start-up, imports, a command line as `ps` shows it, or memory uses `PBIG`, which
-always starts a new interpreter.
+`FORKED` starts a process with its own id, environment, folder, streams and exit status. A test of
+start-up, imports or memory uses `PBIG`, which always starts a new interpreter.
 """
 
 import atexit
@@ -11,9 +10,12 @@ import socket
 import subprocess
 import sys
 import threading
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
+
+import psutil
 
 from tests.support import fork_server
 
@@ -27,7 +29,7 @@ _PRELOADED = {
     "reward": ["pbig_reward.service", _OPTIMISERS],
     "worker": ["pbig_worker.service", "pbig_worker.runner", _OPTIMISERS, "torchvision"],
     "torch-command": ["pbig_cli.bench_run", "pbig.models.importing.add", "torchvision"],
-    "command": ["pbig_cli.server", "pbig_cli.studies"],
+    "command": ["httpcore", "pbig.studies.spec", "pbig_cli.export", "pbig_cli.studies"],
 }
 # Python and the libraries read these as they load, which a fork server has already done.
 _READ_ON_IMPORT = (
@@ -35,7 +37,7 @@ _READ_ON_IMPORT = (
     *("OMP_", "OPENBLAS_", "MKL_", "CUDA_", "TORCH_", "GRPC_", "HF_", "FSSPEC_"),
     "PBIG_GENERATOR_MEGABYTES",  # It counts what the process holds, preloaded modules included.
 )
-_starting = threading.Lock()
+_servers, _starting = {}, threading.Lock()
 
 
 def _read_on_import(environment):
@@ -65,6 +67,15 @@ def _fork(command, env, cwd, stdout, stderr):
     )
 
 
+def forked_services(folder):
+    """The services of the forked `pbig up` that runs in a folder, each with its name."""
+    for name, server in _servers.items():
+        for process in psutil.Process(server.pid).children():
+            with suppress(psutil.NoSuchProcess, ProcessLookupError):
+                if os.getsid(process.pid) == process.pid and folder.samefile(process.cwd()):
+                    yield name, process
+
+
 @cache
 def _sockets():
     folder = TemporaryDirectory(prefix="pbig-forks-")
@@ -72,18 +83,19 @@ def _sockets():
     return folder
 
 
-@cache
 def _start_server(name):
+    if name in _servers:
+        return
     with socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) as listener:
         listener.bind(str(Path(_sockets().name, name)))
         listener.listen()
         program = [sys.executable, "-P", fork_server.__file__]
         modules = ["pbig_cli.main", "pbig_cli.serve", *_PRELOADED[name]]
-        server = subprocess.Popen(
+        _servers[name] = subprocess.Popen(
             [*program, _sockets().name, str(listener.fileno()), *modules],
             env=_USUAL,
             stdin=subprocess.PIPE,
             stdout=subprocess.DEVNULL,
             pass_fds=[listener.fileno()],
         )
-    atexit.register(server.communicate)
+    atexit.register(_servers[name].communicate)

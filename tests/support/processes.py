@@ -14,7 +14,7 @@ import httpx
 import psutil
 import redis
 
-from tests.support.launching import FORKED, PBIG, launch
+from tests.support.launching import FORKED, PBIG, forked_services, launch
 
 CHECKOUT = Path(__file__).parents[2]
 KEY = "a-key-for-these-tests"
@@ -179,7 +179,7 @@ class Service(Process):
 
 
 class Up(Process):
-    """One `pbig up`. With `program=FORKED` it starts sooner, but has no `children`."""
+    """One `pbig up`. With `program=FORKED` it starts sooner, and fork servers make its services."""
 
     def __init__(self, folder, *options, program=PBIG, **settings):
         self.port = free_port()
@@ -192,6 +192,11 @@ class Up(Process):
             lambda: "is ready" in self.output and httpx.get(f"{self.url}/readyz").is_success
         )
 
+    @property
+    def children(self):
+        return super().children + [process for _, process in forked_services(self.folder)]
+
     def child(self, service):
-        (child,) = [c for c in self.children if not is_gone(c) and service in c.cmdline()]
+        named = [c for c in super().children if not is_gone(c) and service in c.cmdline()]
+        (child,) = named + [c for name, c in forked_services(self.folder) if name == service]
         return child

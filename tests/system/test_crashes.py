@@ -8,6 +8,7 @@ import httpx
 import pytest
 
 from tests.support.client import Session
+from tests.support.launching import FORKED
 from tests.support.processes import Redis, Up, eventually, is_gone
 
 
@@ -37,7 +38,8 @@ class Clicker:
 def test_killing_each_process_and_then_all(tmp_path, store):
     with ExitStack() as stack:
         redis = stack.enter_context(Redis(tmp_path / "redis")) if store == "redis" else None
-        up = stack.enter_context(Up(tmp_path, *(["--redis", redis.url] if redis else []))).ready()
+        options = ["--redis", redis.url] if redis else []
+        up = stack.enter_context(Up(tmp_path, *options, program=FORKED)).ready()
         session = Session(stack.enter_context(httpx.Client(base_url=up.url, timeout=60)))
         first_url = session.view["estimate"]["image"]
         first_image = session.pixels(first_url)
@@ -65,6 +67,7 @@ def test_killing_each_process_and_then_all(tmp_path, store):
 
         goes_on()
         children = up.children
+        assert len(children) >= 4
         up.popen.kill()
         kill(children)
         up.kill()
