@@ -19,7 +19,9 @@ from pbig.studies.scores import ScoredAnswer
 
 _DEVIATES = np.linspace(-3.6, 3.6, 19)  # Of a person's log slope, in standard deviations.
 _LOG_WEIGHTS = np.log(softmax(-(_DEVIATES**2) / 2))
-_GROUP = 256  # Queries that are computed at once, in arrays that fit a CPU's cache.
+# Queries are computed in groups, in arrays so small that malloc reuses their memory. It gives
+# larger ones back to the system each time, which takes longer than the arithmetic.
+_GROUP_BYTES = 120_000
 _STEP = 1e-4  # For finite differences.
 _WIDEST = np.log(4)  # A trait is unknown if its interval reaches further either way, on its scale.
 
@@ -76,6 +78,7 @@ class _Queries(NamedTuple):
     about_part: NDArray[np.bool_]
     choices: NDArray[np.int64]  # "equal" is -2, and "neither" is -1.
     people: NDArray[np.int64]
+    starts: NDArray[np.intp]  # Of each person's queries
 
 
 class Crowd:
@@ -85,12 +88,15 @@ class Crowd:
         verdicts: Mapping[object, int] = {"equal": -2, "neither": -1}
         for size in sorted({len(a.distances) for _, a in everything}):
             alike = [(who, a) for who, a in everything if len(a.distances) == size]
-            for group in (alike[i : i + _GROUP] for i in range(0, len(alike), _GROUP)):
+            count = _GROUP_BYTES // (_DEVIATES.nbytes * (size + len(verdicts)))
+            for group in (alike[i : i + count] for i in range(0, len(alike), count)):
+                people_of = np.array([who for who, _ in group])
                 queries = _Queries(
                     log_of([a.distances for _, a in group]).T[:, None].copy(),
                     np.array([a.about_part for _, a in group]),
                     np.array([verdicts.get(a.choice, a.choice) for _, a in group]),
-                    np.array([who for who, _ in group]),
+                    people_of,
+                    np.unique(people_of, return_index=True)[1],
                 )
                 self._groups.append(queries)
 
@@ -155,8 +161,8 @@ class Crowd:
         joint = _LOG_WEIGHTS[:, None].repeat(self._people, 1)
         for queries in self._groups:
             logs = np.log(_chances(person, queries, queries.choices) + 1e-300)
-            people, starts = np.unique(queries.people, return_index=True)
-            joint[:, people] += np.add.reduceat(logs, starts, axis=1)
+            people = queries.people[queries.starts]
+            joint[:, people] += np.add.reduceat(logs, queries.starts, axis=1)
         return joint
 
 
@@ -166,7 +172,7 @@ def _chances(person: CalibratedPerson, queries: _Queries, choices: NDArray[np.in
     slopes = person.slope * np.exp(person.slope_spread * _DEVIATES)[:, None]
     sharpness = np.where(queries.about_part, person.part_sharpness, 1)
     chances = choice_probabilities(person, queries.log_distances, slopes * sharpness)
-    return np.asarray(np.take_along_axis(chances, choices[None, None], 0)[0])
+    return np.asarray(chances[choices, :, np.arange(len(choices))].T)
 
 
 def _standard_errors(scores: Floats, curvature: Floats) -> Floats:

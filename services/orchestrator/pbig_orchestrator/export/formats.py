@@ -5,14 +5,18 @@ import csv
 import io
 import json
 import zipfile
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Callable, Iterable, Mapping
 from dataclasses import dataclass, field
+from datetime import datetime
 from typing import Any, Literal
+
+from pydantic_core import to_json
 
 from pbig.studies.flow import ColumnType
 from pbig.studies.tables import Row
 
 Format = Literal["csv", "jsonl", "parquet"]
+_Converters = Mapping[ColumnType, Callable[[Any], str]]
 
 MEDIA_TYPES = {
     "csv": "text/csv; charset=utf-8",
@@ -46,33 +50,52 @@ async def zipped(files: AsyncIterator[tuple[str, bytes]]) -> AsyncIterator[bytes
     yield sink.take()
 
 
-def _cell(value: Any) -> Any:
+def _no_formula(text: str) -> str:
     """Text that a spreadsheet would run as a formula gets an apostrophe."""
-    if isinstance(value, str):
-        return f"'{value}" if value.startswith(_FORMULA) else value
-    if isinstance(value, bool):
-        return "true" if value else "false"
-    return value if value is None or isinstance(value, int | float) else _plain(value)
+    return f"'{text}" if text.startswith(_FORMULA) else text
 
 
-def _plain(value: Any) -> Any:
-    return value.tolist() if hasattr(value, "tolist") else value.isoformat(timespec="milliseconds")
+def _iso(time: datetime) -> str:
+    return time.isoformat(timespec="milliseconds")
+
+
+def _json(value: object) -> bytes:
+    """pydantic writes a float much faster than `json` does, and a latent has many."""
+    return to_json(value, ensure_ascii=True, fallback=lambda array: array.tolist())
+
+
+_AS_CSV: _Converters = {
+    "text": _no_formula,
+    "boolean": lambda value: "true" if value else "false",
+    "time": _iso,
+    "latent": lambda latent: _json(latent.tolist()).decode(),
+}
+_AS_JSON: _Converters = {"time": _iso}
+
+
+async def _converted(table: Table, converters: _Converters) -> AsyncIterator[Iterable[Row]]:
+    """The batches that have rows. Going by columns leaves most cells untouched."""
+    by_column = [converters.get(type) for type in table.columns.values()]
+    async for rows in table.batches:
+        if rows:
+            columns = [
+                [None if x is None else convert(x) for x in column] if convert else column
+                for convert, column in zip(by_column, zip(*rows, strict=True), strict=True)
+            ]
+            yield zip(*columns, strict=True)
 
 
 async def _csv(table: Table) -> AsyncIterator[bytes]:
     yield f"{','.join(table.columns)}\r\n".encode()
-    async for rows in table.batches:
+    async for rows in _converted(table, _AS_CSV):
         text = io.StringIO()
-        csv.writer(text).writerows(map(_cell, row) for row in rows)
+        csv.writer(text).writerows(rows)
         yield text.getvalue().encode()
 
 
 async def _json_lines(table: Table) -> AsyncIterator[bytes]:
-    line = json.JSONEncoder(default=_plain, separators=(",", ":")).encode
-    async for rows in table.batches:
-        yield "".join(
-            f"{line(dict(zip(table.columns, row, strict=True)))}\n" for row in rows
-        ).encode()
+    async for rows in _converted(table, _AS_JSON):
+        yield b"".join(_json(dict(zip(table.columns, row, strict=True))) + b"\n" for row in rows)
 
 
 async def _parquet(table: Table) -> AsyncIterator[bytes]:
