@@ -4,7 +4,10 @@ BIN := $(VENV)/bin
 STUBS := $(VENV)/stubs
 PROTOC = PATH="$(abspath $(STUBS))/bin:$$PATH" python -m grpc_tools.protoc -Iprotos protos/pbig/v1/*.proto
 
-.PHONY: run test lint resolve stubs
+# Without bytecode, every process that the tests start compiles pbig again.
+unexport PYTHONDONTWRITEBYTECODE
+
+.PHONY: run test lint lock resolve stubs
 
 run: $(VENV)/.product
 	@exec $(BIN)/pbig up $(ARGS)
@@ -27,6 +30,9 @@ lint: $(VENV)/.tools $(STUBS)/.tools
 	@diff -r -x __init__.py -x __pycache__ build/stubs/pbig/v1 src/pbig/v1 \
 		|| { echo "The stubs don't match the protos: run 'make stubs'." >&2; exit 1; }
 
+lock: $(VENV)/.tools
+	$(BIN)/python scripts/lock.py
+
 resolve: $(VENV)/.tools
 	$(BIN)/python scripts/check_resolves.py
 
@@ -36,14 +42,14 @@ stubs: $(STUBS)/.tools
 outputs = --python_out=$(1) --grpc_python_out=$(1) --mypy_out=quiet:$(1) --mypy_grpc_out=quiet:$(1)
 
 $(VENV)/.product: pyproject.toml hatch_build.py
-	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("pbig needs Python 3.11 or newer. Name one with: make PYTHON=python3.12")'
+	@$(PYTHON) scripts/check_platform.py
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/python -m pip install --editable .
 	@touch $@
 
 $(VENV)/.tools: $(VENV)/.product
 	$(BIN)/python -m pip install 'pip>=25.1'
-	$(BIN)/python -m pip install --group dev --editable '.[diffusers]'
+	$(BIN)/python -m pip install --group dev --editable '.[diffusers,s3]'
 	@touch $@
 
 $(STUBS)/.tools: $(VENV)/.tools

@@ -1,14 +1,13 @@
 # From the repository's root: docker build -f services/orchestrator/Dockerfile -t pbig-orchestrator:0.2.0 .
 FROM python:3.12-slim AS build
-ENV PATH=/opt/pbig/bin:$PATH PIP_NO_CACHE_DIR=1
-RUN python -m venv /opt/pbig
+ENV PIP_NO_CACHE_DIR=1
 WORKDIR /source
-COPY pyproject.toml ./
-RUN pip install 'pip>=25.1' && pip install --group orchestrator
-COPY README.md LICENSE hatch_build.py ./
+COPY deploy/image deploy/image
+RUN sh deploy/image/install-locked.sh /opt/pbig orchestrator
+COPY pyproject.toml README.md LICENSE hatch_build.py ./
 COPY src src
 COPY services services
-RUN pip install --no-deps .
+RUN sh deploy/image/install-pbig.sh /opt/pbig
 
 FROM python:3.12-slim
 ENV PATH=/opt/pbig/bin:$PATH PBIG_HOME=/mnt/home PBIG_HOST=0.0.0.0
