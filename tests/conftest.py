@@ -8,6 +8,7 @@ from functools import cache
 import httpx
 import pytest
 import torch
+from filelock import FileLock
 from hypothesis import settings
 
 from pbig.models.catalog import BUNDLED, Catalog
@@ -123,18 +124,29 @@ def variant(tmp_path, faces):
 
 
 @pytest.fixture(scope="session")
-def conditioned(tmp_path_factory):
-    """Gives the folder of a small model that was trained with a kind of condition."""
-    folder = tmp_path_factory.mktemp("conditioned")
-    blocks, encoder = write_blocks(folder / "blocks"), write_text_encoder(folder / "encoder")
+def conditioned(tmp_path_factory, worker_id):
+    """Gives the folder of a small model that was trained with a kind of condition.
 
-    @cache
-    def train(kind):
+    The first of xdist's workers that needs one trains it for all.
+    """
+    base = tmp_path_factory.getbasetemp()
+    shared = (base if worker_id == "master" else base.parent) / "conditioned"
+    shared.mkdir(exist_ok=True)
+
+    def train_in(folder, kind):
+        blocks, encoder = write_blocks(folder / "blocks"), write_text_encoder(folder / "encoder")
         dataset, _ = prepare_dataset(blocks, 32, folder, kind, text_encoder=str(encoder))
         recipe = TrainingRecipe(name=kind, steps=102, warmup_steps=100)
         run = TrainingRun(folder / kind, dataset, recipe, torch.device("cpu"))
         run.train(lambda *_: None)
         return run.export("Not measured.")
+
+    @cache
+    def train(kind):
+        with FileLock(shared / f"{kind}.lock"):
+            if not (link := shared / kind).exists():
+                link.symlink_to(train_in(tmp_path_factory.mktemp(kind), kind).path)
+        return read_folder(link.resolve())
 
     return train
 

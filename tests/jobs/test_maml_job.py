@@ -119,7 +119,7 @@ def test_a_failed_job_shows_why_and_changes_nothing(admin, worker):
 def test_a_worse_warm_start_is_not_published(admin, worker):
     before = admin.warm_starts()
     # One huge step leaves weights that a search can't move.
-    job = admin.until(admin.submit(GOOD | {"galleries": 1, "steps": 1, "outer_rate": 5}))
+    job = admin.until(admin.submit(TINY | {"outer_rate": 5, "held_out_answers": 15}))
     assert (job["status"], job["result"]["warm_start"]) == ("succeeded", None)
     assert job["result"]["distance"] > job["result"]["its_distance"] + 0.1
     assert admin.warm_starts() == before
