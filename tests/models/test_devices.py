@@ -55,7 +55,7 @@ def test_running_out_of_memory_halves_the_batch(buckets):
 
     most, runner = 5, Runner(generator, CPU, buckets)
     batch = (torch.arange(20.0)[:, None] / 127.5 - 1, torch.zeros(20, 0, dtype=torch.long))
-    assert (runner(*batch)[:, 0, 0, 0].tolist(), runner.limit) == (list(range(20)), 4)
+    assert (runner(*batch)[:, 0, 0, 0].tolist(), runner.batches.limit) == (list(range(20)), 4)
     most = 0
     with pytest.raises(UnavailableError, match="too little memory"):
         runner(*batch)

@@ -69,6 +69,8 @@ class Engine:
         ):
             if served.is_slow:
                 pictures = await self._shared.generate(served, latents, speculative)
+            elif previews and served.plan.previews:
+                return await self._batcher.submit((served, "previews"), list(latents), speculative)
             else:
                 lane: Lane = (served, "pixels")
                 pictures = await self._batcher.submit(lane, list(latents), speculative)
@@ -89,6 +91,8 @@ class Engine:
         await self._batcher.submit(lane, latents[:1])
         if served.seconds_per_picture < 2 * _BATCH_SECONDS:
             await self._files(await self._batcher.submit(lane, latents[:1]), previews=False)
+        if not served.is_slow:
+            await self.generate(served, latents[0][None], previews=True)
         if plan.folder.has_discriminator and not served.is_slow:
             await self.discriminate(served, latents[0][None], with_gradient=True)
 
@@ -144,7 +148,8 @@ class Engine:
         if served.is_slow:
             return 1
         most = min(self._most(served), int(_BATCH_SECONDS / served.seconds_per_picture))
-        return most if output == "pixels" else min(most, served.plan.batches.gradients)
+        planned = {"pixels": most, "previews": served.plan.previews}
+        return min(most, planned.get(output, served.plan.batches.gradients))
 
     def _max_backlog(self, lane: Lane) -> int:
         in_time = self._settings.max_backlog_seconds / (lane[0].seconds_per_picture or 1e-3)
@@ -154,6 +159,8 @@ class Engine:
         (served, output), latents = lane, np.stack(rows)
 
         def work(model: FolderModel) -> list[Any]:
+            if output == "previews":  # Encoding them takes less than handing them to a writer.
+                return list(map(encode_jpeg, model.preview(latents)))
             if output != "pixels":
                 return list(zip(*model.discriminate(latents, output == "gradients"), strict=True))
             began = time.perf_counter()

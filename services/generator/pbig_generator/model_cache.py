@@ -10,6 +10,7 @@ from collections import OrderedDict
 from collections.abc import Callable
 from concurrent.futures import Executor
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, TypeVar
 
 import torch
@@ -19,6 +20,7 @@ from pbig.errors import UnavailableError
 from pbig.models.folder_model import FolderModel
 from pbig.models.memory.footprint import BATCH_BYTES, is_opaque
 from pbig.models.memory.plan import PROCESS, Bytes, Limits, Plan, placed
+from pbig.models.memory.shortage import within_memory
 from pbig.runtime.compute import CPU, best_device, torch_executor
 from pbig.runtime.gpu import sharing
 from pbig.runtime.memory import MIB, private_bytes, release_freed_memory
@@ -95,7 +97,7 @@ class ModelCache:
             assert loaded.model
             try:
                 with sharing(loaded.model.device):
-                    return work(loaded.model)
+                    return within_memory(partial(work, loaded.model))
             finally:
                 if working[0] > BATCH_BYTES:
                     release_freed_memory()
@@ -204,7 +206,8 @@ class ModelCache:
     def _make_room(self, claim: _Claim) -> bool:
         """Unloads the idle models that stand in a claim's way, if that is enough. Small go last."""
         staying, running = list(self._models.values()), list(self._running)
-        idle = [m for m in staying if not m.users and m.plan is not claim.plan]
+        wanted = claim.plan and claim.plan.folder.version
+        idle = [m for m in staying if not m.users and m.plan.folder.version != wanted]
         idle.sort(key=lambda loaded: self._is_small(loaded.plan.resident))
         for count in range(len(idle) + 1):
             if self._fits(claim, [m for m in staying if m not in idle[:count]], running):
@@ -226,7 +229,7 @@ class ModelCache:
 
         def read() -> None:
             with sharing(device):
-                loaded.model = FolderModel(plan.folder, device, plan.batches)
+                loaded.model = within_memory(lambda: FolderModel(plan.folder, device, plan.batches))
             release_freed_memory()
 
         def ended(loading: asyncio.Future[None]) -> None:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from functools import partial
 
 import structlog
+from cachetools import TTLCache
 
 from pbig.errors import FaultError, InvalidInputError
 from pbig.models.catalog import Catalog
@@ -21,6 +22,7 @@ from pbig_generator.settings import GeneratorSettings
 
 _REMEMBERED_BATCHES = 16
 _RETRY_SECONDS = 60
+_KEEP_SECONDS = 3600  # A version that is remembered holds on to its files in the disk cache.
 
 
 @dataclass(eq=False)
@@ -59,7 +61,7 @@ class Registry:
     ) -> None:
         self._catalog, self._limits, self._models = catalog, limits, models
         self._device = best_device(settings.device)
-        self._versions: dict[str, _Version] = {}
+        self._versions: TTLCache[str, _Version] = TTLCache(float("inf"), _KEEP_SECONDS)
 
     async def served(self, version: str) -> Served:
         task = self._known(version).task
@@ -92,9 +94,10 @@ class Registry:
     def _known(self, version: str) -> _Version:
         known = self._versions.get(version)
         if known is None or time.monotonic() > known.retry_at:
-            self._versions[version] = known = _Version()
+            known = _Version()
             known.task = asyncio.create_task(self._prepare(version, known))
             known.task.add_done_callback(partial(self._ended, version, known))
+        self._versions[version] = known  # Each use renews its time.
         return known
 
     def _ended(self, version: str, known: _Version, task: asyncio.Task[Served]) -> None:
@@ -102,7 +105,7 @@ class Registry:
         if task.cancelled() or not (error := task.exception()):
             return
         if known.folder is None:  # Any caller can name a version that doesn't exist.
-            del self._versions[version]
+            self._versions.pop(version, None)
         elif not isinstance(error, TooLargeError):
             known.retry_at = time.monotonic() + _RETRY_SECONDS
 

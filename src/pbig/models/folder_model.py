@@ -4,6 +4,7 @@ import re
 import threading
 import warnings
 from contextlib import nullcontext
+from functools import cached_property
 from os import PathLike
 from pathlib import Path
 
@@ -22,7 +23,9 @@ from pbig.models.images import Pixels
 from pbig.models.manifest import NAME_PATTERN
 from pbig.models.memory.footprint import Batches, is_opaque, modest_batches
 from pbig.models.memory.measuring import weights_of
+from pbig.models.memory.shortage import Halving
 from pbig.models.model import Model
+from pbig.models.previews import SAMPLES, Drawing, checked_drawing
 from pbig.models.runner import Runner, to_images
 from pbig.models.weights import Networks, read_networks, require_fit
 from pbig.runtime.compute import CPU
@@ -64,6 +67,8 @@ class FolderModel(Model):
         # Code that we didn't write may do what a CUDA graph can't record.
         buckets = False if is_opaque(folder) else None
         self._runner = Runner(self._generator, device, buckets, self.batches.pictures)
+        self._drawing = Halving(self.batches.pictures)
+        self._judging = Halving(self.batches.gradients)
         self.differentiable = kind not in ("onnx", "diffusers")
         self.nbytes = weights_of(folder, networks)
 
@@ -88,16 +93,29 @@ class FolderModel(Model):
         with self._turn:
             return self._runner(*self._split(latents))
 
+    @torch.inference_mode()
+    def preview(self, latents: Latents) -> Pixels:
+        """`generate`, faster and less exactly. It is for a model whose plan has `previews`."""
+        if not (draw := self._previewing):
+            return self.generate(latents)
+        return draw(*self._split(latents))
+
+    @cached_property
+    def _previewing(self) -> Drawing | None:
+        samples = self.space.sample(SAMPLES, np.random.default_rng(0))
+        return checked_drawing(self.name, self._generator, *self._split(samples))
+
     def discriminate(
         self, latents: Latents, with_gradient: bool = False
     ) -> tuple[NDArray[np.float32], Latents]:
         """D(G(latent)) [n], and its gradient [n, dim], which is zero unless it is asked for."""
         if self._discriminator is None:
             raise InvalidInputError(f"model {self.name!r} has no discriminator")
-        if len(latents) > (size := self.batches.gradients):
-            parts = np.split(latents, range(size, len(latents), size))
-            found = [self.discriminate(part, with_gradient) for part in parts]
-            return np.concatenate([s for s, _ in found]), np.concatenate([g for _, g in found])
+        found = self._judging(len(latents), lambda rows: self._judge(latents[rows], with_gradient))
+        return np.concatenate([s for s, _ in found]), np.concatenate([g for _, g in found])
+
+    def _judge(self, latents: Latents, with_gradient: bool) -> tuple[NDArray[np.float32], Latents]:
+        assert self._discriminator is not None
         noise, labels = (part.to(self.device) for part in self._split(latents))
         code = noise[:, self.space.width - self.space.code_dim :].clone()
         images = self._generator(noise.requires_grad_(with_gradient), labels)
@@ -116,6 +134,11 @@ class FolderModel(Model):
 
     def draw(self, noise: Tensor, labels: Tensor) -> Tensor:
         """Images [n, channels, size, size] in [-1, 1], which gradients can pass through."""
+        if noise.requires_grad:  # Smaller batches would all be kept for the gradient.
+            return self._images(noise, labels)
+        return torch.cat(self._drawing(len(noise), lambda r: self._images(noise[r], labels[r])))
+
+    def _images(self, noise: Tensor, labels: Tensor) -> Tensor:
         with self._turn:
             images: Tensor = self._generator(noise.to(self.device), labels.to(self.device))
         return images

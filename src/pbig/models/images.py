@@ -3,13 +3,13 @@
 import asyncio
 import io
 import struct
-import zlib
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import TypeVar
 
 import numpy as np
+from isal import isal_zlib
 from numpy.typing import NDArray
 from pi_heif import register_heif_opener
 from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
@@ -34,6 +34,7 @@ _DECODING_ERRORS = (
     *(RuntimeError, LookupError, TypeError, struct.error),
 )
 _ORIENTATION = ExifTags.Base.Orientation
+_PNG_RGB, _PNG_FILTER_UP = 2, 2
 _DECODER = ThreadPoolExecutor(1, "decoder")
 
 _T = TypeVar("_T")
@@ -122,10 +123,23 @@ def _reduced_square(picture: Image.Image, least: int, white: int) -> Image.Image
 
 
 def encode_png(pixels: Pixels) -> bytes:
-    """Encodes one picture [height, width, 3], with settings that favour speed over size."""
-    buffer = io.BytesIO()
-    Image.fromarray(pixels).save(buffer, "png", compress_level=1, compress_type=zlib.Z_RLE)
-    return buffer.getvalue()
+    """Encodes one picture [height, width, 3].
+
+    Pillow would try each of PNG's filters on each row, and take eight times as long.
+    """
+    height, width, _ = pixels.shape
+    rows = np.empty((height, 1 + 3 * width), np.uint8)
+    rows[:, 0], rows[:, 1:] = _PNG_FILTER_UP, pixels.reshape(height, -1)
+    rows[1:, 1:] -= pixels[:-1].reshape(height - 1, 3 * width)
+    chunks = (
+        b"IHDR" + struct.pack(">2I5B", width, height, 8, _PNG_RGB, 0, 0, 0),
+        b"IDAT" + isal_zlib.compress(rows.data, 1),
+        b"IEND",
+    )
+    return b"\x89PNG\r\n\x1a\n" + b"".join(
+        (len(chunk) - 4).to_bytes(4) + chunk + isal_zlib.crc32(chunk).to_bytes(4)
+        for chunk in chunks
+    )
 
 
 def encode_jpeg(pixels: Pixels) -> bytes:

@@ -14,6 +14,7 @@ from torch import Tensor
 
 from pbig.errors import InvalidInputError, PbigError
 from pbig.models.manifest import OutputRange
+from pbig.models.memory.shortage import is_shortage
 
 _TOLERANCE = 2 / 127.5  # Two levels, since a batch of another size rounds differently.
 _LEAST_DEVIATION = 3  # In levels, over the hundredth of the pixels that varies most.
@@ -52,9 +53,9 @@ def running(advice: str = "") -> Iterator[None]:
     """`advice` is for when a tensor has the wrong shape."""
     try:
         yield
-    except (PbigError, torch.OutOfMemoryError):  # A runner then tries smaller batches.
-        raise
     except Exception as error:
+        if isinstance(error, PbigError) or is_shortage(error):  # A runner tries smaller batches.
+            raise
         cause = in_plain_words(error, advice)
         raise FailedRunError(f"the network fails when it is run: {cause}") from error
 

@@ -5,6 +5,7 @@ of the model's samples. `matching` finds the subject, reads its attributes and g
 """
 
 import time
+from functools import partial
 
 import numpy as np
 import torch
@@ -16,6 +17,7 @@ from pbig.models.folder_model import FolderModel
 from pbig.models.images import Pixels
 from pbig.models.matching.appearance import distance
 from pbig.models.matching.samples import draw, samples_of
+from pbig.models.memory.shortage import ShortageError, within_memory
 from pbig.models.runner import to_images
 from pbig.search.space import Latents, SearchSpace
 
@@ -59,10 +61,13 @@ class _Match:
         self._samples = samples_of(model, began + _SECONDS / 3)
         # Where a gradient doesn't fit in memory, probes stand in for it.
         self._descents = model.batches.descents if model.differentiable else 0
-        self._step_cost = _GRADIENT_COST if self._descents else 2 * _PROBES
         if self._step_cost * self._samples.seconds > _SECONDS / 3 and not self._is_late(1):
             self._samples = samples_of(model, self._deadline)  # One or two steps would gain less.
         self._wanted, self._scores = self._samples.read(to_images(pixels[None]))
+
+    @property
+    def _step_cost(self) -> int:
+        return _GRADIENT_COST if self._descents else 2 * _PROBES
 
     def starts(self) -> Latents:
         """The nearest samples, with the space's fixed attributes and code."""
@@ -117,10 +122,19 @@ class _Match:
         return distance(drawn, self._wanted, self._samples.subject).log()
 
     def _slopes(self, points: Tensor) -> Tensor:
-        """Without gradients, they are estimated from mirrored probes."""
-        if self._descents:
-            parts = (part.clone().requires_grad_() for part in points.split(self._descents))
-            return torch.cat([torch.autograd.grad(self._unlikeness(p).sum(), p)[0] for p in parts])
+        while self._descents:
+            try:
+                return within_memory(partial(self._gradients, points))
+            except ShortageError:
+                self._descents //= 2
+        return self._probed_slopes(points)
+
+    def _gradients(self, points: Tensor) -> Tensor:
+        parts = (part.clone().requires_grad_() for part in points.split(self._descents))
+        return torch.cat([torch.autograd.grad(self._unlikeness(p).sum(), p)[0] for p in parts])
+
+    def _probed_slopes(self, points: Tensor) -> Tensor:
+        """Estimates from mirrored probes."""
         space, slopes = self._space, []
         reach = _PROBE_REACH * space.deviation
         for point in points:

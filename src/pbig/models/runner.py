@@ -3,22 +3,25 @@
 from collections.abc import Callable
 
 import numpy as np
-import structlog
 import torch
 from torch import Tensor
 
-from pbig.errors import UnavailableError
 from pbig.models.images import Pixels
 from pbig.models.memory.footprint import LARGEST_BATCH
+from pbig.models.memory.shortage import Halving
 from pbig.runtime import gpu
 
 Generator = Callable[[Tensor, Tensor], Tensor]
 
 
+def to_levels(values: Tensor) -> Tensor:
+    """Values in [-1, 1] as bytes. A CPU converts faster by way of short integers."""
+    return (127.5 * values.float()).add_(127.5).round_().clamp_(0, 255).short().byte()
+
+
 def to_bytes(images: Tensor) -> Tensor:
     """Images [n, 1 or 3, height, width] in [-1, 1] as bytes [n, height, width, 3]."""
-    levels = (127.5 * images.float() + 127.5).round_().clamp_(0, 255).to(torch.uint8)
-    return levels.expand(-1, 3, -1, -1).permute(0, 2, 3, 1).contiguous()
+    return to_levels(images).expand(-1, 3, -1, -1).permute(0, 2, 3, 1).contiguous()
 
 
 def to_pixels(images: Tensor) -> Pixels:
@@ -31,9 +34,7 @@ def to_images(pixels: np.ndarray) -> Tensor:
 
 
 class Runner:
-    """Runs a generator in batches.
-
-    After running out of memory it halves its batches, and stays at that size.
+    """Runs a generator in batches, which it halves after running out of memory.
 
     With `buckets`, the default on CUDA, a batch is padded to a power of two, and only one thread
     may call at a time. The graphs of all sizes share their memory, so draw the largest first.
@@ -46,7 +47,7 @@ class Runner:
         buckets: bool | None = None,
         limit: int = LARGEST_BATCH,
     ) -> None:
-        self._generator, self._device, self.limit = generator, device, limit
+        self._generator, self._device, self.batches = generator, device, Halving(limit)
         self._bucketed = device.type == "cuda" if buckets is None else buckets
         self._buckets: dict[int, _Bucket] = {}
         self._pool: _Pool | None = None
@@ -54,14 +55,9 @@ class Runner:
     @torch.inference_mode()
     def __call__(self, noise: Tensor, labels: Tensor) -> Pixels:
         """Takes noise and labels on the CPU."""
-        parts, done = [], 0
-        while done < len(noise):
-            part = slice(done, min(done + self.limit, len(noise)))
-            try:
-                parts.append(self._run(noise[part], labels[part]))
-                done = part.stop
-            except torch.OutOfMemoryError:
-                self._shrink(part.stop - done)
+        parts = self.batches(
+            len(noise), lambda rows: self._run(noise[rows], labels[rows]), self._drop_graphs
+        )
         return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
     def _run(self, noise: Tensor, labels: Tensor) -> Pixels:
@@ -80,13 +76,8 @@ class Runner:
                     bucket.capture(self._pool)
         return bucket(noise, labels)
 
-    def _shrink(self, failed: int) -> None:
+    def _drop_graphs(self) -> None:
         self._buckets, self._pool = {}, None
-        torch.cuda.empty_cache()
-        if failed == 1:
-            raise UnavailableError("the device has too little memory for one image")
-        self.limit = 1 << (failed - 1).bit_length() - 1
-        structlog.get_logger().warning("out of memory", largest_batch=self.limit)
 
 
 class _Pool:

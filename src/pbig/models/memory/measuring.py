@@ -23,6 +23,7 @@ from pbig.models.folder import ModelFolder, read_folder, versioned_files
 from pbig.models.memory.footprint import Footprint, is_opaque
 from pbig.models.memory.meters import SAMPLE_SECONDS, Work, process_peak, real_peak, tensor_peak
 from pbig.models.memory.plan import TooLargeError
+from pbig.models.memory.shortage import ShortageError, is_shortage, within_memory
 from pbig.models.outputs import running
 from pbig.models.runner import to_bytes
 from pbig.models.weights import Networks, build, read_networks
@@ -57,7 +58,9 @@ def try_out(folder: ModelFolder, device: torch.device, room: int) -> tuple[Footp
     try:
         with running():
             return _footprint(folder, networks, device, peak, weights, loading), networks
-    except torch.OutOfMemoryError:
+    except RuntimeError as error:
+        if not is_shortage(error):
+            raise
         gpu = torch.cuda.mem_get_info(device)[1] if device.type == "cuda" else 0
         raise _too_large(gpu or room) from None
 
@@ -127,8 +130,9 @@ def _footprint(
         with suppress(RuntimeError):  # It is out of memory, or its network gives no gradient.
             descent = max(peak(partial(gradient, None)), drawing)
     if networks.discriminator is not None:
-        with suppress(torch.OutOfMemoryError):
-            judging = max(peak(partial(gradient, networks.discriminator)), drawing)
+        with suppress(ShortageError):
+            judged = partial(peak, partial(gradient, networks.discriminator))
+            judging = max(within_memory(judged), drawing)
     return Footprint(
         version=folder.version,
         weights=weights - _nbytes(networks.discriminator),

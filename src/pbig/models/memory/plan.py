@@ -11,12 +11,13 @@ from pydantic import PositiveInt
 from pbig.errors import InvalidInputError
 from pbig.models.folder import ModelFolder
 from pbig.models.memory.footprint import BATCH_BYTES, Batches, Footprint, batch_within, is_opaque
+from pbig.models.networks.quantized.kernels import largest_weight
 from pbig.runtime.compute import best_device
 from pbig.runtime.memory import GIB, MIB, amount, memory_limit
 from pbig.runtime.settings import Device, Settings, load_settings
 
 Bytes = NDArray[np.int64]  # In main memory, and on the GPU.
-Output = Literal["pixels", "scores", "gradients"]
+Output = Literal["pixels", "previews", "scores", "gradients"]
 
 PROCESS = 512 * MIB  # Python, torch and gRPC.
 _CUDA_CONTEXT = GIB
@@ -28,6 +29,8 @@ _MARGINS = {"cpu": 1.25, "cuda": 1.6}
 # What a projection takes while it learns from a model's samples, and holds while it draws.
 _MATCHING, _SAMPLES = 224 * MIB, 48 * MIB
 _MOST_DESCENTS = 3
+_QUANTIZABLE = ("modulated", "dcgan")
+_PREVIEW_COST = 2  # A map is held as floats and as bytes, so a preview takes up to two pictures.
 
 
 class MemorySettings(Settings):
@@ -117,6 +120,9 @@ class Plan:
     batches: Batches
     resident: Bytes  # For as long as it is loaded.
     note: str  # Why its discriminator is left out, if it is.
+    previews: (
+        int  # How many may be drawn in integers at once. 0 if they are drawn like any picture.
+    )
 
     @property
     def loading(self) -> Bytes:
@@ -126,6 +132,8 @@ class Plan:
 
     def working(self, output: Output, count: int) -> Bytes:
         """What a batch takes, beyond `resident`."""
+        if output == "previews":
+            return self._peak(self.footprint.picture, _PREVIEW_COST * count)
         if output != "pixels":
             return self._peak(self.footprint.gradient, min(count, self.batches.gradients))
         if self.folder.manifest.architecture.kind == "onnx":
@@ -171,7 +179,13 @@ def plan_for(folder: ModelFolder, footprint: Footprint, limits: Limits) -> Plan:
             need = f"{amount(gradient)}, more" if gradient else "more"
             note = f"its discriminator is left out, since that needs {need} than a generator has"
     descent = int(margin * (footprint.descent or 0))
+    previews = 0
+    if device == "cpu" and kind in _QUANTIZABLE and largest_weight():
+        work = max(pictures * picture, gradient * folder.has_discriminator, descent + _SAMPLES)
+        # The integers take less than the floats, even while they are being made.
+        if footprint.weights + work <= spare() and (previews := pictures // _PREVIEW_COST):
+            resident = resident + placed(footprint.weights)
     descents = min(max(spare() - _SAMPLES, 0) // descent, _MOST_DESCENTS) if descent else 0
     gradients = batch_within(min(most, spare()), gradient or 1)
     batches = Batches(pictures, gradients, min(descents, batch_within(most, descent or 1)))
-    return Plan(folder, footprint, device, batches, resident, note)
+    return Plan(folder, footprint, device, batches, resident, note, previews)

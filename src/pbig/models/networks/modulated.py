@@ -6,7 +6,8 @@ The generator is a DCGAN whose blocks are scaled and shifted by the noise and la
 Self-modulation is from Chen et al. (2019), and projection from Miyato and Koyama (2018).
 """
 
-from collections.abc import Sequence
+from collections import deque
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
 import torch
@@ -26,7 +27,7 @@ def one_hot(labels: Tensor, sizes: Sequence[int]) -> Tensor:
     return torch.cat([labels[:, :0], *blocks], dim=1).float()
 
 
-class _UpBlock(nn.Module):
+class UpBlock(nn.Module):
     def __init__(self, inputs: int, outputs: int) -> None:
         super().__init__()
         self.conv = nn.ConvTranspose2d(inputs, outputs, 4, 2, 1, bias=False)
@@ -36,15 +37,20 @@ class _UpBlock(nn.Module):
         nn.init.zeros_(self.style.bias)
 
     def forward(self, x: Tensor, style: Tensor) -> Tensor:
+        scale, shift = self.modulation(style)
+        out: Tensor = self.norm(self.conv(x)) if self.training else self.conv(x)
+        return out.mul_(scale).add_(shift).relu_()
+
+    def modulation(self, style: Tensor) -> tuple[Tensor, Tensor]:
+        """Out of training the norm is folded into it, which spares a pass over the map."""
         scale, shift = self.style(style)[:, :, None, None].chunk(2, dim=1)
-        out: Tensor = self.conv(x)
         norm, scale = self.norm, 1 + scale
-        if self.training or norm.running_var is None or norm.running_mean is None:
-            out = norm(out)
-        else:  # Folded into the modulation, it spares a pass over the map.
+        if not self.training:
+            assert norm.running_var is not None
+            assert norm.running_mean is not None
             scale = scale * (norm.running_var + norm.eps).rsqrt()[:, None, None]
             shift = shift - scale * norm.running_mean[:, None, None]
-        return out.mul_(scale).add_(shift).relu_()
+        return scale, shift
 
 
 class Generator(nn.Module):
@@ -61,19 +67,47 @@ class Generator(nn.Module):
             nn.LeakyReLU(_SLOPE),
         )
         self.stem = nn.Linear(_STYLE_DIM, 16 * channels[0])
-        self.blocks = nn.ModuleList(_UpBlock(a, b) for a, b in pairwise(channels))
+        self.blocks = nn.ModuleList(UpBlock(a, b) for a, b in pairwise(channels))
         # The last doubling is a pixel shuffle: a CPU runs full-size feature maps slowly.
         self.to_rgb = nn.Conv2d(channels[-1], 12, 3, padding=1)
 
     def forward(self, noise: Tensor, labels: Tensor) -> Tensor:
+        logits = self.to_rgb(deque(self.stages(noise, labels), maxlen=1).pop())
+        return pixel_shuffle(shades(logits)).permute(0, 3, 1, 2)
+
+    def inputs(self, noise: Tensor, labels: Tensor) -> Tensor:
         # A bare one-hot would be drowned out by the noise, whose norm is √noise_dim.
-        style = self.mapping(torch.cat([noise, 3 * one_hot(labels, self.label_sizes)], dim=1))
-        x = self.stem(style).relu().unflatten(1, (4, 4, -1)).permute(0, 3, 1, 2)
+        return torch.cat([noise, 3 * one_hot(labels, self.label_sizes)], dim=1)
+
+    def stages(self, noise: Tensor, labels: Tensor) -> Iterator[Tensor]:
+        """The style, and then the maps at each size."""
+        yield (style := self.mapping(self.inputs(noise, labels)))
+        yield (x := first_maps(self.stem(style).relu()))
         for block in self.blocks:
-            x = block(x, style)
-        # Overshooting tanh's range lets flat white be reached without saturating it.
-        # It is written as a sigmoid, which a CPU computes several times faster.
-        return F.pixel_shuffle(2.2 * (2 * self.to_rgb(x)).sigmoid() - 1.1, 2)
+            yield (x := block(x, style))
+
+
+def first_maps(stem: Tensor) -> Tensor:
+    return stem.unflatten(1, (4, 4, -1)).permute(0, 3, 1, 2)
+
+
+def shades(logits: Tensor) -> Tensor:
+    """Overshooting tanh's range lets flat white be reached without saturating it.
+
+    It is written as a sigmoid, which a CPU computes several times faster. `logits` are overwritten.
+    """
+    return logits.mul_(2).sigmoid_().mul(2.2).sub_(1.1)
+
+
+def pixel_shuffle(maps: Tensor) -> Tensor:
+    """Maps [n, 12, side, side] as [n, 2·side, 2·side, 3].
+
+    As one lookup along each row, it takes a CPU a fifth as long as `F.pixel_shuffle`.
+    """
+    side = maps.shape[-1]
+    order = torch.arange(12 * side, device=maps.device).view(side, 3, 2, 2).permute(2, 0, 3, 1)
+    rows = maps.permute(0, 2, 3, 1).reshape(-1, 12 * side)
+    return rows.gather(1, order.flatten().expand_as(rows)).view(-1, 2 * side, 2 * side, 3)
 
 
 def _down_blocks(channels: Sequence[int]) -> list[nn.Module]:

@@ -1,0 +1,66 @@
+"""Draws previews in 8-bit integers, for a model whose pictures are shown to survive that."""
+
+import io
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+import structlog
+import torch
+from PIL import Image
+from torch import Tensor, nn
+
+from pbig.models.images import Pixels, encode_jpeg
+from pbig.models.networks import dcgan, modulated
+from pbig.models.networks.quantized.dcgan import quantized
+from pbig.models.networks.quantized.modulated import QuantizedGenerator
+from pbig.models.runner import to_pixels
+
+Drawing = Callable[[Tensor, Tensor], Pixels]
+
+_CALIBRATING, _CHECKING = 24, 8
+SAMPLES = _CALIBRATING + _CHECKING
+_UNSEEN = 1  # In levels. An error this small passes, however well a picture compresses.
+
+
+@torch.inference_mode()
+def checked_drawing(name: str, exact: nn.Module, noise: Tensor, labels: Tensor) -> Drawing | None:
+    """None if it would change any sample's picture more than JPEG does.
+
+    It takes `SAMPLES` rows of noise and labels, and draws them one at a time.
+    """
+    log = structlog.get_logger().bind(model=name)
+    samples = list(zip(noise.split(1), labels.split(1), strict=True))
+    try:
+        draw = _quantized(exact, samples[:_CALIBRATING])
+        shares = [_share(draw(*s)[0], to_pixels(exact(*s))[0]) for s in samples[_CALIBRATING:]]
+    except (AttributeError, RuntimeError):  # torch doesn't promise to keep these kernels.
+        log.warning(
+            "previews are drawn exactly, since this torch can't do otherwise", exc_info=True
+        )
+        return None
+    passed = max(shares) <= 1
+    log.info("previews checked", integers=passed, error_over_jpegs=round(max(shares), 2))
+    return draw if passed else None
+
+
+def pixel_error(drawn: Pixels, exact: Pixels) -> float:
+    """The root mean square, in levels of 255."""
+    return float(np.sqrt(np.square(np.subtract(drawn, exact, dtype=np.float32)).mean()))
+
+
+def _quantized(exact: nn.Module, samples: list[tuple[Tensor, Tensor]]) -> Drawing:
+    if isinstance(exact, modulated.Generator):
+        return QuantizedGenerator(exact, samples)
+    assert isinstance(exact, dcgan.Generator)
+    return partial(_draw, quantized(exact))
+
+
+def _draw(generator: nn.Module, noise: Tensor, labels: Tensor) -> Pixels:
+    return to_pixels(generator(noise, labels))
+
+
+def _share(drawn: Pixels, exact: Pixels) -> float:
+    """A picture's error, as a share of what JPEG makes of the exact one."""
+    compressed = np.asarray(Image.open(io.BytesIO(encode_jpeg(exact))))
+    return pixel_error(drawn, exact) / max(pixel_error(compressed, exact), _UNSEEN)
