@@ -38,7 +38,7 @@ def celery_app(settings: BrokerSettings) -> "Celery | None":
             quote(found.login[part] or "", safe="") for part in ("username", "password")
         )
         url = ";".join(f"sentinel://{login}@{host}:{port}/{found.db}" for host, port in found.hosts)
-        transport |= {"master_name": found.name, "sentinel_kwargs": found.login}
+        transport |= {"master_name": found.name, "sentinel_kwargs": found.asking}
     app = Celery("pbig", set_as_current=False)
     app.conf.update(
         # These two win over a CELERY_BROKER_URL that is meant for another program.
@@ -53,8 +53,11 @@ def celery_app(settings: BrokerSettings) -> "Celery | None":
         worker_prefetch_multiplier=1,
         worker_enable_remote_control=False,
         task_publish_retry=False,
+        # Jobs are few, and a connection that was kept could stay with a primary that was replaced.
+        broker_pool_limit=None,
         broker_connection_retry_on_startup=True,
         broker_connection_max_retries=None,
+        broker_channel_error_retry=True,  # Or a worker would stop when its primary is demoted.
         broker_transport_options=transport,
         broker_use_ssl=tls and tls | {"ssl_cert_reqs": ssl.CERT_REQUIRED},
     )

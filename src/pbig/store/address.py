@@ -34,6 +34,11 @@ class Sentinels:
     db: int
     login: dict[str, Any]  # Of the Sentinels and the servers alike, as options for redis-py.
 
+    @property
+    def asking(self) -> dict[str, Any]:
+        """The options for calls to a Sentinel. One that hangs is soon passed over for the next."""
+        return self.login | {"socket_timeout": 1, "socket_connect_timeout": 1}
+
     @classmethod
     def parse(cls, url: str, ca: Path | None) -> Self | None:
         """The Sentinels that a URL names. None for a URL of another kind."""

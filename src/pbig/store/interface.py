@@ -69,6 +69,7 @@ class Store(Protocol):
     """Every method raises `UnavailableError` if the backend can't be reached.
 
     A commit that raised may still have been applied, so callers make their writes conditional.
+    The store itself never applies one twice, and False means that nothing was written.
     A store that is full still takes a commit whose first write is a deletion.
     """
 

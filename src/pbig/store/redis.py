@@ -7,8 +7,6 @@ from typing import Any, Self, assert_never
 
 from redis.asyncio import ConnectionPool, Redis, Sentinel
 from redis.asyncio.connection import parse_url
-from redis.asyncio.retry import Retry
-from redis.backoff import NoBackoff
 
 from pbig.errors import PbigError, UnavailableError
 from pbig.store import interface as op
@@ -93,19 +91,17 @@ class RedisStore:
         operator's word for that setting, where Redis won't tell it.
         """
         durability = Durability(by_replicas=bool(replicas), appendfsync=appendfsync)
-        # The pipelines have their own deadline, and know what may be tried again.
-        once = {"retry": Retry(NoBackoff(), 0)}
-        options = once | {"socket_timeout": None, "protocol": 2}
+        # The pipelines have their own deadline, and take replies in the form of RESP2.
+        options: dict[str, Any] = {"socket_timeout": None, "protocol": 2}
         if found := Sentinels.parse(url, ca):
-            quick = once | {"socket_timeout": 1, "socket_connect_timeout": 1}
-            sentinel: Any = Sentinel(found.hosts, sentinel_kwargs=found.login | quick)
-            pool = sentinel.master_for(found.name, db=found.db, **found.login | options)
+            sentinel: Any = Sentinel(found.hosts, sentinel_kwargs=found.asking)
+            primary = sentinel.master_for(found.name, db=found.db, **found.login | options)
             replicas = 1 if replicas is None else replicas
-            store = cls(pool.connection_pool, replicas, durability, sentinel.sentinels)
+            store = cls(primary.connection_pool, replicas, durability, sentinel.sentinels)
         else:
             try:
-                pool = ConnectionPool(**tls_options(url, ca) | dict(parse_url(url)) | options)
-                store = cls(pool, replicas or 0, durability)
+                options = {**tls_options(url, ca), **parse_url(url), **options}
+                store = cls(ConnectionPool(**options), replicas or 0, durability)
             except (ValueError, TypeError):
                 raise bad_address() from None
         try:
@@ -122,7 +118,7 @@ class RedisStore:
     async def commit(self, writes: Sequence[op.Write], when: Sequence[op.Condition] = ()) -> bool:
         if self._hazard:
             raise UnavailableError(self._hazard)
-        return bool(await self._commits.call(*commit_command(writes, when)))
+        return bool(await self._commits.call(*_commit_command(writes, when)))
 
     async def confirm(self, when: Sequence[op.Condition]) -> bool:
         return not (self._commits.replicas or self._hazard) or await self.commit([], when)
@@ -205,16 +201,18 @@ class RedisStore:
     async def _vet(self, pipeline: Pipeline) -> None:
         """A new connection may lead to another server than the last did."""
         await require_no_loss(pipeline.ask, self._commits.acknowledged)
-        if hazard := pipeline is self._commits and await self._durability.find_hazard(pipeline.ask):
-            raise UnavailableError(hazard)
+        if pipeline is self._commits:
+            if hazard := await self._durability.find_hazard(pipeline.ask):
+                raise UnavailableError(hazard)
+            self._reads.reconnect()  # Or they could stay with a primary that has been replaced.
 
     def _reconnect(self) -> None:
-        """All move together, or reads could stay with a primary that has been replaced."""
+        """One connection's failure may mean a failover, which the others can't see."""
         for pipeline in self._pipelines:
             pipeline.reconnect()
 
 
-def commit_command(writes: Sequence[op.Write], when: Sequence[op.Condition]) -> Command:
+def _commit_command(writes: Sequence[op.Write], when: Sequence[op.Condition]) -> Command:
     keys: list[str] = []
     arguments: list[_Argument] = [len(when)]
     for key, command in map(_command, (*when, *writes)):

@@ -8,7 +8,7 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from typing import Any
 
-from hiredis import pack_command
+import hiredis
 from redis.asyncio.connection import AbstractConnection
 from redis.exceptions import ConnectionError as RedisConnectionError
 from redis.exceptions import OutOfMemoryError, ReadOnlyError, RedisError, ResponseError
@@ -20,6 +20,7 @@ _TIMEOUT_SECONDS, _WAIT_MILLISECONDS = 3, 1000
 
 Command = tuple[str | bytes | int, ...]
 _Call = tuple[bytes, asyncio.Future[Any]]
+_pack: Callable[[Any], bytes] = hiredis.pack_command
 
 
 class Pipeline:
@@ -38,29 +39,30 @@ class Pipeline:
         *,
         repeatable: bool = False,
     ) -> None:
-        self._connection, self._vet, self._on_failure = connection, vet, on_failure
-        self._repeatable, self._is_vetted = repeatable, False
+        self._connection: Any = connection
+        self._vet, self._on_failure = vet, on_failure
+        self._repeatable, self._is_current = repeatable, False
         self._waiting: list[_Call] = []
         self._sending: asyncio.Task[None] | None = None
 
     async def call(self, *command: str | bytes | int) -> Any:
         """The command's reply. A failure is an `UnavailableError`, with Redis's as its cause."""
         future = asyncio.get_running_loop().create_future()
-        self._waiting.append((pack_command(command), future))
+        self._waiting.append((_pack(command), future))
         if self._sending is None or self._sending.done():
             self._sending = asyncio.create_task(self._send_waiting())
         return await future
 
     async def ask(self, *command: str | bytes | int) -> Any:
         """For `vet`, which has the connection to itself. It is `call` without the queue."""
-        (reply,) = await self._round_trip([pack_command(command)])
+        (reply,) = await self._round_trip([_pack(command)])
         if isinstance(reply, ResponseError):
             raise _unavailable(reply)
         return reply
 
     def reconnect(self) -> None:
         """Has the next batch find the primary anew."""
-        self._is_vetted = False
+        self._is_current = False
 
     async def close(self) -> None:
         if self._sending and not self._sending.done():
@@ -73,6 +75,7 @@ class Pipeline:
                 async with asyncio.timeout(_TIMEOUT_SECONDS):
                     replies = await self._send([packed for packed, _ in calls])
             except Exception as error:
+                self.reconnect()
                 self._on_failure()
                 if isinstance(error, TimeoutError):  # Nobody sits through two of these.
                     calls += self._take_waiting()
@@ -103,15 +106,15 @@ class Pipeline:
     async def _is_usable(self) -> bool:
         """Notices that Redis has closed an idle connection, before anything is written to it."""
         try:
-            return self._is_vetted and not await self._connection.can_read()
+            return self._is_current and not await self._connection.can_read()
         except RedisConnectionError:
             return False
 
     async def _connect(self) -> None:
+        self._is_current = True  # First, so that a `reconnect` meanwhile isn't forgotten.
         await self._connection.disconnect(nowait=True)
         await self._connection.connect()
         await self._vet(self)
-        self._is_vetted = True
 
     async def _exchange(self, commands: list[bytes]) -> list[Any]:
         return await self._round_trip(commands)
@@ -150,7 +153,7 @@ class CommitPipeline(Pipeline):
     async def _exchange(self, commands: list[bytes]) -> list[Any]:
         if not self.replicas:
             return await self._round_trip(commands)
-        ending = map(pack_command, confirming(self.replicas))
+        ending = map(_pack, _confirming(self.replicas))
         *replies, count, copies = await self._round_trip([*commands, *ending])
         for reply in (count, copies):
             if isinstance(reply, ResponseError):
@@ -161,7 +164,7 @@ class CommitPipeline(Pipeline):
         return replies
 
 
-def confirming(replicas: int) -> list[Command]:
+def _confirming(replicas: int) -> list[Command]:
     """The commands that end a batch of commits.
 
     WAIT covers its own connection's writes, and so all before them. The counter makes sure that

@@ -5,6 +5,7 @@ the key, the value or member, and a log's new length or a record's lifetime. The
 one by one, each at another time. Replaying the journal brings all of them to the same instant.
 """
 
+import asyncio
 import secrets
 from collections.abc import AsyncIterator, Sequence
 
@@ -16,6 +17,7 @@ from pbig.store.sqlite import SqliteStore
 JOURNAL = "pbig:journal"
 _JOURNAL_SECONDS = 60  # It outlasts a snapshot that died by no more than this.
 _PAGE = 1000
+_LOGS_AT_ONCE = 16  # They share a round trip, which on a busy Redis takes as long as a sync.
 # A script that deletes first runs on a full Redis too.
 _BEGIN = """
 redis.call('DEL', KEYS[1])
@@ -54,8 +56,11 @@ async def _keep_journal(redis: Pipeline) -> None:
 
 
 async def _contents(store: op.Store) -> AsyncIterator[Sequence[op.Write]]:
-    async for key in store.keys("log"):
-        yield [op.Append(key, entry) for entry in await store.read_log(key)]
+    logs = [key async for key in store.keys("log")]
+    for start in range(0, len(logs), _LOGS_AT_ONCE):
+        keys = logs[start : start + _LOGS_AT_ONCE]
+        found = await asyncio.gather(*map(store.read_log, keys))
+        yield [op.Append(key, entry) for key, log in zip(keys, found, strict=True) for entry in log]
     async for records in store.records():
         yield records
     async for key in store.keys("index"):
