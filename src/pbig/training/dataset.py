@@ -7,7 +7,6 @@ conditions     float32 [n, vector_dim] for texts, or bytes [n, 64, 64, 3] for pa
 """
 
 import hashlib
-import os
 import shutil
 from collections.abc import Iterable
 from pathlib import Path
@@ -22,6 +21,7 @@ from pbig.errors import InvalidInputError, NotFoundError
 from pbig.models.conditions import SentenceEncoder, text_encoder_files
 from pbig.models.folder import TEXT_ENCODER, TOKENIZER
 from pbig.models.manifest import ConditionKind
+from pbig.runtime.files import sync
 from pbig.runtime.progress import Report
 from pbig.search.space import Attribute
 from pbig.training.columns import ColumnChoice
@@ -116,7 +116,8 @@ def prepare_dataset(
                     report(done / count, f"reading {name}")
                     file.write(data := np.asarray(row).tobytes())
                     digest.update(data)
-                os.fsync(file.fileno())
+                file.flush()
+                sync(file.fileno())
 
         def write_pictures(name: str, paths: list[str], side: int) -> None:
             reader = PictureReader(files, paths)
