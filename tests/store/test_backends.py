@@ -58,6 +58,18 @@ async def test_a_wrong_redis_url_is_explained_without_its_password(url):
     assert "hunter2" not in str(refusal.value)
 
 
+async def test_a_redis_that_comes_back_without_syncing_takes_no_write(tmp_path):
+    with Redis(tmp_path) as server:
+        store = await RedisStore.open(server.url)
+        await store.commit([op.Append("log", b"a")])
+        server.client.config_set("appendfsync", "everysec")
+        await asyncio.to_thread(server.client.client_kill_filter, _type="normal")
+        with pytest.raises(UnavailableError, match="appendfsync always"):
+            await store.commit([op.Append("log", b"b")])
+        assert await store.read_log("log") == [b"a"]
+        await store.close()
+
+
 async def test_a_redis_restart_is_an_outage_and_no_loss(tmp_path):
     with Redis(tmp_path) as server:
         store = await RedisStore.open(server.url)

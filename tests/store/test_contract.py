@@ -12,17 +12,32 @@ from pbig.store.lease import claim, lease
 from pbig.store.redis import RedisStore
 from pbig.store.restore import restore
 from pbig.store.sqlite import SqliteStore
+from tests.store.servers import Valkey
 
 
-@pytest.fixture(params=["sqlite", "redis"])
-async def connect(request, tmp_path, own_redis):
+@pytest.fixture(scope="module")
+def own_valkey(tmp_path_factory):
+    with Valkey(tmp_path_factory.mktemp("valkey")) as server:
+        assert "valkey_version" in server.client.info()
+        yield server
+
+
+@pytest.fixture(params=["sqlite", "redis", "valkey"])
+def server(request):
+    """An empty server, or None for SQLite."""
+    if server := request.param != "sqlite" and request.getfixturevalue(f"own_{request.param}"):
+        server.client.flushall()
+    return server or None
+
+
+@pytest.fixture
+async def connect(server, tmp_path):
     """Opens further connections to one empty store."""
-    own_redis.client.flushall()
     opened = []
 
     async def connect():
-        if request.param == "redis":
-            opened.append(await RedisStore.open(own_redis.url))
+        if server:
+            opened.append(await RedisStore.open(server.url))
         else:
             opened.append(SqliteStore.open(tmp_path / "store.sqlite3"))
         return opened[-1]
@@ -83,6 +98,30 @@ async def test_one_of_many_racing_writers_wins(connect):
     )
     assert sum(outcomes) == 1
     assert await stores[0].read_log("log") == [b"%d" % outcomes.index(True)]
+
+
+async def test_concurrent_calls_each_get_their_own_outcome(store):
+    """One has a key that can't be encoded, which fails its own commit whole, and no other."""
+    keys = [f"log{i}" for i in range(30)]
+    commits = [
+        store.commit([op.Append(key, key.encode())], [op.LogLength(key, i % 2)])
+        for i, key in enumerate(keys)
+    ]
+    commits.insert(15, store.commit([op.Append(keys[1], b"half"), op.Put("\ud800", b"")]))
+    outcomes = await asyncio.gather(*commits, return_exceptions=True)
+    assert isinstance(outcomes.pop(15), UnicodeError)
+    assert outcomes == [True, False] * 15
+    logs = await asyncio.gather(*map(store.read_log, keys))
+    assert logs == [[] if i % 2 else [key.encode()] for i, key in enumerate(keys)]
+
+
+async def test_a_caller_that_gives_up_holds_up_no_other(store):
+    commits = [asyncio.create_task(store.commit([op.Put(f"r{i}", b"")])) for i in range(20)]
+    for commit in commits[::2]:
+        await asyncio.sleep(0)
+        commit.cancel()
+    assert await asyncio.gather(*commits[1::2]) == [True] * 10
+    assert [await store.get(f"r{i}") for i in range(1, 20, 2)] == [b""] * 10
 
 
 async def test_each_kind_has_its_own_keys_and_deletion(store):

@@ -1,49 +1,71 @@
-"""A real Redis Sentinel, with a real failover."""
+"""A real Redis Sentinel, with a real failover, with and without TLS."""
 
+import asyncio
 from contextlib import ExitStack
 from types import SimpleNamespace
 
 import httpx
 import pytest
 import redis
+from kombu.exceptions import OperationalError
 
+from pbig.errors import PbigError, UnavailableError
+from pbig.jobs.broker import RUN_JOB, BrokerSettings, celery_app
+from pbig.store.redis import RedisStore
+from tests.support.certificates import issue
 from tests.support.client import Session, assert_problem
 from tests.support.crowd import Crowd
 from tests.support.processes import Process, Redis, Service, eventually, free_port, operator
 
 PASSWORD = "a/secret@here"
+with_tls = pytest.mark.parametrize("cluster", ["tls"], indirect=True)
 
 
 @pytest.fixture
-def cluster(tmp_path):
+def cluster(request, tmp_path):
+    """With TLS, the Sentinel takes nothing else, and names only the servers' TLS ports."""
+    files = issue(tmp_path / "tls", "127.0.0.1") if hasattr(request, "param") else {}
+    ca = files.get("tls_ca")
+
+    def listening(port):
+        if not files:
+            return ["--port", port]
+        return [
+            *("--tls-port", port, "--tls-replication", "yes", "--tls-auth-clients", "no"),
+            *("--tls-cert-file", files["tls_certificate"], "--tls-key-file", files["tls_key"]),
+            *("--tls-ca-cert-file", ca),
+        ]
+
     with ExitStack() as stack:
 
         def server(name, *options):
-            quick = ("--masterauth", PASSWORD, "--repl-diskless-sync-delay", 0)
-            return stack.enter_context(Redis(tmp_path / name, *quick, *options, password=PASSWORD))
+            options += ("--masterauth", PASSWORD, "--repl-diskless-sync-delay", 0)
+            options += tuple(listening(free_port())) if files else ()
+            return stack.enter_context(Redis(tmp_path / name, *options, password=PASSWORD))
 
         primary = server("primary")
-        replicas = [server(name, "--replicaof", "127.0.0.1", primary.port) for name in "ab"]
+        address = ("127.0.0.1", primary.client.config_get()["tls-port" if files else "port"])
+        replicas = [server(name, "--replicaof", *address) for name in "ab"]
         eventually(lambda: all(r.client.info()["master_link_status"] == "up" for r in replicas))
         (config := tmp_path / "sentinel.conf").write_text(
-            f"bind 127.0.0.1\nport {(port := free_port())}\nrequirepass {PASSWORD}\n"
-            f"sentinel monitor main 127.0.0.1 {primary.port} 1\n"
+            f"bind 127.0.0.1\nport 0\nrequirepass {PASSWORD}\n"
+            f"sentinel monitor main {' '.join(address)} 1\n"
             f"sentinel auth-pass main {PASSWORD}\n"
             "sentinel down-after-milliseconds main 1500\nsentinel failover-timeout main 5000\n"
         )
-        stack.enter_context(Process(["redis-server", config, "--sentinel"], tmp_path, "sentinel"))
-        sentinel = redis.Redis("127.0.0.1", port, password=PASSWORD)
+        command = ["redis-server", config, *listening(port := free_port()), "--sentinel"]
+        stack.enter_context(Process(command, tmp_path, "sentinel"))
+        sentinel = redis.Redis("127.0.0.1", port, password=PASSWORD, ssl=bool(ca), ssl_ca_certs=ca)
         eventually(lambda: len(sentinel.sentinel_slaves("main")) == 2)
         hosts = f"127.0.0.1:{free_port()},127.0.0.1:{port}"  # The first is down.
-        url = f"redis+sentinel://:a%2Fsecret%40here@{hosts}/main/0"
-        yield SimpleNamespace(primary=primary, replicas=replicas, url=url)
+        url = f"{'rediss' if ca else 'redis'}+sentinel://:a%2Fsecret%40here@{hosts}/main/0"
+        yield SimpleNamespace(primary=primary, replicas=replicas, url=url, ca=ca)
 
 
+@with_tls
 def test_a_failover_loses_no_acknowledged_answer_and_jobs_go_on(cluster, start_orchestrator, home):
-    with (
-        start_orchestrator(redis_url=cluster.url) as service,
-        Service("worker", home, redis_url=cluster.url) as worker,
-    ):
+    settings = {"redis_url": cluster.url, "redis_ca": cluster.ca}
+    with start_orchestrator(**settings) as service, Service("worker", home, **settings) as worker:
         with Crowd([service.url]) as crowd:
             worker.ready()
             crowd.goes_on()
@@ -55,6 +77,27 @@ def test_a_failover_loses_no_acknowledged_answer_and_jobs_go_on(cluster, start_o
         with operator(service.url) as http:
             id = http.post("/v1/jobs", json=job).json()["id"]
             eventually(lambda: http.get(f"/v1/jobs/{id}").json()["attempt"])
+
+
+@with_tls
+def test_sentinels_are_verified_by_the_store_and_the_broker(cluster, tmp_path):
+    stranger = issue(tmp_path / "stranger", "127.0.0.1")["tls_ca"]
+    with pytest.raises(UnavailableError, match="certificate verify failed") as refused:
+        asyncio.run(RedisStore.open(cluster.url, stranger))
+    assert "secret" not in str(refused.value)
+    broker = celery_app(BrokerSettings(redis_url=cluster.url, redis_ca=stranger))
+    with broker.connection_for_write() as connection:
+        with pytest.raises(OperationalError, match="certificate verify failed") as refused:
+            connection.ensure_connection(max_retries=0)
+    assert "secret" not in str(refused.value)
+
+
+def test_the_broker_finds_the_primary_and_the_store_wants_its_file(cluster):
+    celery_app(BrokerSettings(redis_url=cluster.url)).send_task(RUN_JOB, ["a"])
+    assert cluster.primary.client.llen("pbig-jobs") == 1
+    cluster.primary.client.config_set("appendonly", "no")
+    with pytest.raises(PbigError, match=r"appendonly yes.*PBIG_REDIS_REPLICAS=1"):
+        asyncio.run(RedisStore.open(cluster.url))
 
 
 def test_no_answer_is_acknowledged_until_a_replica_has_it(cluster, start_orchestrator):
