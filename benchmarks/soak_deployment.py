@@ -45,7 +45,7 @@ async def until(condition, what, seconds=300):
                 return result
         if time.monotonic() > deadline:
             raise StuckError(f"gave up after {seconds} s of waiting for {what}")
-        await asyncio.sleep(0.25)
+        await asyncio.sleep(0.2)
 
 
 class Process:

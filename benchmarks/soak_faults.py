@@ -56,14 +56,16 @@ class Faults:
         """Returns when the worker begins a job, or after a while if the other took them all."""
         with worker.log.open() as log:
             log.read()
-            for _ in range(3):
-                await submit_job(self._api, self._ledger)
 
             async def begun():
                 return "job started" in log.read()
 
-            with suppress(StuckError):
-                await until(begun, "a job", 20)
+            for _ in range(6):
+                await submit_job(self._api, self._ledger)
+                await submit_job(self._api, self._ledger)
+                with suppress(StuckError):
+                    await until(begun, "a job", 8)
+                    return
 
 
 async def _restart(process):

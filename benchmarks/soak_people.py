@@ -11,7 +11,7 @@ from soak_deployment import CHEAP_STRATEGY, TINY_MODEL, StuckError
 
 CHEAP = {"model": TINY_MODEL, "strategy": CHEAP_STRATEGY}
 PAGE_DEFAULTS = {"model": "faces", "choices": 4, "parts": True}
-LENGTHS, UNDO_SHARE, LOOK_SHARE = (20, 60), 0.03, 0.005
+LENGTHS, UNDO_SHARE, PNG_SHARE = (20, 60), 0.03, 0.01
 _PATHS = {"answered": "answers", "undone": "undo", "finished": "finish"}
 _PATIENCE_SECONDS = 300
 
@@ -30,8 +30,8 @@ class Api:
     async def call(self, method, path, token=None, body=None):
         """Repeats a request when `pages/api.js` would, and after the same pauses."""
         headers = {"Authorization": f"Bearer {token or self._key}"}
-        if path == "/v1/jobs":
-            headers["Idempotency-Key"] = secrets.token_hex(16)
+        if method == "POST":
+            headers |= {"Idempotency-Key": secrets.token_hex(16), "Prefer": "previews"}
         deadline, failures = time.monotonic() + _PATIENCE_SECONDS, 0
         while time.monotonic() < deadline:
             replica = random.choice([r for r in self._replicas if r.ready] or self._replicas)
@@ -88,8 +88,8 @@ class People:
             if self._is_over():
                 return
             query = view["query"]
-            if random.random() < LOOK_SHARE:
-                await self._look(query)
+            if random.random() < PNG_SHARE:
+                await self._api.call("GET", random.choice(query["images"]))
             body = {
                 "query_id": query["id"],
                 "choice": random.choice([*range(len(query["images"]))] * 4 + ["equal"]),
@@ -104,11 +104,6 @@ class People:
                 continue
             view = await self._take(session, type, query["id"], {"revision": view["revision"]})
         self._ledger.end(session, "finished")
-
-    async def _look(self, query):
-        for url in query["images"]:
-            if url.startswith("/"):
-                await self._api.call("GET", url)
 
     async def _take(self, session, type, query_id, body):
         return await self._send(session, self._ledger.intend(session, type, query_id, body))
@@ -132,6 +127,6 @@ async def submit_job(api, ledger):
         "scales": [1, 1, 1, 1],
         "seed": 0,
         "target": random.randrange(1000),
-        "answers": 50,
+        "answers": 100,
     }
     ledger.add_job((await api.call("POST", "/v1/jobs", body=job))["id"])
