@@ -13,7 +13,7 @@ CHEAP = {"model": TINY_MODEL, "strategy": CHEAP_STRATEGY}
 PAGE_DEFAULTS = {"model": "faces", "choices": 4, "parts": True}
 LENGTHS, UNDO_SHARE, PNG_SHARE = (20, 60), 0.03, 0.01
 _PATHS = {"answered": "answers", "undone": "undo", "finished": "finish"}
-_PATIENCE_SECONDS = 300
+_PATIENCE_SECONDS = 120
 
 
 class RefusedError(Exception):
@@ -32,7 +32,7 @@ class Api:
         headers = {"Authorization": f"Bearer {token or self._key}"}
         if method == "POST":
             headers |= {"Idempotency-Key": secrets.token_hex(16), "Prefer": "previews"}
-        deadline, failures = time.monotonic() + _PATIENCE_SECONDS, 0
+        deadline, failures, problem = time.monotonic() + _PATIENCE_SECONDS, 0, "no reply"
         while time.monotonic() < deadline:
             replica = random.choice([r for r in self._replicas if r.ready] or self._replicas)
             url, pause = f"http://{replica.address}{path}", 0
@@ -42,8 +42,9 @@ class Api:
                 if reply.ok:
                     return content if "image" in reply.content_type else json.loads(content)
                 self._ledger.count("errors", reply.status)
+                problem = f"{reply.status} {content.decode():.300}"
                 if reply.status <= 500 and reply.status not in (408, 429):
-                    raise RefusedError(f"{reply.status} {content[:200].decode()}")
+                    raise RefusedError(problem)
                 pause = int(reply.headers.get("Retry-After", 0))
             except TimeoutError:
                 self._ledger.count("errors", "timed out")
@@ -51,7 +52,7 @@ class Api:
                 self._ledger.count("errors", "connection lost")
             failures += 1
             await asyncio.sleep((pause or min(0.25 * 2**failures, 3)) * random.uniform(1, 1.25))
-        raise StuckError(f"a request failed for {_PATIENCE_SECONDS} s")
+        raise StuckError(f"a request failed for {_PATIENCE_SECONDS} s: {problem}")
 
 
 class People:
