@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from pbig.artifacts.store import LocalArtifacts
+from pbig.artifacts.local import LocalArtifacts
 from pbig.errors import NotFoundError
 from pbig.search.space import SearchSpace
 from pbig.sessions import events

@@ -42,7 +42,7 @@ async def job(tmp_path, monkeypatch, faces):
         jobs=jobs,
         run=lambda: runner.run_job(id, store, settings, threading.Event()),
         is_named=lambda: "mine" in Catalog(Settings(home=tmp_path)).current(),
-        checkpoint=tmp_path / "jobs" / id / "checkpoint",
+        checkpoint=tmp_path / "artifacts/jobs" / id / "checkpoint",
     )
     await store.close()
 

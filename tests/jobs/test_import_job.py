@@ -55,8 +55,7 @@ def worker(home, own_redis, random_resnet):
 def catalog(home):
     catalog = Catalog(Settings(home=home))
     yield catalog
-    if "mine" in catalog.releases():
-        catalog.name_release("mine").path.unlink()
+    catalog.artifacts.remove_folder("releases/mine")
 
 
 @pytest.fixture

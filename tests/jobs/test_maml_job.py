@@ -134,7 +134,7 @@ def test_a_stopping_worker_hands_its_job_back_and_a_cancel_frees_the_next(admin,
     admin.until(id, lambda job: job["attempt"] == 2)
     assert run_pbig(home, "jobs", "cancel", id, url=admin.http.base_url).stdout == "cancelled\n"
     eventually(lambda: worker.metric('pbig_job_attempts_total{kind="maml",outcome="interrupted"'))
-    eventually(lambda: not (home / "jobs" / id).exists())
+    eventually(lambda: not (home / "artifacts/jobs" / id).exists())
     assert admin.job(id)["status"] == "cancelled"
 
 
@@ -149,10 +149,10 @@ def test_a_job_learns_from_those_in_a_study_who_consented(admin, worker, home):
 
     with worker.frozen():
         id = admin.submit(TINY | {"study": study.id})
-        (session,) = read_sessions(answers_path(home / "jobs" / id))
+        (session,) = read_sessions(answers_path(home / "artifacts/jobs" / id))
         assert [observation.choice for observation in session] == [0] * 5
         willing.post("/withdraw")
-        assert (admin.job(id)["status"], answers_path(home / "jobs" / id).exists()) == (
+        assert (admin.job(id)["status"], answers_path(home / "artifacts/jobs" / id).exists()) == (
             "cancelled",
             False,
         )
@@ -165,7 +165,7 @@ def test_a_job_gets_no_answer_about_a_part(admin, worker, home):
     whole = [row for row in study.rows() if not row["part"]]
     with worker.frozen():
         id = admin.submit(TINY | {"study": study.id})
-        (session,) = read_sessions(answers_path(home / "jobs" / id))
+        (session,) = read_sessions(answers_path(home / "artifacts/jobs" / id))
         assert len(session) == len(whole) < 8
         willing.post("/withdraw")
 

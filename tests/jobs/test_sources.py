@@ -139,7 +139,7 @@ def test_an_interrupted_upload_leaves_nothing(artifacts):
 
     with pytest.raises(KeyboardInterrupt):
         sources.upload(artifacts, ORDER, {"a": Path("a")}, interrupt)
-    assert not list(artifacts.all_keys())
+    assert not artifacts.files()
 
 
 async def test_a_source_is_needed_until_its_job_ends_or_a_day_passes(artifacts, tmp_path):

@@ -1,12 +1,10 @@
 """Staging, warming, promoting, reverting and retiring a model, while a session goes on."""
 
-from concurrent.futures import ThreadPoolExecutor
-
 import pytest
 
-from pbig.errors import InvalidInputError
+from pbig.errors import FaultError, InvalidInputError
 from pbig.models.catalog import Catalog
-from pbig.models.releases import Origin, Release, ReleaseFile
+from pbig.models.releases import Origin, Release
 from pbig.runtime.settings import Settings
 from pbig_cli.running import running_generator
 from tests.support.client import Session, assert_problem
@@ -54,9 +52,25 @@ def test_a_step_with_nothing_to_act_on_is_refused(tmp_path, step, cause):
 
 
 def test_a_name_as_the_first_release_stored_it(tmp_path, faces):
-    catalog = Catalog(Settings(home=tmp_path))
+    (tmp_path / "models").mkdir()
     (tmp_path / "models" / "old.json").write_text(f'{{"format":1,"version":"{faces.version}"}}')
+    catalog = Catalog(Settings(home=tmp_path))
     assert catalog.named("old").version == faces.version
+    catalog.retire("old")
+    assert "old" not in Catalog(Settings(home=tmp_path)).offered()
+
+    elsewhere = Settings(home=tmp_path, artifacts=str(tmp_path / "somebody else's"))
+    assert "old" not in Catalog(elsewhere).releases()
+
+
+def test_a_damaged_revision_is_named_and_can_be_deleted(tmp_path, faces):
+    catalog = Catalog(Settings(home=tmp_path))
+    catalog.add("mine", faces.folder)
+    (damaged := tmp_path / "artifacts/releases/mine/2.json").write_text("{")
+    with pytest.raises(FaultError, match=f"{damaged} is damaged"):
+        catalog.offered()
+    damaged.unlink()
+    assert catalog.offered()["mine"] == faces.version
 
 
 def test_rollbacks_go_back_to_the_shipped_one_and_then_to_none():
@@ -74,13 +88,6 @@ def test_rollbacks_go_back_to_the_shipped_one_and_then_to_none():
         ("a", "job of a", True),
         ("b", "job of b", False),
     ]
-
-
-def test_changes_at_once_lose_none(tmp_path):
-    file, ids = ReleaseFile(tmp_path / "name.json"), [str(i) for i in range(32)]
-    with ThreadPoolExecutor(8) as pool:
-        list(pool.map(lambda id: file.update(lambda release: release.offering(id)), ids))
-    assert {entry.id for entry in file.read().history} == set(ids)
 
 
 def test_warming_finds_the_generator_of_pbig_up(tmp_path, faces):

@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from pbig.artifacts.store import open_artifacts
 from pbig.models.catalog import Catalog
 from pbig.models.migration import migrate_releases
 from pbig.models.releases import Releases
@@ -34,9 +35,9 @@ async def test_only_the_one_that_was_shipped_is_replaced(
     tmp_path, faces, bundled, recorded, current, orchestrator_first
 ):
     settings = Settings(home=tmp_path)
-    file = Releases(settings).of_learned("embedding", faces.version)
-    file.path.parent.mkdir(parents=True)
-    file.path.write_text(json.dumps({"format": 1, "version": OLD}))
+    file = Releases(open_artifacts(settings)).of_learned("embedding", faces.version)
+    (tmp_path / "models/embeddings").mkdir(parents=True)
+    (tmp_path / f"models/{file.name}.json").write_text(json.dumps({"format": 1, "version": OLD}))
     (tmp_path / "artifacts/models" / faces.version).mkdir(parents=True)
     store = SqliteStore.open(tmp_path / "store.sqlite3")
     if recorded:
@@ -54,7 +55,7 @@ async def test_only_the_one_that_was_shipped_is_replaced(
 
 def test_a_rollback_to_the_old_one_outlasts_a_restart(tmp_path, faces, bundled):
     settings = Settings(home=tmp_path)
-    file = Releases(settings).of_learned("embedding", faces.version)
+    file = Releases(open_artifacts(settings)).of_learned("embedding", faces.version)
     file.update(lambda release: release.offering(OLD))
     assert Catalog(settings).current_id("embedding", faces.version) == bundled
     file.update(lambda release: release.rolling_back(bundled, "embedding"))

@@ -8,7 +8,7 @@ from functools import partial
 
 import pytest
 
-from pbig.artifacts.store import LocalArtifacts
+from pbig.artifacts.local import LocalArtifacts
 from pbig.errors import NotFoundError
 from pbig.jobs.store import JobStore
 from pbig.models.migration import migrate_releases
@@ -85,7 +85,9 @@ async def test_a_job_and_its_warm_start(store, tmp_path):
     settings, version = Settings(home=tmp_path), job.spec.model_version
     (tmp_path / "artifacts/models" / version).mkdir(parents=True)
     await migrate_releases(store, settings)
-    known = Releases(settings).of_learned("warm-start", version).read()
+    known = (
+        Releases(LocalArtifacts(tmp_path / "artifacts")).of_learned("warm-start", version).read()
+    )
     assert (job.status, job.result["warm_start"]) == ("succeeded", "c" * 32)
     assert [entry.id for entry in known.history] == ["b" * 32, "c" * 32]
 

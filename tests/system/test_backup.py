@@ -135,7 +135,7 @@ def test_no_backup_is_made_of_the_wrong_store_or_home(tmp_path, serve):
         (home / "jobs/1/checkpoint").touch()
         redis.client.config_set("maxmemory", 1)  # That is when a backup is wanted most.
         pbig(home, *export, "--redis", redis.url)
-    assert "jobs/1/checkpoint" in zipfile.ZipFile(backup).namelist()
+    assert "artifacts/jobs/1/checkpoint" in zipfile.ZipFile(backup).namelist()
 
 
 # An import that dies after its first few writes.

@@ -27,6 +27,7 @@ def up(tmp_path_factory):
     home = tmp_path_factory.mktemp("home")
     assert run_pbig(home, "import", BACKUP).returncode == 0
     release = home / f"models/embeddings/{FACES_EMBEDDING.model_version}.json"
+    release.parent.mkdir(parents=True)  # Where 0.2.0 kept it.
     release.write_text(json.dumps({"format": 1, "version": FACES_EMBEDDING.id}))
     Catalog(Settings(home=home)).write(FACES_EMBEDDING)  # The bundled model's files are back.
     with Up(home, program=FORKED) as up:

@@ -132,7 +132,7 @@ async def open_backends(settings: OrchestratorSettings) -> AsyncIterator[Backend
             webhooks,
             settings.max_events,
         )
-        learning = Learning(roster, jobs, settings.jobs_folder)
+        learning = Learning(roster, jobs, artifacts)
         departures = Departures(records, repository, learning)
         absences = Absences(records, repository, sessions)
         registry = Registry(records, generator, uploads, departures)
@@ -176,7 +176,7 @@ async def open_backends(settings: OrchestratorSettings) -> AsyncIterator[Backend
             reconciler,
             limits,
             Pictures(images, uploads, repository, searches),
-            Releases(settings),
+            Releases(artifacts),
             Studies(
                 records,
                 registry,

@@ -14,6 +14,7 @@ from typing import Any, TypeVar
 
 import structlog
 
+from pbig.artifacts.interface import ArtifactsUnavailableError
 from pbig.errors import PbigError
 from pbig.jobs.store import OUT_OF_MEMORY
 from pbig.runtime.logs import configure_logs
@@ -47,6 +48,9 @@ def run_isolated(function: Callable[[Report], _T], report: Report, log_level: st
                 case ("error", reason):
                     child.join(_EXIT_SECONDS)
                     raise PbigError(reason)
+                case ("unavailable", cause):
+                    child.join(_EXIT_SECONDS)
+                    raise ArtifactsUnavailableError(cause)
                 case _:
                     child.join()
                     raise PbigError(_cause_of_death(child.exitcode or 0, doing))
@@ -78,6 +82,8 @@ def _child(function: Callable[[Report], Any], pipe: Connection, log_level: str) 
     configure_logs("worker", log_level)
     try:
         pipe.send(("result", function(lambda *state: pipe.send(("progress", *state)))))
+    except ArtifactsUnavailableError as error:
+        pipe.send(("unavailable", *error.args))
     except PbigError as error:
         pipe.send(("error", str(error)))
     except Exception as error:

@@ -1,20 +1,23 @@
 """One attempt at a job: claims it, holds its lease while it runs, and records how it ended."""
 
 import asyncio
-import shutil
 import threading
 import time
+from collections.abc import Callable
 from contextlib import suppress
-from typing import Any
+from typing import Any, TypeVar
 
 import structlog
 from opentelemetry.trace import SpanKind
 from prometheus_client import Counter
 
+from pbig.artifacts.interface import ArtifactsUnavailableError, off_loop
+from pbig.artifacts.migration import adopt_jobs
 from pbig.artifacts.store import open_artifacts
+from pbig.artifacts.workspace import Workspace, jobs_with_files
 from pbig.errors import FaultError, NotFoundError, PbigError, UnavailableError
 from pbig.jobs import sources
-from pbig.jobs.records import Job
+from pbig.jobs.records import Job, is_older
 from pbig.jobs.store import JobStore
 from pbig.runtime.logs import begin_request, log_failure
 from pbig.runtime.tracing import span
@@ -27,6 +30,8 @@ _log = structlog.get_logger()
 _ATTEMPTS = Counter("pbig_job_attempts", "Attempts at jobs, by how they ended", ["kind", "outcome"])
 
 _UNRECORDED_SECONDS, _RETRY_SECONDS = 600, 1
+_PUSH_SECONDS = 1
+_T = TypeVar("_T")
 
 
 class _InterruptedError(Exception):
@@ -45,26 +50,26 @@ async def run_job(
                 outcome = await _Attempt(job, store, settings, stopping).run()
             _ATTEMPTS.labels(job.spec.kind, outcome).inc()
             _log.info("job ended", outcome=outcome)
-    await _sweep(store, settings)
+    try:
+        await _sweep(store, settings)
+    except (OSError, PbigError) as error:  # The sweep after the next job tries again.
+        log_failure("can't remove the files of jobs that have ended", error)
 
 
 async def _sweep(store: Store, settings: WorkerSettings) -> None:
-    """Removes the files of jobs that have ended."""
-    for folder in list(settings.jobs_folder.glob("*")):
-        with suppress(FileNotFoundError, FaultError):
+    """Removes the files of jobs that have ended, and the sources that they imported."""
+    artifacts, jobs = open_artifacts(settings), JobStore(store)
+    for id in await off_loop(jobs_with_files, artifacts, settings.home):
+        with suppress(FaultError):
             try:
-                over = (await JobStore(store).get(folder.name)).ended
+                over = (await jobs.get(id)).ended
             except NotFoundError:  # It was deleted, or its record is about to be written.
-                over = time.time() - folder.stat().st_mtime > _UNRECORDED_SECONDS
+                over = is_older(id, _UNRECORDED_SECONDS)
             if over and not await is_backing_up(store):
-                shutil.rmtree(folder, ignore_errors=True)
-    try:
-        artifacts = open_artifacts(settings)
-        for id in await sources.unneeded(artifacts, JobStore(store)):
-            if not await is_backing_up(store):
-                sources.remove(artifacts, id)
-    except (OSError, PbigError) as error:  # The sweep after the next job tries again.
-        log_failure("can't remove an imported source", error)
+                await off_loop(Workspace(artifacts, settings.home, id).remove)
+    for id in await sources.unneeded(artifacts, jobs):
+        if not await is_backing_up(store):
+            await off_loop(sources.remove, artifacts, id)
 
 
 class _Attempt:
@@ -74,6 +79,8 @@ class _Attempt:
         self._job, self._settings, self._stopping = job, settings, stopping
         self._jobs, self._held = JobStore(store), True
         self._progress, self._message = job.progress, "starting"
+        self._artifacts = open_artifacts(settings)
+        self._workspace = Workspace(self._artifacts, settings.home, job.id)
 
     async def run(self) -> str:
         try:
@@ -82,6 +89,8 @@ class _Attempt:
             with suppress(UnavailableError):  # Its lease will run out.
                 await self._jobs.release(self._job)
             return "interrupted"
+        finally:
+            await off_loop(self._workspace.discard)
 
     async def _run_to_its_end(self) -> str:
         try:
@@ -109,7 +118,7 @@ class _Attempt:
             if outcome is None:
                 outcome = await self._work()
                 await self._record(finishing=True, result=outcome.result, summary=outcome.message)
-            if await asyncio.to_thread(tasks.publish, job, outcome.result, self._settings):
+            if await self._leased(tasks.publish, job, outcome.result, self._settings):
                 break
             await self._record(finishing=False, result=None, summary="")
             outcome = None
@@ -131,11 +140,51 @@ class _Attempt:
             await asyncio.sleep(_RETRY_SECONDS)
 
     async def _work(self) -> tasks.Outcome:
-        """Performs the job on a thread, and renews the lease until it is done."""
         await self._renew()
-        running = asyncio.ensure_future(
-            asyncio.to_thread(tasks.perform, self._job, self._settings, self._report)
-        )
+        return await self._leased(self._perform)
+
+    def _perform(self) -> tasks.Outcome:
+        """Another thread stores its checkpoints, so that it waits for no upload."""
+        adopt_jobs(self._settings, self._artifacts)
+        self._workspace.pull()
+        done = threading.Event()
+
+        def push_until_done() -> None:
+            while not done.wait(_PUSH_SECONDS):
+                self._push()
+
+        (pusher := threading.Thread(target=push_until_done)).start()
+        try:
+            return tasks.perform(self._job, self._workspace.path, self._settings, self._report)
+        finally:
+            done.set()
+            pusher.join()
+            if self._stopping.is_set():
+                self._push()
+
+    def _push(self) -> None:
+        try:
+            if self._held:
+                self._workspace.push()
+        except OSError as error:
+            log_failure("a checkpoint isn't stored yet", error)
+
+    async def _leased(self, work: Callable[..., _T], *arguments: object) -> _T:
+        """Does work on a thread, and renews the lease until it is done.
+
+        An outage of the artifacts says nothing about the job, so the work is tried again.
+        """
+
+        def patiently() -> _T:
+            while True:
+                try:
+                    return work(*arguments)
+                except ArtifactsUnavailableError as error:
+                    log_failure("waiting for the artifacts", error)
+                    self._report(self._progress, f"waiting: {error}")
+                time.sleep(_RETRY_SECONDS)
+
+        running = asyncio.ensure_future(asyncio.to_thread(patiently))
         period = min(1.0, self._settings.lease_seconds / 4)
         while (await asyncio.wait([running], timeout=period))[1]:
             await self._renew()

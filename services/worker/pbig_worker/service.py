@@ -4,9 +4,9 @@ import asyncio
 import os
 import signal
 import threading
+from typing import TYPE_CHECKING
 
 import structlog
-from celery import Celery, signals
 
 from pbig.errors import UnavailableError
 from pbig.jobs.broker import RUN_JOB, celery_app
@@ -16,6 +16,9 @@ from pbig.runtime.monitoring import serve_monitoring
 from pbig.store.connect import open_store
 from pbig.store.interface import Store
 from pbig_worker.settings import WorkerSettings
+
+if TYPE_CHECKING:
+    from celery import Celery
 
 _log = structlog.get_logger()
 _POLL_SECONDS = 0.5
@@ -41,7 +44,9 @@ async def _run_job(
     await run_job(id, store, settings, stopping)
 
 
-def _consume(app: Celery, settings: WorkerSettings, stopping: threading.Event) -> None:
+def _consume(app: "Celery", settings: WorkerSettings, stopping: threading.Event) -> None:
+    from celery import signals  # A worker on SQLite never needs Celery.
+
     async def attempt(id: str) -> None:
         async with open_store(settings) as store:
             await _run_job(id, store, settings, stopping)

@@ -44,8 +44,8 @@ class Outcome:
     result: dict[str, Any]
 
 
-def perform(job: Job, settings: WorkerSettings, report: Report) -> Outcome:
-    folder = settings.jobs_folder / job.id
+def perform(job: Job, folder: Path, settings: WorkerSettings, report: Report) -> Outcome:
+    """`folder` holds its inputs, and the checkpoints of earlier attempts."""
     if not isinstance(job.spec, ScoreJob):
         free_memory()
     match job.spec:
@@ -150,10 +150,11 @@ def _training(spec: TrainingJob, folder: Path, settings: WorkerSettings, report:
     """The model is stored with its embedding, and has no name yet."""
     device, catalog = best_device(settings.device), Catalog(settings)
     try:
-        dataset = Dataset(catalog.artifacts.fetch(layout.dataset(spec.dataset)))
+        copy = catalog.artifacts.fetch(layout.dataset(spec.dataset))
+        dataset = Dataset(copy.path)
     except FileNotFoundError:
         raise NotFoundError(
-            f"there is no data set {spec.dataset}: share PBIG_HOME and PBIG_ARTIFACTS with the CLI"
+            f"there is no data set {spec.dataset}: give the CLI the workers' PBIG_ARTIFACTS"
         ) from None
     recipe = EmbeddingRecipe(samples=spec.embedding_samples, seconds=spec.embedding_seconds)
     embeds = bool(recipe.samples or recipe.seconds)

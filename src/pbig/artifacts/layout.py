@@ -8,8 +8,11 @@
     sources/ID/                     what a worker is to import a model from, until it has
     sessions/ab/ID.jsonl.gz         a finished session's log
     sessions/ab/ID/N.jsonl.gz       an idle session's, when it had N entries
+    releases/NAME/N.json            the Nth revision of which version a model's name offers
+    releases/embeddings/VERSION/N.json, and warm-starts/: likewise for a model version
+    jobs/ID/                        a job's inputs and checkpoints, until it has ended
 
-All but sessions are named by a hash of their content, and never change, but for a model's
+Those above the sessions are named by a hash of their content, and never change, but for a model's
 `parts.json`.
 """
 
@@ -21,6 +24,7 @@ from pbig.errors import NotFoundError
 MODELS, DATASETS, SOURCES, SESSIONS = "models", "datasets", "sources", "sessions"
 MODEL_MANIFEST, DATASET_HEADER, LOG_SUFFIX = "model.json", "dataset.json", ".jsonl.gz"
 MODEL_PARTS = "parts.json"
+RELEASES, JOBS = "releases", "jobs"
 _HASH = re.compile("[0-9a-f]{32}")
 
 
@@ -60,6 +64,19 @@ def session_folder(id: str) -> str:
 def session_log(id: str, length: int | None) -> str:
     """`length` is None for a finished session."""
     return f"{session_folder(id)}{'' if length is None else f'/{length}'}{LOG_SUFFIX}"
+
+
+def revision(name: str, number: int) -> str:
+    return f"{RELEASES}/{name}/{number}.json"
+
+
+def revision_number(file: str) -> int:
+    """0 for a file name that is no revision's."""
+    return int(found[1]) if (found := re.fullmatch(r"([1-9][0-9]*)\.json", file)) else 0
+
+
+def job(id: str) -> str:
+    return f"{JOBS}/{id}"
 
 
 def _hash(id: str, what: str) -> str:

@@ -74,6 +74,10 @@ def new_id() -> str:
     return f"{time.time_ns() // 1000:014x}{secrets.token_hex(3)}"
 
 
+def is_older(id: str, seconds: float) -> bool:
+    return id < f"{int((time.time() - seconds) * 1e6):014x}"
+
+
 class Job(BaseModel):
     model_config = ConfigDict(frozen=True)
 

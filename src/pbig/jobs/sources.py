@@ -7,6 +7,7 @@ put it in a stored model anyway, and never on the word of a request.
 
 import hashlib
 from collections.abc import Mapping
+from contextlib import suppress
 from datetime import datetime, timedelta
 from pathlib import Path, PurePosixPath
 from typing import Annotated, Any, Literal
@@ -14,7 +15,7 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, Field, ValidationError
 
 from pbig.artifacts import layout
-from pbig.artifacts.store import Artifacts
+from pbig.artifacts.interface import Artifacts, off_loop
 from pbig.errors import InvalidInputError, NotFoundError, PbigError, explain
 from pbig.jobs.records import ImportJob, now
 from pbig.jobs.store import JobStore
@@ -63,7 +64,8 @@ def upload(artifacts: Artifacts, order: Order, files: Mapping[str, Path], report
             artifacts.copy_in(f"{folder.key}/files/{name}", file)
             done += file.stat().st_size
     except BaseException:
-        remove(artifacts, id)
+        with suppress(OSError):  # The first failure is the one to tell. A worker sweeps this up.
+            remove(artifacts, id)
         raise
     return id
 
@@ -109,8 +111,8 @@ async def unneeded(artifacts: Artifacts, jobs: JobStore) -> list[str]:
     """The sources whose job has ended, and those that have had no job for a day."""
     over = {
         id
-        for id in artifacts.names(layout.SOURCES)
-        if await jobs.importer_of(id) or _is_abandoned(artifacts, id)
+        for id in await off_loop(artifacts.names, layout.SOURCES)
+        if await jobs.importer_of(id) or await off_loop(_is_abandoned, artifacts, id)
     }
     if over:  # Asked last, so that a job that was submitted meanwhile keeps its source.
         specs = [job.spec async for job in jobs.jobs(only_open=True)]

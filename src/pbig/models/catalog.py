@@ -5,20 +5,25 @@ A bundled model answers to its name until a model of that name is added.
 
 import re
 from collections.abc import Callable, Iterable
-from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
+from weakref import WeakValueDictionary
+
+from pydantic import ValidationError
 
 from pbig.artifacts import layout
+from pbig.artifacts.migration import adopt_releases
 from pbig.artifacts.store import open_artifacts
 from pbig.errors import ConflictError, FaultError, InvalidInputError, NotFoundError, PbigError
 from pbig.models.folder import PARTS_FILE, ModelFolder, model_files, read_folder
-from pbig.models.manifest import NAME_PATTERN
+from pbig.models.manifest import NAME_PATTERN, Manifest
 from pbig.models.memory.footprint import Footprint, footprint_file, footprint_in
 from pbig.models.releases import Release, ReleaseFile, Releases
 from pbig.runtime.settings import Settings
 from pbig.search.learned import ARTIFACT_KINDS, ArtifactKind, LearnedArtifact, noun
 from pbig.search.parts import Parts, parts_of
+from pbig.search.space import SearchSpace
 
 BUNDLED = Path(__file__).parent / "bundled"
 _OnError = Callable[[str, PbigError], None] | None
@@ -53,8 +58,10 @@ def _footprint_key(folder: ModelFolder, device: str) -> str:
 
 class Catalog:
     def __init__(self, settings: Settings) -> None:
-        self.artifacts, self._releases = open_artifacts(settings), Releases(settings)
-        self._folders: dict[str, ModelFolder] = {}
+        self.artifacts = open_artifacts(settings)
+        adopt_releases(settings, self.artifacts)
+        self._releases = Releases(self.artifacts)
+        self._folders = WeakValueDictionary[str, ModelFolder]()  # An unused one may be evicted.
         self._bundled: dict[str, str] = {}
         self._parts: dict[str, Parts] = {}
         for path in filter(Path.is_dir, BUNDLED.iterdir()):
@@ -63,19 +70,32 @@ class Catalog:
                 self._ship_bundled(artifact)
 
     def releases(self) -> dict[str, Release]:
-        return {name: self.name_release(name).read() for name in self._names()}
+        return {name: self.name_release(name).recent() for name in self._names()}
 
     def release(self, name: str) -> Release:
         return self._known(name).read()
 
     def offered(self, on_error: _OnError = None) -> dict[str, str]:
         """Each name that is on offer, with its version. `on_error` takes those that are damaged."""
-        return _each(self._names(), lambda name: self.name_release(name).read().version, on_error)
+        return _each(self._names(), lambda name: self.name_release(name).recent().version, on_error)
 
     def current(self, on_error: _OnError = None) -> dict[str, ModelFolder]:
         """Likewise, with each version's folder."""
         versions = self.offered(on_error)
         return _each(versions, lambda name: self.version(versions[name]), on_error)
+
+    def spaces(self, on_error: _OnError = None) -> dict[str, SearchSpace]:
+        """Each version that is on offer, with its search space. No weights are fetched."""
+
+        def space(version: str) -> SearchSpace:
+            stored = layout.model(version)
+            key = f"{stored.key}/{stored.last}"
+            try:
+                return Manifest.model_validate_json(self.artifacts.read(key)).space
+            except (FileNotFoundError, ValidationError) as error:
+                raise FaultError(f"{self.artifacts.where(key)} is missing or damaged") from error
+
+        return _each(self.offered(on_error).values(), space, on_error)
 
     def named(self, name: str) -> ModelFolder:
         offered = {name: r.version for name, r in self.releases().items() if r.version}
@@ -85,13 +105,14 @@ class Catalog:
 
     def version(self, version: str) -> ModelFolder:
         """Its weights aren't read. They are verified when they are loaded."""
-        if version not in self._folders:
+        if (folder := self._folders.get(version)) is None:
             try:
-                path = self.artifacts.fetch(layout.model(version))
-                self._folders[version] = read_folder(path, stored_as=version)
+                copy = self.artifacts.fetch(layout.model(version))
+                folder = replace(read_folder(copy.path, stored_as=version), copy=copy)
             except FileNotFoundError:
                 raise NotFoundError(f"unknown model version {version!r}") from None
-        return self._folders[version]
+            self._folders[version] = folder
+        return folder
 
     def store(self, folder: ModelFolder, keep_parts: bool = False) -> str:
         """Keeps a version, which no name points at yet.
@@ -171,7 +192,7 @@ class Catalog:
 
     def current_id(self, kind: ArtifactKind, version: str) -> str | None:
         """The id of the warm start or embedding that a model version's new searches get."""
-        return self.learned_release(kind, version).read().version
+        return self.learned_release(kind, version).recent().version
 
     def learned(self, version: str) -> dict[ArtifactKind, LearnedArtifact]:
         """A model version's current warm start and embedding, as far as it has them."""
@@ -198,18 +219,19 @@ class Catalog:
 
     def read(self, kind: ArtifactKind, version: str, id: str) -> LearnedArtifact:
         try:
-            return LearnedArtifact(kind, version, self.artifacts.read(layout.learned(kind, id)))
+            file = self.artifacts.read_cached(layout.learned(kind, id))
+            return LearnedArtifact(kind, version, file)
         except FileNotFoundError:
             raise NotFoundError(f"unknown {noun(kind)} {id!r}") from None
 
     def _ship_bundled(self, artifact: LearnedArtifact) -> None:
         id, file = self.write(artifact), self.learned_release(artifact.kind, artifact.model_version)
-        if not file.path.exists():
-            self.ship(artifact)
+        try:
+            is_known = id in file.read().origins
+        except FaultError:  # A damaged release is reported when its model is listed.
             return
-        with suppress(FaultError):  # A damaged release is reported when its model is listed.
-            if id not in file.read().origins:
-                file.update(lambda release: release.upgraded(id))
+        if not is_known:
+            file.update(lambda last: last.upgraded(id) if last.origins else last.offering(id))
 
     def _names(self) -> list[str]:
         return list(dict.fromkeys([*self._bundled, *self._releases.names()]))

@@ -4,11 +4,12 @@ import hashlib
 import json
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from pydantic import ValidationError
 
+from pbig.artifacts.cache import LocalCopy
 from pbig.artifacts.layout import MODEL_MANIFEST, MODEL_PARTS
 from pbig.errors import FaultError, InvalidInputError, explain
 from pbig.models.manifest import Manifest
@@ -49,6 +50,7 @@ class ModelFolder:
     version: str
     stored: bool = False  # Then `version` is the name that it was stored under, until verified.
     without_discriminator: bool = False
+    copy: LocalCopy | None = field(default=None, compare=False)  # Keeps it in the disk cache.
 
     @property
     def has_discriminator(self) -> bool:

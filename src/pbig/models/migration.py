@@ -1,11 +1,12 @@
-"""Moves the lists of published warm starts and embeddings, which 0.2.0 kept in the store."""
+"""Moves what 0.2.0 kept in the home and the store, and that now belongs among the artifacts."""
 
-import asyncio
 from functools import partial
 
 from pydantic import BaseModel
 
 from pbig.artifacts import layout
+from pbig.artifacts.interface import off_loop
+from pbig.artifacts.migration import adopt_jobs, adopt_releases
 from pbig.artifacts.store import open_artifacts
 from pbig.models.releases import SUPERSEDED, Origin, Published, Release, Releases
 from pbig.runtime.settings import Settings
@@ -18,12 +19,18 @@ class _Record(BaseModel):
 
 
 async def migrate_releases(store: op.Store, settings: Settings) -> None:
-    """Each record is deleted once its release is written. A repeat changes nothing."""
-    for version in await asyncio.to_thread(open_artifacts(settings).names, layout.MODELS):
+    """The store had the lists of published warm starts and embeddings.
+
+    Each is deleted once its release is written. A repeat changes nothing.
+    """
+    artifacts = open_artifacts(settings)
+    for adopt in (adopt_releases, adopt_jobs):
+        await off_loop(adopt, settings, artifacts)
+    for version in await off_loop(artifacts.names, layout.MODELS):
         for kind in ARTIFACT_KINDS:
             if stored := await store.get(key := f"{kind}s:{version}"):
                 merge = partial(_merged, _Record.model_validate_json(stored).entries)
-                await asyncio.to_thread(Releases(settings).of_learned(kind, version).update, merge)
+                await off_loop(Releases(artifacts).of_learned(kind, version).update, merge)
                 await store.commit([op.DeleteRecord(key)])
 
 

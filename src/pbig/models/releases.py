@@ -1,23 +1,19 @@
 """Which version is current: of a model's name, and of a model version's warm start or embedding.
 
-    PBIG_HOME/models/NAME.json
-    PBIG_HOME/models/warm-starts/VERSION.json
-    PBIG_HOME/models/embeddings/VERSION.json
-
-Each file is a `Release`. A session pins the versions that it starts with, so no change reaches it.
+Each is a `Release`, kept among the artifacts so that it can be read without the store. A session
+pins the versions that it starts with, so no change reaches it.
 """
 
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
-from pathlib import Path
 from typing import Literal, Self
 
 from pydantic import BaseModel, Field, ValidationError, model_validator
 
+from pbig.artifacts.interface import Artifacts
+from pbig.artifacts.revisions import Revision, Revisions
 from pbig.errors import FaultError, InvalidInputError, NotFoundError, explain
-from pbig.runtime.files import locked, write_atomically
-from pbig.runtime.settings import Settings
 from pbig.search.learned import ArtifactKind
 
 # Bundled artifacts that now have a successor: the `faces` embedding of 0.2.0.
@@ -112,34 +108,49 @@ class Release(BaseModel):
 
 @dataclass(frozen=True)
 class ReleaseFile:
-    path: Path
-    default: str | None = None  # The current version while there is no file.
+    revisions: Revisions
+    name: str
+    default: str | None = None  # The current version while there is no revision.
 
     def read(self) -> Release:
-        try:
-            return Release.model_validate_json(self.path.read_bytes())
-        except FileNotFoundError:
-            return Release(version=self.default)
-        except ValidationError as error:
-            raise FaultError(f"{self.path} is damaged: {explain(error.errors()[:1])}") from error
+        return self._parse(self.revisions.read(self.name))
+
+    def recent(self) -> Release:
+        """It seldom calls remote storage, and goes on working while that is down."""
+        return self._parse(self.revisions.recent(self.name))
 
     def update(self, change: Callable[[Release], Release]) -> Release:
-        """Of two changes at once, the second sees the first."""
-        with locked(self.path.with_name(".lock")):
-            release = change(self.read())
-            write_atomically(self.path, release.model_dump_json().encode())
+        """Of two changes at once, the second sees the first: `change` may be called again."""
+        release = Release()
+
+        def changed(last: Revision | None) -> bytes:
+            nonlocal release
+            release = change(self._parse(last))
+            return release.model_dump_json().encode()
+
+        if self.revisions.update(self.name, changed):
+            self.revisions.wait_for_readers()
         return release
+
+    def _parse(self, revision: Revision | None) -> Release:
+        if revision is None:
+            return Release(version=self.default)
+        try:
+            return Release.model_validate_json(revision.data)
+        except ValidationError as error:
+            where = self.revisions.where(self.name, revision)
+            raise FaultError(f"{where} is damaged: {explain(error.errors()[:1])}") from error
 
 
 class Releases:
-    def __init__(self, settings: Settings) -> None:
-        self._folder = settings.releases_folder
+    def __init__(self, artifacts: Artifacts) -> None:
+        self._revisions = Revisions(artifacts)
 
     def names(self) -> list[str]:
-        return sorted(path.stem for path in self._folder.glob("[!.]*.json"))
+        return sorted(name for name in self._revisions.recent_names() if "/" not in name)
 
     def of_name(self, name: str, default: str | None = None) -> ReleaseFile:
-        return ReleaseFile(self._folder / f"{name}.json", default)
+        return ReleaseFile(self._revisions, name, default)
 
     def of_learned(self, kind: ArtifactKind, model_version: str) -> ReleaseFile:
-        return ReleaseFile(self._folder / f"{kind}s" / f"{model_version}.json")
+        return ReleaseFile(self._revisions, f"{kind}s/{model_version}")

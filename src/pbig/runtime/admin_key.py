@@ -7,6 +7,7 @@ from pathlib import Path
 from tempfile import NamedTemporaryFile
 
 from pbig.errors import PbigError
+from pbig.runtime.files import sync
 
 MIN_KEY_LENGTH = 16
 _FILE = "admin-key"
@@ -25,7 +26,7 @@ def ensure_admin_key(home: Path) -> str:
         home.mkdir(parents=True, exist_ok=True)
         with NamedTemporaryFile("w", dir=home, prefix=".") as file, suppress(FileExistsError):
             print(secrets.token_hex(24), file=file, flush=True)
-            os.fsync(file.fileno())
+            sync(file.fileno())
             os.link(file.name, path)
     if len(key := read_admin_key(home) or "") < MIN_KEY_LENGTH:
         raise PbigError(f"{path} holds no usable key: remove it, or set PBIG_ADMIN_KEY")

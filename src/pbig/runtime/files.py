@@ -23,7 +23,7 @@ def replacing(path: Path, within: Path | None = None) -> Iterator[BinaryIO]:
         with _synced(Path(scratch, path.name)) as file:
             yield file
         Path(scratch, path.name).replace(path)
-    _sync_folder(path.parent)
+    sync_folder(path.parent)
 
 
 def write_atomically(path: Path, data: bytes, within: Path | None = None) -> None:
@@ -42,13 +42,13 @@ def publish_folder(path: Path, files: Iterable[Path]) -> None:
         for file in files:
             with file.open("rb") as source, _synced(staged / file.name) as copy:
                 shutil.copyfileobj(source, copy)
-        _sync_folder(staged)
+        sync_folder(staged)
         try:
             staged.rename(path)
         except OSError:
             if not path.exists():  # Otherwise another process published the same content first.
                 raise
-    _sync_folder(path.parent)
+    sync_folder(path.parent)
 
 
 @contextmanager
@@ -105,10 +105,10 @@ def _make_folder(path: Path) -> None:
     if not path.is_dir():
         _make_folder(path.parent)
         path.mkdir(exist_ok=True)
-        _sync_folder(path.parent)
+        sync_folder(path.parent)
 
 
-def _sync_folder(path: Path) -> None:
+def sync_folder(path: Path) -> None:
     """A new name survives a power cut only once its folder is synced."""
     descriptor = os.open(path, os.O_RDONLY)
     try:

@@ -20,15 +20,7 @@ class Settings(BaseSettings):
     home: Annotated[Path, AfterValidator(Path.expanduser)] = user_data_path("pbig")
     # A folder or an fsspec URL, which may hold a password. By default it is inside `home`.
     artifacts: SecretStr | None = None
-
-    @property
-    def jobs_folder(self) -> Path:
-        """Each job has a folder in here, named by its id, for its checkpoints and inputs."""
-        return self.home / "jobs"
-
-    @property
-    def releases_folder(self) -> Path:
-        return self.home / "models"
+    disk_cache_megabytes: int = Field(8192, ge=0)  # For copies of remote artifacts, in `home`.
 
 
 class ProcessSettings(Settings):

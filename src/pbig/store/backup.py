@@ -1,7 +1,7 @@
 """Writes a whole installation as one zip file, while it runs.
 
 `store.jsonl` starts with the format. Each further line is a record, or part of a log or an index.
-The files of `PBIG_HOME` are under their own paths, and the artifacts under `artifacts/`.
+Each release is under `models/` as it then was, and the other artifacts are under `artifacts/`.
 """
 
 import asyncio
@@ -13,13 +13,17 @@ import time
 import zipfile
 from collections import Counter
 from collections.abc import AsyncIterator
-from contextlib import suppress
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
+from pbig.artifacts import layout
+from pbig.artifacts.interface import TRANSFERS
+from pbig.artifacts.migration import RELEASE_FILES, adopt_jobs, adopt_releases
+from pbig.artifacts.revisions import Revisions
 from pbig.artifacts.store import open_artifacts
 from pbig.errors import PbigError, UnavailableError
-from pbig.runtime.files import finished_files, replacing
+from pbig.runtime.files import replacing
 from pbig.runtime.settings import Settings
 from pbig.store import interface as op
 from pbig.store.lease import lease
@@ -63,18 +67,28 @@ async def back_up(store: op.Store, settings: Settings, path: Path) -> Counter[st
 
 def _add_files(archive: zipfile.ZipFile, settings: Settings) -> int:
     """A file that names another is copied before it, so the other is there by then."""
-    count, artifacts = 0, open_artifacts(settings)
-    for folder in (settings.jobs_folder, settings.releases_folder):
-        for name in finished_files(folder):
-            with suppress(FileNotFoundError):  # It was let go before the snapshot.
-                archive.write(folder / name, f"{folder.name}/{name}", zipfile.ZIP_STORED)
-                count += 1
-    for key in artifacts.all_keys():
-        member = zipfile.ZipInfo(ARTIFACTS + key)
-        with suppress(FileNotFoundError), artifacts.open(key) as source:
-            with archive.open(member, "w", force_zip64=True) as copy:
-                shutil.copyfileobj(source, copy, 1 << 20)
-            count += 1
+    artifacts = open_artifacts(settings)
+    adopt_releases(settings, artifacts)
+    adopt_jobs(settings, artifacts)
+    for name, revision in (releases := Revisions(artifacts).read_all()).items():
+        archive.writestr(f"{RELEASE_FILES}/{name}.json", revision.data)
+
+    def opened(key: str) -> IO[bytes] | None:
+        try:
+            return artifacts.open(key)
+        except FileNotFoundError:  # It was let go before the snapshot.
+            return None
+
+    keys = [key for key in artifacts.files() if not key.startswith(f"{layout.RELEASES}/")]
+    count = len(releases)
+    with ThreadPoolExecutor(TRANSFERS) as pool:
+        for batch in (keys[start : start + TRANSFERS] for start in range(0, len(keys), TRANSFERS)):
+            for key, source in zip(batch, pool.map(opened, batch), strict=True):
+                if source:
+                    member = zipfile.ZipInfo(ARTIFACTS + key)
+                    with source, archive.open(member, "w", force_zip64=True) as copy:
+                        shutil.copyfileobj(source, copy, 1 << 20)
+                    count += 1
     return count
 
 

@@ -1,19 +1,24 @@
 """Reads a backup into an empty store of either kind."""
 
+import asyncio
 import base64
 import json
-import os
 import shutil
 import time
 import zipfile
 import zlib
 from collections import Counter
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+from pbig.artifacts import layout
+from pbig.artifacts.interface import TRANSFERS
+from pbig.artifacts.migration import release_files
+from pbig.artifacts.revisions import Revisions
 from pbig.artifacts.store import open_artifacts
 from pbig.errors import InvalidInputError, PbigError
 from pbig.runtime.files import finished_files
@@ -50,21 +55,22 @@ async def restore(store: op.Store, settings: Settings, path: Path) -> None:
             raise InvalidInputError("this store already holds data; import into an empty one")
         with _unpacked(archive, settings.home, path) as scratch:
             await store.commit([op.Put(_RESTORING, identity)])
-            _move_in(scratch, settings)
-        os.sync()
+            await asyncio.to_thread(_move_in, scratch, settings)
         for writes in _commits(archive, path):
             await store.commit(writes)
         await store.commit([op.DeleteRecord(_RESTORING)])
 
 
 def _move_in(scratch: Path, settings: Settings) -> None:
-    artifacts = open_artifacts(settings)
-    for key in list(finished_files(scratch / ARTIFACTS)):
-        artifacts.move_in(str(key), scratch / ARTIFACTS / key)
-    for folder in (settings.jobs_folder, settings.releases_folder):
-        for name in list(finished_files(scratch / folder.name)):
-            (folder / name).parent.mkdir(parents=True, exist_ok=True)
-            (scratch / folder.name / name).replace(folder / name)
+    """A release replaces any that the artifacts have, once the files that it names are there."""
+    artifacts, stored = open_artifacts(settings), scratch / ARTIFACTS
+    files = {str(key): stored / key for key in finished_files(stored)}
+    jobs = scratch / layout.JOBS  # 0.2.0 kept them beside the artifacts.
+    files |= {f"{layout.JOBS}/{path}": jobs / path for path in finished_files(jobs)}
+    with ThreadPoolExecutor(TRANSFERS) as pool:
+        list(pool.map(artifacts.move_in, files, files.values()))
+    for name, data in release_files(scratch):
+        Revisions(artifacts).write(name, data)
 
 
 async def _holds_other_data(store: op.Store, identity: bytes, lengths: Counter[str]) -> bool:
@@ -132,7 +138,6 @@ def _unpacked(archive: zipfile.ZipFile, home: Path, path: Path) -> Iterator[Path
     with TemporaryDirectory(dir=home, prefix=".") as scratch:
         with _blaming(path):
             archive.extractall(scratch, members)
-        os.sync()
         yield Path(scratch)
 
 

@@ -10,13 +10,13 @@ import numpy as np
 from pbig.errors import PbigError
 from pbig.search.questions import Choice, Observation
 
-_FORMAT = 1
+ANSWERS_FILE, _FORMAT = "answers.npz", 1
 _VERDICTS: tuple[Choice, ...] = ("equal", "neither")
 
 
 def answers_path(job_folder: Path) -> Path:
     """The file lies among the job's checkpoints, and is removed with them."""
-    return job_folder / "answers.npz"
+    return job_folder / ANSWERS_FILE
 
 
 def encode_sessions(sessions: Sequence[Sequence[Observation]]) -> bytes:
@@ -31,7 +31,7 @@ def encode_sessions(sessions: Sequence[Sequence[Observation]]) -> bytes:
 
 def read_sessions(path: Path) -> list[list[Observation]]:
     if not path.exists():
-        raise PbigError("the study's answers aren't here: share PBIG_HOME with the orchestrator")
+        raise PbigError("the study's answers aren't here: set the orchestrator's PBIG_ARTIFACTS")
     with np.load(path) as file:
         return [
             [

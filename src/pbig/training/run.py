@@ -15,6 +15,7 @@ from pbig.models.manifest import Manifest
 from pbig.models.perception.features import PerceptualFeatures
 from pbig.models.runner import to_pixels
 from pbig.models.weights import Networks, write_folder
+from pbig.runtime.files import write_atomically
 from pbig.runtime.progress import Report
 from pbig.training.checkpoint import load_checkpoint, save_checkpoint
 from pbig.training.dataset import Dataset
@@ -100,7 +101,7 @@ class TrainingRun:
         save_checkpoint(
             self._checkpoint, trainer.modules, trainer.optimizers, self.step, self._identity
         )
-        (self._folder / "samples" / f"{self.step:07}.png").write_bytes(self._sheet())
+        write_atomically(self._folder / "samples" / f"{self.step:07}.png", self._sheet())
 
     def _sheet(self) -> bytes:
         rng = np.random.default_rng(self._recipe.seed)

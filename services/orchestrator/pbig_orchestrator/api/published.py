@@ -1,6 +1,5 @@
 """Operator calls for a model's warm starts and embeddings."""
 
-import asyncio
 from collections.abc import Callable
 from functools import partial
 from typing import Literal
@@ -8,6 +7,7 @@ from typing import Literal
 from fastapi import APIRouter, Depends
 from pydantic import BaseModel
 
+from pbig.artifacts.interface import off_loop
 from pbig.models.releases import Published, Release, ReleaseFile
 from pbig.schema import ArtifactId, Spec
 from pbig.search.learned import ArtifactKind, noun
@@ -51,5 +51,5 @@ async def _history(
     app: App, name: str, kind: _Plural, action: Callable[[ReleaseFile], Release]
 ) -> History:
     file = app.releases.of_learned(_KINDS[kind], (await app.generator.model(name)).version)
-    release = await asyncio.to_thread(action, file)
+    release = await off_loop(action, file)
     return History(current=release.version, history=release.history)

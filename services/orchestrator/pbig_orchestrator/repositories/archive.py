@@ -3,24 +3,20 @@
 A log only grows, so a file's key fixes its content, and no late writer can spoil a newer one.
 """
 
-import asyncio
 import gzip
 import zlib
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator
 from contextlib import suppress
-from typing import Literal, TypeVar
+from typing import Literal
 
 from pydantic import BaseModel
 
 from pbig.artifacts import layout
-from pbig.artifacts.store import Artifacts
-from pbig.errors import UnavailableError
+from pbig.artifacts.interface import Artifacts, off_loop
 from pbig.store import interface as op
 from pbig.store.backup import is_backing_up
 from pbig_orchestrator.errors import UnreadableError
 from pbig_orchestrator.repositories import session_keys as keys
-
-_T = TypeVar("_T")
 
 
 class Mark(BaseModel):
@@ -36,11 +32,11 @@ class Archive:
 
     async def is_shared(self, model_version: str) -> bool:
         """Artifacts that lack the session's model aren't those that other processes see."""
-        return await _on_disk(self._artifacts.exists, layout.model(model_version).key)
+        return await off_loop(self._artifacts.exists, layout.model(model_version).key)
 
     async def write(self, id: str, mark: Mark, entries: list[bytes]) -> None:
         key, folder = layout.session_log(id, mark.length), layout.session_folder(id)
-        await _on_disk(
+        await off_loop(
             lambda: self._artifacts.write(key, gzip.compress(b"\n".join(entries), 6), folder)
         )
 
@@ -54,7 +50,7 @@ class Archive:
             except (gzip.BadGzipFile, zlib.error, EOFError):
                 raise UnreadableError(id, "its file in the archive is damaged") from None
 
-        return await _on_disk(read)
+        return await off_loop(read)
 
     async def prune(self, id: str, mark: Mark | None) -> bool:
         """Removes the files that came before `mark`, or with None all of them.
@@ -74,7 +70,7 @@ class Archive:
 
         if await is_backing_up(self._store):
             return False
-        await _on_disk(prune)
+        await off_loop(prune)
         return True
 
     async def sweep(self) -> AsyncIterator[str]:
@@ -87,8 +83,8 @@ class Archive:
                     self._artifacts.remove_folder(f"{folder}/{name}")
             return {id for id in ids if not id.startswith(".")}
 
-        for name in await _on_disk(self._artifacts.names, layout.SESSIONS):
-            for id in await _on_disk(ids_in, f"{layout.SESSIONS}/{name}"):
+        for name in await off_loop(self._artifacts.names, layout.SESSIONS):
+            for id in await off_loop(ids_in, f"{layout.SESSIONS}/{name}"):
                 yield id
 
     async def lost(self) -> AsyncIterator[str]:
@@ -96,13 +92,6 @@ class Archive:
         async for id in op.members(self._store, keys.ALL):
             if stored := await self._store.get(keys.archived(id)):
                 key = layout.session_log(id, Mark.model_validate_json(stored).length)
-                here = await _on_disk(self._artifacts.exists, key)
+                here = await off_loop(self._artifacts.exists, key)
                 if not here and await self._store.get(keys.archived(id)) == stored:
                     yield id
-
-
-async def _on_disk(work: Callable[..., _T], *arguments: object) -> _T:
-    try:
-        return await asyncio.to_thread(work, *arguments)
-    except OSError as error:
-        raise UnavailableError(f"the archive is unavailable ({error.strerror})") from error

@@ -1,10 +1,9 @@
 """Targets that researchers upload, kept among the artifacts as PNGs with no metadata."""
 
-import asyncio
 import hashlib
 
 from pbig.artifacts import layout
-from pbig.artifacts.store import Artifacts
+from pbig.artifacts.interface import Artifacts, off_loop
 from pbig.errors import NotFoundError
 from pbig.models.images import Pixels, encode_png
 
@@ -16,14 +15,17 @@ class Uploads:
     async def add(self, pixels: Pixels, store: bool) -> str:
         id = hashlib.sha256(file := encode_png(pixels)).hexdigest()[:32]
         if store:
-            await asyncio.to_thread(self._artifacts.write, layout.target(id), file)
+            await off_loop(self._artifacts.write, layout.target(id), file)
         return id
 
     async def read(self, id: str) -> bytes:
-        try:
-            return await asyncio.to_thread(self._artifacts.read, layout.target(id))
-        except (FileNotFoundError, NotFoundError):
-            raise NotFoundError(f"no picture was uploaded as {id[:64]!r}") from None
+        def read() -> bytes:
+            try:
+                return self._artifacts.read(layout.target(id))
+            except (FileNotFoundError, NotFoundError):
+                raise NotFoundError(f"no picture was uploaded as {id[:64]!r}") from None
+
+        return await off_loop(read)
 
     async def remove(self, id: str) -> None:
-        await asyncio.to_thread(self._artifacts.remove, layout.target(id))
+        await off_loop(self._artifacts.remove, layout.target(id))

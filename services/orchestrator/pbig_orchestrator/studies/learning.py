@@ -1,14 +1,13 @@
 """Hands a study's sessions to a MAML job, and takes them back when somebody is erased."""
 
 import asyncio
-import shutil
-from pathlib import Path
 
+from pbig.artifacts import layout
+from pbig.artifacts.interface import Artifacts, off_loop
 from pbig.errors import InvalidInputError
 from pbig.jobs.records import Job, MamlJob
 from pbig.jobs.store import JobStore
-from pbig.runtime.files import write_atomically
-from pbig.studies.answers_file import answers_path, encode_sessions
+from pbig.studies.answers_file import ANSWERS_FILE, encode_sessions
 from pbig.studies.study import Study
 from pbig.studies.summary import quality_of
 from pbig_orchestrator.studies.roster import Roster
@@ -17,8 +16,8 @@ _MOST_ANSWERS = 200_000
 
 
 class Learning:
-    def __init__(self, roster: Roster, jobs: JobStore, jobs_folder: Path) -> None:
-        self._roster, self._jobs, self._folder = roster, jobs, jobs_folder
+    def __init__(self, roster: Roster, jobs: JobStore, artifacts: Artifacts) -> None:
+        self._roster, self._jobs, self._artifacts = roster, jobs, artifacts
 
     async def submit(self, study: Study, spec: MamlJob, id: str, model: str | None = None) -> Job:
         """Takes those who completed, consented to training, and have a weight above zero."""
@@ -40,7 +39,7 @@ class Learning:
                 "whole pictures"
             )
         file = await asyncio.to_thread(encode_sessions, list(sessions.values()))
-        await asyncio.to_thread(write_atomically, answers_path(self._folder / id), file)
+        await off_loop(self._artifacts.write, f"{layout.job(id)}/{ANSWERS_FILE}", file)
         job = await self._jobs.submit(spec, id, model)
         for participant_id in sessions:  # An erasure meanwhile couldn't have found the job.
             if await self._roster.repository.was_erased(participant_id):
@@ -56,4 +55,4 @@ class Learning:
                 await self.remove_files(job)
 
     async def remove_files(self, job: Job) -> None:
-        await asyncio.to_thread(shutil.rmtree, self._folder / job.id, ignore_errors=True)
+        await off_loop(self._artifacts.remove_folder, layout.job(job.id))
