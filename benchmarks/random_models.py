@@ -41,7 +41,7 @@ def _settled(network, *inputs):
     return network.eval()
 
 
-def _dcgan():
+def dcgan_network():
     torch.manual_seed(0)
     layers = [nn.ConvTranspose2d(100, 512, 4, bias=False)]
     for inputs, outputs in pairwise((512, 256, 128, 64, 3)):
@@ -52,7 +52,7 @@ def _dcgan():
 
 def dcgan(folder):
     """DCGAN, 64 px."""
-    torch.save(_dcgan().state_dict(prefix="main."), folder / "netG.pth")
+    torch.save(dcgan_network().state_dict(prefix="main."), folder / "netG.pth")
     return [folder / "netG.pth"]
 
 
@@ -93,7 +93,7 @@ def onnx(folder):
     """The DCGAN in ONNX."""
     path, batch = folder / "generator.onnx", [{0: torch.export.Dim("batch")}]
     example = (torch.randn(2, 100, 1, 1),)
-    torch.onnx.export(_dcgan(), example, path, dynamic_shapes=batch, verbose=False)
+    torch.onnx.export(dcgan_network(), example, path, dynamic_shapes=batch, verbose=False)
     return [path, "--prior", "normal"]
 
 

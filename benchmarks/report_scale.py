@@ -20,13 +20,13 @@ from stack import Stack
 REAL, ANSWERS = 12, 40  # The report draws the results of the first twelve.
 
 
-async def fill(stack, crowd, count):
+async def fill(stack, crowd, count, answers=ANSWERS):
     body = {"name": "Large", "model": "faces", "mode": "viewed", "judge": "colour", "seed": 0}
-    body |= {"answers": ANSWERS, "participants": count, "arms": [{"name": "a"}, {"name": "b"}]}
+    body |= {"answers": answers, "participants": count, "arms": [{"name": "a"}, {"name": "b"}]}
     study, real = (await crowd.send("POST", "/v1/studies", json=body))["id"], {"a": [], "b": []}
     for _ in range(REAL):
         view = await crowd.send("POST", f"/v1/studies/{study}/join", json={"consent": True})
-        await crowd.search(view, 0, np.inf, ANSWERS)
+        await crowd.search(view, 0, np.inf, answers)
         while not (scores := stack.redis.get(f"pbig:record:scores:{view['id']}")):
             await asyncio.sleep(0.2)
         record = json.loads(stack.redis.get(f"pbig:record:participant:{view['id']}"))
