@@ -39,9 +39,12 @@ def helping(*commands):
             {*SERVERS, "numpy", "PIL"},
         ),
         (helping("models", "jobs", "sample", "train", "bench"), "pbig_cli.bench", SERVERS),
+        (helping("up"), "pbig_cli.up", {"torch", "fastapi", "numpy"}),
+        ("import pbig_orchestrator.service", "fastapi", {"torch"}),
+        ("import pbig_worker.service", "pbig.jobs.store", SERVERS),
         ("import pbig_generator.service, pbig_reward.service", "torch", {"fastapi"}),
     ],
-    ids=["help", "remote commands", "other commands", "torch"],
+    ids=["help", "remote commands", "other commands", "up", "orchestrator", "worker", "torch"],
 )
 def test_an_entry_point_imports_only_what_it_uses(code, used, unused):
     modules = imported_by(code)
