@@ -4,11 +4,12 @@ import asyncio
 from types import SimpleNamespace
 
 import pytest
+from structlog.testing import capture_logs
 
 from pbig.errors import PbigError, UnavailableError
 from pbig.jobs.broker import BrokerSettings, celery_app
 from pbig.store import interface as op
-from pbig.store import redis_pipeline
+from pbig.store import redis_replication
 from pbig.store.redis import RedisStore
 from tests.store.servers import Endpoint, Valkey
 from tests.support.processes import Redis, Service, eventually
@@ -17,10 +18,11 @@ NO_FILE = ("--appendonly", "no", "--repl-diskless-sync-delay", 0, "--repl-diskle
 MANAGED = (*NO_FILE, "--rename-command", "CONFIG", "")
 
 
-def follow(replica, primary):
+def follow(replica, primary, replicas=1):
     replica.client.replicaof("127.0.0.1", primary.port)
     eventually(lambda: replica.client.info()["master_link_status"] == "up")
-    eventually(lambda: primary.client.pipeline(False).set("a", 1).wait(1, 100).execute()[1])
+    confirming = primary.client.pipeline(transaction=False)
+    eventually(lambda: confirming.incr("a").wait(replicas, 100).execute()[1] == replicas)
 
 
 def promote(managed):
@@ -72,7 +74,7 @@ async def test_acknowledged_writes_survive_the_primarys_death(managed, monkeypat
         assert await store.read_log(key) in (entries, [*entries, b"%d" % len(entries)])
 
     with monkeypatch.context() as patch:  # The new primary has no replica yet.
-        patch.setattr(redis_pipeline, "_WAIT_MILLISECONDS", 20)
+        patch.setattr(redis_replication, "_WAIT_MILLISECONDS", 20)
         for call in (store.commit([op.Put("new", b"")]), store.confirm([]), store.check()):
             with pytest.raises(UnavailableError, match="no replica has the write"):
                 await call
@@ -87,13 +89,40 @@ async def test_a_primary_that_restarts_empty_is_not_used(managed):
     managed.replica.client.replicaof("NO", "ONE")  # Or it would copy the empty primary.
     managed.primary.kill()
     managed.primary.start()
-    with pytest.raises(UnavailableError, match="has lost writes"):
+    with pytest.raises(UnavailableError, match="has lost all"):
         await store.read_log("log")
-    with pytest.raises(UnavailableError, match="has lost writes"):
+    with pytest.raises(UnavailableError, match="has lost all"):
         await store.commit([op.Append("log", b"b")])
     assert managed.primary.client.dbsize() == 0
     promote(managed)
     assert await store.read_log("log") == [b"a"]
+
+
+async def test_a_primary_that_lacks_the_newest_writes_is_used_and_reported(managed):
+    store = managed.store
+    await store.commit([op.Append("log", b"a")])
+    managed.primary.client.save()
+    await store.commit([op.Append("log", b"b")])
+    managed.primary.kill()
+    managed.primary.start()
+    with capture_logs() as logs:
+        assert await store.read_log("log") == [b"a"]
+    assert [(log["log_level"], log["batches"]) for log in logs] == [("error", 1)]
+
+
+async def test_a_replica_that_still_follows_the_old_primary_confirms_nothing(
+    managed, tmp_path, monkeypatch
+):
+    store = managed.store
+    with Redis(tmp_path / "c", *MANAGED) as other:
+        follow(other, managed.primary, replicas=2)
+        assert await store.commit([op.Append("log", b"a")])
+        managed.replica.client.replicaof("NO", "ONE")
+        monkeypatch.setattr(redis_replication, "_WAIT_MILLISECONDS", 300)
+        with pytest.raises(UnavailableError, match="may be failing over"):
+            await store.commit([op.Append("log", b"b")])
+        monkeypatch.setattr(redis_replication, "_FAILOVER_SECONDS", 0)  # It has only left.
+        assert await store.confirm([op.LogLength("log", 2)])
 
 
 async def test_connections_leave_a_primary_that_has_become_a_replica(managed):

@@ -1,7 +1,7 @@
 """A real Redis Sentinel, with a real failover, with and without TLS."""
 
 import asyncio
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from types import SimpleNamespace
 
 import httpx
@@ -11,6 +11,7 @@ from kombu.exceptions import OperationalError
 
 from pbig.errors import PbigError, UnavailableError
 from pbig.jobs.broker import RUN_JOB, BrokerSettings, celery_app
+from pbig.store import interface as op
 from pbig.store.redis import RedisStore
 from tests.support.certificates import issue
 from tests.support.client import Session, assert_problem
@@ -46,7 +47,8 @@ def cluster(request, tmp_path):
         primary = server("primary")
         address = ("127.0.0.1", primary.client.config_get()["tls-port" if files else "port"])
         replicas = [server(name, "--replicaof", *address) for name in "ab"]
-        eventually(lambda: all(r.client.info()["master_link_status"] == "up" for r in replicas))
+        confirming = primary.client.pipeline(transaction=False)
+        eventually(lambda: confirming.incr("a").wait(2, 100).execute()[1] == 2)
         (config := tmp_path / "sentinel.conf").write_text(
             f"bind 127.0.0.1\nport 0\nrequirepass {PASSWORD}\n"
             f"sentinel monitor main {' '.join(address)} 1\n"
@@ -59,7 +61,7 @@ def cluster(request, tmp_path):
         eventually(lambda: len(sentinel.sentinel_slaves("main")) == 2)
         hosts = f"127.0.0.1:{free_port()},127.0.0.1:{port}"  # The first is down.
         url = f"{'rediss' if ca else 'redis'}+sentinel://:a%2Fsecret%40here@{hosts}/main/0"
-        yield SimpleNamespace(primary=primary, replicas=replicas, url=url, ca=ca)
+        yield SimpleNamespace(primary=primary, replicas=replicas, sentinel=sentinel, url=url, ca=ca)
 
 
 @with_tls
@@ -77,6 +79,39 @@ def test_a_failover_loses_no_acknowledged_answer_and_jobs_go_on(cluster, start_o
         with operator(service.url) as http:
             id = http.post("/v1/jobs", json=job).json()["id"]
             eventually(lambda: http.get(f"/v1/jobs/{id}").json()["attempt"])
+
+
+async def test_a_planned_failover_loses_no_acknowledged_write(cluster):
+    """The old primary lives on, and for a moment keeps the replica that wasn't promoted."""
+    store, acknowledged = await RedisStore.open(cluster.url), []
+
+    async def write_until(condition):
+        async with asyncio.timeout(60):
+            while not condition():
+                with suppress(UnavailableError):
+                    await store.commit([op.Append("log", entry := b"%d" % len(acknowledged))])
+                    acknowledged.append(entry)
+                await asyncio.sleep(0.01)
+
+    await write_until(lambda: len(acknowledged) == 10)
+    cluster.sentinel.execute_command("SENTINEL FAILOVER", "main")
+    await write_until(
+        lambda: cluster.sentinel.sentinel_master("main")["port"] != cluster.primary.port
+    )
+    goal = len(acknowledged) + 10
+    await write_until(lambda: len(acknowledged) == goal)
+    (primary,) = [r for r in cluster.replicas if r.client.info()["role"] == "master"]
+    assert set(primary.client.lrange("pbig:log:log", 0, -1)) == set(acknowledged)
+    await store.close()
+
+
+async def test_a_replicas_death_fails_no_write(cluster):
+    store = await RedisStore.open(cluster.url)
+    await store.check()
+    cluster.replicas[0].kill()
+    assert await store.commit([op.Append("log", b"a")])
+    assert cluster.replicas[1].client.llen("pbig:log:log") == 1
+    await store.close()
 
 
 @with_tls

@@ -11,8 +11,9 @@ from redis.asyncio.connection import parse_url
 from pbig.errors import PbigError, UnavailableError
 from pbig.store import interface as op
 from pbig.store.address import Sentinels, bad_address, tls_options
-from pbig.store.redis_durability import Durability, read_info, require_no_loss
-from pbig.store.redis_pipeline import Command, CommitPipeline, Pipeline
+from pbig.store.redis_durability import Durability, read_info
+from pbig.store.redis_pipeline import Command, Pipeline
+from pbig.store.redis_replication import ReplicatedPipeline
 from pbig.store.redis_snapshot import JOURNAL, take_snapshot
 
 # ARGV holds the number of conditions, then for each key a count and that many arguments: a
@@ -68,11 +69,16 @@ class RedisStore:
         durability: Durability,
         sentinels: Sequence[Redis] = (),
     ) -> None:
-        self._pool, self._durability, self._sentinels = pool, durability, sentinels
+        self._pool, self._replicas = pool, replicas
+        self._durability, self._sentinels = durability, sentinels
         self._hazard: str | None = None  # Why it could lose answers, when that was last looked at.
         connect: Any = pool.make_connection
         self._reads = Pipeline(connect(), self._vet, self._reconnect, repeatable=True)
-        self._commits = CommitPipeline(connect(), self._vet, self._reconnect, replicas)
+        self._commits = (
+            ReplicatedPipeline(connect(), self._vet, self._reconnect, replicas, sentinels and pool)
+            if replicas
+            else Pipeline(connect(), self._vet, self._reconnect)
+        )
         self._writes = Pipeline(connect(), self._vet, self._reconnect)
         self._pipelines = (self._reads, self._commits, self._writes)
 
@@ -121,7 +127,7 @@ class RedisStore:
         return bool(await self._commits.call(*_commit_command(writes, when)))
 
     async def confirm(self, when: Sequence[op.Condition]) -> bool:
-        return not (self._commits.replicas or self._hazard) or await self.commit([], when)
+        return not (self._replicas or self._hazard) or await self.commit([], when)
 
     async def read_log(self, key: str, start: int = 0, limit: int | None = None) -> list[bytes]:
         if limit == 0:
@@ -200,7 +206,8 @@ class RedisStore:
 
     async def _vet(self, pipeline: Pipeline) -> None:
         """A new connection may lead to another server than the last did."""
-        await require_no_loss(pipeline.ask, self._commits.acknowledged)
+        if isinstance(self._commits, ReplicatedPipeline):
+            await self._commits.notice_loss(pipeline)
         if pipeline is self._commits:
             if hazard := await self._durability.find_hazard(pipeline.ask):
                 raise UnavailableError(hazard)

@@ -1,4 +1,4 @@
-"""Whether a Redis could lose a write that it has acknowledged, and whether it has lost one."""
+"""Whether a Redis could lose a write that it has acknowledged."""
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
@@ -7,7 +7,6 @@ from typing import Any
 from redis.exceptions import ResponseError
 
 from pbig.errors import UnavailableError
-from pbig.store.redis_pipeline import COUNTER
 
 _Call = Callable[..., Awaitable[Any]]
 
@@ -53,19 +52,6 @@ class Durability:
                 f"{_OTHER_WAY}"
             )
         return None
-
-
-async def require_no_loss(call: _Call, acknowledged: int) -> None:
-    """Refuses a server that is behind what replicas have confirmed to this process.
-
-    That is a primary that restarted empty or from an old snapshot, or a replica that was promoted
-    while it lagged. Sessions would be unknown there, or go on without their last answers.
-    """
-    if acknowledged and int(await call("GET", COUNTER) or 0) < acknowledged:
-        raise UnavailableError(
-            "this Redis has lost writes that it acknowledged. Promote a replica that has them. "
-            "If there is none, stop pbig, restore a backup, and start pbig again"
-        )
 
 
 async def read_info(call: _Call, *sections: str) -> dict[str, str]:

@@ -15,12 +15,11 @@ from redis.exceptions import OutOfMemoryError, ReadOnlyError, RedisError, Respon
 
 from pbig.errors import UnavailableError
 
-COUNTER = "pbig:commits"
-_TIMEOUT_SECONDS, _WAIT_MILLISECONDS = 3, 1000
+_TIMEOUT_SECONDS = 3
 
 Command = tuple[str | bytes | int, ...]
 _Call = tuple[bytes, asyncio.Future[Any]]
-_pack: Callable[[Any], bytes] = hiredis.pack_command
+pack: Callable[[Any], bytes] = hiredis.pack_command  # Takes a `Command`.
 
 
 class Pipeline:
@@ -48,14 +47,14 @@ class Pipeline:
     async def call(self, *command: str | bytes | int) -> Any:
         """The command's reply. A failure is an `UnavailableError`, with Redis's as its cause."""
         future = asyncio.get_running_loop().create_future()
-        self._waiting.append((_pack(command), future))
+        self._waiting.append((pack(command), future))
         if self._sending is None or self._sending.done():
             self._sending = asyncio.create_task(self._send_waiting())
         return await future
 
     async def ask(self, *command: str | bytes | int) -> Any:
         """For `vet`, which has the connection to itself. It is `call` without the queue."""
-        (reply,) = await self._round_trip([_pack(command)])
+        (reply,) = await self._round_trip([pack(command)])
         if isinstance(reply, ResponseError):
             raise _unavailable(reply)
         return reply
@@ -117,6 +116,7 @@ class Pipeline:
         await self._vet(self)
 
     async def _exchange(self, commands: list[bytes]) -> list[Any]:
+        """Sends a batch. A subclass may add commands of its own."""
         return await self._round_trip(commands)
 
     async def _round_trip(self, commands: list[bytes]) -> list[Any]:
@@ -131,47 +131,6 @@ class Pipeline:
             except ResponseError as error:
                 replies.append(error)
         return replies
-
-
-class CommitPipeline(Pipeline):
-    """Replies only once `replicas` replicas have the batch, which shares one WAIT.
-
-    Each batch also adds one to `COUNTER`. `acknowledged` is the highest count that replicas have
-    confirmed, so a server with a lower one has lost writes.
-    """
-
-    def __init__(
-        self,
-        connection: AbstractConnection,
-        vet: Callable[[Pipeline], Awaitable[None]],
-        on_failure: Callable[[], None],
-        replicas: int,
-    ) -> None:
-        super().__init__(connection, vet, on_failure)
-        self.replicas, self.acknowledged = replicas, 0
-
-    async def _exchange(self, commands: list[bytes]) -> list[Any]:
-        if not self.replicas:
-            return await self._round_trip(commands)
-        ending = map(_pack, _confirming(self.replicas))
-        *replies, count, copies = await self._round_trip([*commands, *ending])
-        for reply in (count, copies):
-            if isinstance(reply, ResponseError):
-                raise reply
-        if copies < self.replicas:
-            raise UnavailableError("the store is unavailable (no replica has the write yet)")
-        self.acknowledged = count
-        return replies
-
-
-def _confirming(replicas: int) -> list[Command]:
-    """The commands that end a batch of commits.
-
-    WAIT covers its own connection's writes, and so all before them. The counter makes sure that
-    there is one, even if no commit wrote anything. Deleting first lets it run on a full Redis.
-    """
-    count = "redis.call('DEL', KEYS[1]) return redis.call('INCR', KEYS[2])"
-    return [("EVAL", count, 2, "pbig:nothing", COUNTER), ("WAIT", replicas, _WAIT_MILLISECONDS)]
 
 
 def _unavailable(cause: Exception) -> Exception:
