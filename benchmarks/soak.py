@@ -124,7 +124,7 @@ def main():
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     add = parser.add_argument
-    add("folder", type=Path, help="on a real disk; a million answers take about 1 GB")
+    add("folder", type=Path, help="on a real disk; a million answers take under 1 GB")
     add("--answers", type=int, default=1_000_000, help="in all, with those of earlier runs")
     add("--minutes", type=float, default=60, help="of load in this run; 0 only audits")
     add("--people", type=int, default=128)

@@ -248,7 +248,7 @@ def test_a_warm_start_is_learned_resumed_and_scored(folder, tmp_path):
     sizes = {"galleries": 1, "session_answers": 16, "steps": 2, "batch_size": 4}
     recipe = MamlRecipe(person=person, held_out_targets=1, held_out_answers=1, **sizes)
     with fake_gpu() as gpu:
-        model, judge = FolderModel(folder, CUDA), load_judge.__wrapped__("colour", device=CUDA)
+        model, judge = FolderModel(folder, CUDA), load_judge("colour", device=CUDA)
         run = MetaRun(tmp_path, model, judge, recipe, lambda *_: None)
         learned, resumed = (run.learn(PbigSettings(), CUDA) for _ in range(2))
         assert (run.resumed_at, resumed.id) == (2, learned.id)
@@ -272,7 +272,7 @@ def test_judges(tmp_path, name):
     pixels = np.random.default_rng(0).integers(256, size=(2, 48, 48, 3), dtype=np.uint8)
 
     def work(device):
-        judge = load_judge.__wrapped__(name, 32, weights, device)
+        judge = load_judge(name, 32, weights, device)
         return judge.see(pixels) + judge.see(pixels, Part(name="top", boxes=[(0, 0, 1, 0.4)]))
 
     torch.testing.assert_close(*on_both(work))

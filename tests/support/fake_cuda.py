@@ -2,7 +2,7 @@
 
 torch's own FakeTensorMode keeps no values, so it stops at the first `item`, mask or `numpy`, and
 with no driver it can't run a backward pass. These fake tensors wrap real ones. Python code sees
-them on `cuda:0`. torch's C++ sees them on `cpu:1`, so it never calls CUDA, and any build will do.
+them on `CUDA`. torch's C++ sees them on `cpu:1`, so it never calls CUDA, and any build will do.
 
 It holds for one thread. It says nothing of real kernels, streams or memory, and half precision
 follows the CPU's rules for autocast.
@@ -19,7 +19,7 @@ from torch.utils import _device as default_device
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves, tree_map_only
 
-CUDA = torch.device("cuda", 0)
+CUDA = torch.device("cuda", 63)  # Caches that go by device must not take it for a real one.
 _INNER, _CPU, _aten = torch.device("cpu", 1), torch.device("cpu"), torch.ops.aten
 _FROM_DATA = (torch.tensor, torch.as_tensor, Tensor.new_tensor)
 _INDEXING = (_aten.index, _aten.index_put, _aten.index_put_, _aten._index_put_impl_)
