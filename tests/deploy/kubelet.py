@@ -19,9 +19,11 @@ import httpx
 from pbig.client import Client
 from tests.support.certificates import issue
 from tests.support.processes import eventually
+from tests.support.s3 import s3_server
 
-SECRET = {"admin-key": secrets.token_hex(), "redis-password": secrets.token_hex()}
+SECRETS = {"pbig": {"admin-key": secrets.token_hex(), "redis-password": secrets.token_hex()}}
 SET_INTERFACE_FLAGS, UP_AND_LOOPBACK = 0x8914, 0x9
+WITH_OWN_HOME = ("unshare", "-m", "sh", "-c", 'mount -t tmpfs home /mnt/home && exec "$@"', "sh")
 
 
 def prepare(cluster):
@@ -37,17 +39,22 @@ def prepare(cluster):
 
 
 def run(container, config):
-    variables = dict(config) if "envFrom" in container else {}
+    variables = {}
+    for source in container.get("envFrom", []):
+        variables |= SECRETS[source["secretRef"]["name"]] if "secretRef" in source else config
 
     def expand(text):
         return re.sub(r"\$\((\w+)\)", lambda match: variables[match[1]], text)
 
     for entry in container.get("env", []):
         secret = entry.get("valueFrom", {}).get("secretKeyRef")
-        variables[entry["name"]] = SECRET[secret["key"]] if secret else expand(entry["value"])
+        value = SECRETS[secret["name"]][secret["key"]] if secret else expand(entry["value"])
+        variables[entry["name"]] = value
     variables["PATH"] = f"{Path(sys.executable).parent}:{os.environ['PATH']}"  # The image's.
     command = map(expand, container["command"] + container.get("args", []))
-    process = subprocess.Popen([*command], env=variables, cwd="/", stdout=sys.stderr)
+    process = subprocess.Popen(
+        [*WITH_OWN_HOME, *command], env=variables, cwd="/", stdout=sys.stderr
+    )
     ports = {port["name"]: port["containerPort"] for port in container["ports"]}
 
     def passes(probe):
@@ -66,15 +73,13 @@ def run(container, config):
     return is_ready
 
 
-def main():
-    cluster = json.load(sys.stdin)
-    prepare(cluster)
+def serve(cluster):
     containers = {name: pod["containers"][0] for name, pod in cluster["pods"].items()}
     eventually(run(containers.pop("redis"), {}))
     for is_ready in [run(container, cluster["config"]) for container in containers.values()]:
         eventually(is_ready)
 
-    key, public = SECRET["admin-key"], cluster["config"]["PBIG_PUBLIC_URL"]
+    key, public = SECRETS["pbig"]["admin-key"], cluster["config"]["PBIG_PUBLIC_URL"]
     with Client("http://orchestrator:7244", key) as pbig:
         image = pbig.start("faces").answer(0).estimate.image
         assert pbig.image(image.removeprefix(public)).startswith(b"\x89PNG")
@@ -82,6 +87,16 @@ def main():
         body = {"kind": "maml", "model": "faces", "person": {"judge": "colour"}} | tiny
         job = f"/v1/jobs/{pbig.request('POST', '/v1/jobs', key, json=body).json()['id']}"
         eventually(lambda: pbig.request("GET", job, key).json()["status"] == "succeeded")
+
+
+def main():
+    cluster = json.load(sys.stdin)
+    prepare(cluster)
+    with s3_server(Path("/mnt/s3")) as s3:
+        credentials = {name: value for name, value in os.environ.items() if name.startswith("AWS_")}
+        SECRETS["pbig-bucket"] = credentials | {"PBIG_ARTIFACTS": (url := s3.new_url())}
+        serve(cluster)
+        assert s3.keys(url)
     print("A session and a job went through.")
 
 

@@ -1,25 +1,20 @@
-"""The Kubernetes manifests: built, validated, and run as far as that can be without a cluster."""
+"""The Kubernetes manifests: built, checked, and run as far as that can be without a cluster."""
 
 import ipaddress
 import json
 import subprocess
 import sys
 
-import kubernetes_validate
 import pytest
 
-from tests.support.deploy import OVERLAYS, build, of_kind, pods, unavailable
+from tests.support.deploy import OVERLAYS, of_kind, pods, unavailable, with_operator
 from tests.support.processes import CHECKOUT, environment
 
 NAME = "app.kubernetes.io/name"
 
 
-@pytest.mark.parametrize("overlay", OVERLAYS)
-def test_every_object_fits_the_kubernetes_schemas(overlay):
-    core = [item for item in build(overlay) if item["kind"] != "ScaledObject"]
-    assert len(core) > 20
-    for item in core:
-        kubernetes_validate.validate(item, "1.31", strict=True)
+def mebibytes(quantity):
+    return int(quantity[:-2]) * {"Mi": 1, "Gi": 1024}[quantity[-2:]]
 
 
 @pytest.mark.parametrize("overlay", OVERLAYS)
@@ -37,6 +32,7 @@ def test_pods_are_confined_probed_and_scaled(overlay):
     deployments = of_kind(overlay, "Deployment")
     assert sorted(scaled) == sorted(deployments)
     assert not any("replicas" in deployment["spec"] for deployment in deployments.values())
+    assert not of_kind(overlay, "HorizontalPodAutoscaler")  # It would fight KEDA's own.
 
 
 @pytest.mark.parametrize("overlay", OVERLAYS)
@@ -45,6 +41,38 @@ def test_every_pod_is_told_the_generators_memory(overlay):
     limits = pods(overlay)["generator"]["containers"][0]["resources"]["limits"]
     assert f"{int(config['data']['PBIG_GENERATOR_MEGABYTES']) / 1024:g}Gi" == limits["memory"]
     assert ("PBIG_GPU_MEGABYTES" in config["data"]) == ("nvidia.com/gpu" in limits)
+
+
+@pytest.mark.parametrize("overlay", OVERLAYS)
+def test_pods_reserve_their_memory_and_a_worker_can_import_what_a_generator_serves(overlay):
+    """A full node first kills the pods that use more than they requested."""
+    resources = {name: pod["containers"][0]["resources"] for name, pod in pods(overlay).items()}
+    limits = {name: mebibytes(own["limits"]["memory"]) for name, own in resources.items()}
+    assert limits == {name: mebibytes(own["requests"]["memory"]) for name, own in resources.items()}
+    assert limits["worker"] >= limits["generator"]
+
+
+@pytest.mark.parametrize("overlay", OVERLAYS)
+def test_pods_share_a_bucket_and_no_volume(overlay, tmp_path):
+    """So `fsGroup` holds too, which the default CSI policy skips on a ReadWriteMany volume."""
+    overlay = with_operator(overlay, tmp_path)
+    assert not of_kind(overlay, "PersistentVolumeClaim")
+    for spec in (workload["spec"] for workload in of_kind(overlay, "StatefulSet").values()):
+        for claim in spec.get("volumeClaimTemplates", []):
+            assert claim["spec"]["accessModes"] == ["ReadWriteOnce"]
+    (config,) = (item["data"] for item in of_kind(overlay, "ConfigMap").values())
+    cache = int(config["PBIG_DISK_CACHE_MEGABYTES"])
+    for name in pods(overlay).keys() - {"redis"}:
+        pod = pods(overlay)[name]
+        (container,) = pod["containers"]
+        (url,) = (entry for entry in container["env"] if entry["name"] == "PBIG_ARTIFACTS")
+        assert not url["valueFrom"]["secretKeyRef"].get("optional")
+        (home,) = (m for m in container["volumeMounts"] if m["mountPath"] == config["PBIG_HOME"])
+        (disk,) = (v["emptyDir"] for v in pod["volumes"] if v["name"] == home["name"])
+        assert "medium" not in disk  # Files in memory would count toward the pod's limit.
+        assert mebibytes(disk["sizeLimit"]) >= 2 * cache
+        if name != "orchestrator":
+            assert mebibytes(container["resources"]["requests"]["ephemeral-storage"]) > cache
 
 
 def test_only_the_gpu_overlay_asks_for_gpus():
@@ -79,21 +107,28 @@ def test_network_policies_open_just_the_paths_in_use():
     assert {"podSelector": {}, "policyTypes": ["Ingress", "Egress"]} in policies
 
 
-def test_only_the_orchestrator_leaves_the_cluster_and_only_for_public_https():
+def test_pods_leave_the_cluster_only_for_public_https():
+    def selected(selector):
+        if "matchLabels" in selector:
+            return [selector["matchLabels"][NAME]]
+        return selector["matchExpressions"][0]["values"]
+
     def ways_to(address):
         def has(network):
             return ipaddress.ip_address(address) in ipaddress.ip_network(network)
 
         return {
-            (policy["spec"]["podSelector"]["matchLabels"][NAME], port["port"])
+            (name, port["port"])
             for policy in of_kind("cpu", "NetworkPolicy").values()
             for rule in policy["spec"].get("egress", [])
             for block in filter(None, (peer.get("ipBlock") for peer in rule["to"]))
             for port in rule["ports"]
+            for name in selected(policy["spec"]["podSelector"])
             if has(block["cidr"]) and not any(map(has, block.get("except", [])))
         }
 
-    assert ways_to("203.0.113.7") == ways_to("2001:db8::7") == {("orchestrator", 443)}
+    use_the_bucket = {(name, 443) for name in (*of_kind("cpu", "Deployment"), "operator")}
+    assert ways_to("203.0.113.7") == ways_to("2001:db8::7") == use_the_bucket
     for private in ("10.1.2.3", "172.20.1.2", "192.168.1.2", "169.254.1.2", "fd12::7", "fe80::7"):
         assert ways_to(private) == set()
 

@@ -74,3 +74,16 @@ def test_each_metric_and_label_that_they_name_is_exported(
 def test_the_manual_covers_each_alert():
     manual = (CHECKOUT / "docs" / "operations.md").read_text("utf-8")
     assert [alert["alert"] for alert in ALERTS if alert["alert"] not in manual] == []
+
+
+def test_a_worker_stays_while_its_job_runs_and_no_job_is_counted_twice(tmp_path):
+    (trigger,) = of_kind("cpu", "ScaledObject")["worker"]["spec"]["triggers"]
+    series = [
+        {"series": f'pbig_jobs{{status="{status}",pod="{pod}"}}', "values": count}
+        for pod in ("one", "other")
+        for status, count in (("queued", "0"), ("running", "1"))
+    ]
+    expected = {"expr": trigger["metadata"]["query"], "exp_samples": [{"value": 1}]}
+    case = {"interval": "1m", "input_series": series, "promql_expr_test": [expected]}
+    (path := tmp_path / "case.yaml").write_text(json.dumps({"tests": [case]}))
+    promtool("test", "rules", path)

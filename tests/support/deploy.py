@@ -35,3 +35,13 @@ def of_kind(overlay, *kinds):
 def pods(overlay):
     workloads = of_kind(overlay, "Deployment", "StatefulSet")
     return {name: workload["spec"]["template"]["spec"] for name, workload in workloads.items()}
+
+
+def with_operator(overlay, folder, *more):
+    """Writes an overlay that adds the operator's component, and any `more`."""
+    k8s = os.path.relpath(CHECKOUT / "deploy" / "k8s", folder)
+    components = ", ".join(f"{k8s}/{name}" for name in ("operator", *more))
+    (folder / "kustomization.yaml").write_text(
+        f"namespace: pbig\nresources: [{k8s}/{overlay}]\ncomponents: [{components}]\n"
+    )
+    return folder

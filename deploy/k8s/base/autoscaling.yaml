@@ -1,4 +1,5 @@
-# KEDA owns the replica counts. Each threshold is for one replica.
+# KEDA owns the replica counts, through HorizontalPodAutoscalers that it makes: add none of your own.
+# Each threshold is for one replica.
 apiVersion: keda.sh/v1alpha1
 kind: ScaledObject
 metadata:
@@ -28,7 +29,7 @@ spec:
     - type: prometheus
       metadata:
         serverAddress: http://prometheus.monitoring.svc:9090
-        # Images in hand. One answer takes three.
+        # Images in hand. One answer on the page takes five.
         query: sum(avg_over_time(pbig_generator_load[1m]))
         threshold: "3"
         ignoreNullValues: "false"
@@ -62,7 +63,8 @@ spec:
     - type: prometheus
       metadata:
         serverAddress: http://prometheus.monitoring.svc:9090
-        # Queued plus running, so that a busy worker stays. Every orchestrator reports the same.
+        # Queued plus running, so that a busy worker stays: the length of Redis's queue would
+        # leave running jobs out. Every orchestrator reports the same.
         query: sum(max by (status) (pbig_jobs))
         threshold: "1"
         ignoreNullValues: "false"

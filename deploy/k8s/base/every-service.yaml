@@ -16,8 +16,7 @@ spec:
         runAsNonRoot: true
         runAsUser: 10001
         runAsGroup: 10001
-        fsGroup: 10001
-        fsGroupChangePolicy: OnRootMismatch
+        fsGroup: 10001  # For the TLS key.
         seccompProfile: {type: RuntimeDefault}
       topologySpreadConstraints:
         - maxSkew: 1
@@ -29,6 +28,11 @@ spec:
         - name: service
           envFrom:
             - configMapRef: {name: pbig}
+            - secretRef: {name: pbig-bucket}
+          env:
+            # Named, so that no pod starts without it and keeps artifacts on its own disk.
+            - name: PBIG_ARTIFACTS
+              valueFrom: {secretKeyRef: {name: pbig-bucket, key: PBIG_ARTIFACTS}}
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
@@ -53,9 +57,10 @@ spec:
             - {name: tls, mountPath: /mnt/tls, readOnly: true}
             - {name: tmp, mountPath: /tmp}
       volumes:
+        # A pod's own cache and scratch files. All that lasts is in Redis and the bucket.
         - name: home
-          persistentVolumeClaim: {claimName: home}
+          emptyDir: {sizeLimit: 40Gi}
         - name: tls
           secret: {secretName: pbig-grpc-tls, defaultMode: 0440}
         - name: tmp
-          emptyDir: {sizeLimit: 1Gi}
+          emptyDir: {sizeLimit: 20Gi}

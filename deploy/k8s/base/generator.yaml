@@ -19,7 +19,7 @@ spec:
             - {name: metrics, containerPort: 7255}
           resources:
             # It may fill its limit with models. Keep PBIG_GENERATOR_MEGABYTES the same.
-            requests: {cpu: 1500m, memory: 3Gi}
+            requests: {cpu: 1500m, memory: 3Gi, ephemeral-storage: 10Gi}
             limits: {memory: 3Gi}
 ---
 apiVersion: v1

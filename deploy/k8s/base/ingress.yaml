@@ -1,5 +1,4 @@
-# Have your controller allow bodies of 20 MB, for uploads. With sticky sessions, each image is
-# drawn once: the replica that took an answer already has its images.
+# Have your controller allow bodies of 20 MB, for uploads.
 apiVersion: networking.k8s.io/v1
 kind: Ingress
 metadata:

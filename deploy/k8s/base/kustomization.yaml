@@ -1,4 +1,4 @@
-# Needs two Secrets, which have no defaults: see docs/deploying.md.
+# Needs three Secrets, which have no defaults: see docs/deploying.md.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 labels:
@@ -10,7 +10,6 @@ resources:
   - reward.yaml
   - worker.yaml
   - redis.yaml
-  - home.yaml
   - ingress.yaml
   - network-policies.yaml
   - autoscaling.yaml
@@ -32,4 +31,8 @@ configMapGenerator:
       - PBIG_TLS_CA=/mnt/tls/ca.crt
       - PBIG_TLS_CERTIFICATE=/mnt/tls/tls.crt
       - PBIG_TLS_KEY=/mnt/tls/tls.key
+      # Keep it within the pods' requests for ephemeral storage. Models in use come on top.
+      - PBIG_DISK_CACHE_MEGABYTES=8192
       - HF_HUB_OFFLINE=1
+      # The network policies close the node's metadata service, so asking it would only time out.
+      - AWS_EC2_METADATA_DISABLED=true

@@ -1,4 +1,4 @@
-# Nothing may connect unless it is named here, and only the orchestrator reaches the internet.
+# Nothing may connect unless it is named here.
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
 metadata:
@@ -117,6 +117,24 @@ spec:
   egress:
     # HTTPS to webhooks' receivers and Prolific's key server. Private and link-local networks stay
     # closed, so a receiver inside one of those needs a rule of its own.
+    - to:
+        - ipBlock:
+            cidr: 0.0.0.0/0
+            except: [10.0.0.0/8, 100.64.0.0/10, 169.254.0.0/16, 172.16.0.0/12, 192.168.0.0/16]
+        - ipBlock: {cidr: "2000::/3"}
+      ports: [{port: 443}]
+---
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  name: to-bucket
+spec:
+  podSelector:
+    matchExpressions:
+      - {key: app.kubernetes.io/name, operator: In, values: [orchestrator, generator, reward, worker, operator]}
+  policyTypes: [Egress]
+  egress:
+    # A policy can't name a host, so this is HTTPS to any public address. Narrow it to your bucket's.
     - to:
         - ipBlock:
             cidr: 0.0.0.0/0

@@ -25,7 +25,7 @@ spec:
             - {name: http, containerPort: 7244}
             - {name: metrics, containerPort: 7254}
           resources:
-            requests: {cpu: "1", memory: 512Mi}
+            requests: {cpu: "1", memory: 1536Mi, ephemeral-storage: 1Gi}
             limits: {memory: 1536Mi}
 ---
 apiVersion: v1

@@ -18,7 +18,7 @@ spec:
             - {name: grpc, containerPort: 7246}
             - {name: metrics, containerPort: 7256}
           resources:
-            requests: {cpu: "1", memory: 1Gi}
+            requests: {cpu: "1", memory: 2Gi, ephemeral-storage: 10Gi}
             limits: {memory: 2Gi}
 ---
 apiVersion: v1

@@ -22,5 +22,6 @@ spec:
           ports:
             - {name: metrics, containerPort: 7257}
           resources:
-            requests: {cpu: "1", memory: 2Gi}
+            # An import runs the model, so keep this at least a generator's.
+            requests: {cpu: "1", memory: 4Gi, ephemeral-storage: 10Gi}
             limits: {memory: 4Gi}

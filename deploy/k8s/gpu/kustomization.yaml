@@ -10,6 +10,10 @@ configMapGenerator:
 patches:
   - path: on-a-gpu.yaml
     target: {kind: Deployment, name: generator|worker}
+  # Workers often outnumber the GPUs, and those that wait for one would hold a rollout up.
+  - target: {kind: Deployment, name: worker}
+    patch: |-
+      - {op: replace, path: /spec/strategy/rollingUpdate/maxUnavailable, value: 100%}
   - target: {kind: ScaledObject, name: generator}
     patch: |-
       - {op: replace, path: /spec/triggers/0/metadata/threshold, value: "32"}

@@ -3,6 +3,9 @@ kind: Deployment
 metadata:
   name: on-a-gpu
 spec:
+  strategy:
+    # A new pod may need an old one's GPU, so the old one leaves first.
+    rollingUpdate: {maxUnavailable: 1, maxSurge: 0}
   template:
     spec:
       tolerations:
@@ -12,6 +15,6 @@ spec:
           env:
             - {name: PBIG_DEVICE, value: cuda}
           resources:
-            # PNGs are still encoded on CPUs.
+            # Pictures are still encoded on CPUs.
             requests: {cpu: "4", memory: 8Gi}
             limits: {nvidia.com/gpu: 1, memory: 8Gi}

@@ -13,6 +13,9 @@ spec:
     - to:
         - podSelector: {matchLabels: {app.kubernetes.io/name: generator}}
       ports: [{port: 7245}]
+    - to:
+        - podSelector: {matchLabels: {app.kubernetes.io/name: redis}}
+      ports: [{port: 6379}]
 ---
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
@@ -39,3 +42,16 @@ spec:
     - from:
         - podSelector: {matchLabels: {app.kubernetes.io/name: operator}}
       ports: [{port: 7245}]
+---
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  name: operator-to-redis
+spec:
+  podSelector:
+    matchLabels: {app.kubernetes.io/name: redis}
+  policyTypes: [Ingress]
+  ingress:
+    - from:
+        - podSelector: {matchLabels: {app.kubernetes.io/name: operator}}
+      ports: [{port: 6379}]

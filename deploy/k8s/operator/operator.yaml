@@ -20,7 +20,6 @@ spec:
         runAsUser: 10001
         runAsGroup: 10001
         fsGroup: 10001
-        fsGroupChangePolicy: OnRootMismatch
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: shell
@@ -29,7 +28,14 @@ spec:
           workingDir: /tmp
           envFrom:
             - configMapRef: {name: pbig}
+            - secretRef: {name: pbig-bucket}
           env:
+            - name: PBIG_ARTIFACTS
+              valueFrom: {secretKeyRef: {name: pbig-bucket, key: PBIG_ARTIFACTS}}
+            - name: REDIS_PASSWORD
+              valueFrom: {secretKeyRef: {name: pbig, key: redis-password}}
+            - name: PBIG_REDIS_URL
+              value: redis://:$(REDIS_PASSWORD)@redis:6379/0
             - {name: PBIG_URL, value: "http://orchestrator:7244"}
             - name: PBIG_ADMIN_KEY
               valueFrom: {secretKeyRef: {name: pbig, key: admin-key}}
@@ -38,7 +44,7 @@ spec:
             readOnlyRootFilesystem: true
             capabilities: {drop: [ALL]}
           resources:
-            requests: {cpu: 100m, memory: 512Mi}
+            requests: {cpu: 100m, memory: 512Mi, ephemeral-storage: 10Gi}
             limits: {memory: 6Gi}
           volumeMounts:
             - {name: home, mountPath: /mnt/home}
@@ -46,7 +52,7 @@ spec:
             - {name: tmp, mountPath: /tmp}
       volumes:
         - name: home
-          persistentVolumeClaim: {claimName: home}
+          emptyDir: {sizeLimit: 40Gi}
         - name: tls
           secret: {secretName: pbig-grpc-tls, defaultMode: 0440}
         - name: tmp
