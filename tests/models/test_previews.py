@@ -14,14 +14,14 @@ from pbig.models.images import encode_jpeg, encode_png
 from pbig.models.manifest import DcganArchitecture
 from pbig.models.memory import plan as planning
 from pbig.models.memory.footprint import footprint_in
-from pbig.models.memory.meters import tensor_peak
+from pbig.models.memory.meters import process_peak, tensor_peak
 from pbig.models.memory.plan import Limits, plan_for
 from pbig.models.networks import dcgan, modulated
 from pbig.models.networks.quantized import kernels
 from pbig.models.networks.quantized.dcgan import quantized_layers
 from pbig.models.previews import SAMPLES, checked_drawing, pixel_error
 from pbig.models.runner import to_pixels
-from pbig.runtime.memory import GIB
+from pbig.runtime.memory import GIB, MIB
 
 needs_integers = pytest.mark.skipif(
     not kernels.largest_weight(), reason="this processor draws previews exactly"
@@ -74,8 +74,7 @@ def test_each_architecture_is_close_alone_or_in_a_batch_and_within_its_plan(name
     np.testing.assert_array_equal(draw(noise[2:], labels[2:]), drawn[2:])
     planned = planning._PREVIEW_COST * 1.25 * tensor_peak(lambda: to_pixels(network(*first)))
     assert tensor_peak(lambda: draw(*first)) < planned
-    if name != "modulated":  # So small a one is mostly its mapping. `faces` is checked below.
-        assert making < sum(weight.nbytes for weight in network.parameters()) + planned
+    assert making < planning._INTEGERS_COST * sum(w.nbytes for w in network.parameters()) + planned
 
 
 @needs_integers
@@ -84,9 +83,9 @@ def test_the_plan_covers_the_integers_and_their_making(faces):
     plan, model = plan_for(faces.folder, footprint, Limits(3 * GIB)), FolderModel(faces.folder)
     latents = faces.space.sample(5, np.random.default_rng(0))
     spare = plan.resident[0] - footprint.weights - footprint.discriminator
-    first = tensor_peak(lambda: model.preview(latents[:1]))
-    assert first < spare + plan.working("previews", 1)[0]
-    assert tensor_peak(lambda: model.preview(latents)) < plan.working("previews", 5)[0]
+    faces.preview(latents)  # Libraries are no part of a model's plan.
+    planned = spare + plan.working("previews", 5)[0]
+    assert process_peak(lambda: model.preview(latents)) < planned + 8 * MIB
 
 
 @needs_integers
@@ -123,11 +122,18 @@ def test_a_model_that_rounding_would_spoil_is_drawn_exactly(faces):
     np.testing.assert_array_equal(model.preview(latents), model.generate(latents))
 
 
-def test_a_torch_without_the_kernels_draws_exactly(faces, monkeypatch):
+@needs_integers
+def test_a_channel_whose_scale_is_zero_keeps_its_shift(faces):
+    model, latents = FolderModel(faces.folder), faces.space.sample(2, np.random.default_rng(0))
+    style = model._generator.blocks[-1].style
+    style.weight[:8], style.bias[:8] = 0, -1
+    assert 0 < pixel_error(model.preview(latents), model.generate(latents)) < 2
+
+
+def test_a_torch_without_the_kernels_draws_exactly(monkeypatch):
+    network = with_statistics("dcgan")
     monkeypatch.setattr(torch.ops, "onednn", object())
-    latents = faces.space.sample(2, np.random.default_rng(0))
-    drawn = FolderModel(faces.folder).preview(latents)
-    np.testing.assert_array_equal(drawn, faces.generate(latents))
+    assert checked_drawing("dcgan", network, *random_inputs(SAMPLES)) is None
 
 
 @pytest.mark.parametrize(

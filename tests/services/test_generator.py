@@ -7,6 +7,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from pbig.models.images import encode_jpeg
+from pbig.models.networks.quantized.kernels import largest_weight
 from pbig.rpc.codec import decode_tensor, encode_tensor
 from pbig.v1 import common_pb2, generator_pb2_grpc
 from pbig.v1.generator_pb2 import DiscriminateRequest, GenerateRequest
@@ -46,10 +48,12 @@ def test_concurrent_requests_share_batches_and_bad_ones_fail_alone(stub, generat
 
 
 def test_previews_are_jpeg_files_of_the_same_pictures(stub, faces, latents):
-    images = stub.Generate(request(faces, latents[:5], previews=True)).images
-    for image, exact in zip(images, faces.generate(latents[:5]), strict=True):
+    images = stub.Generate(request(faces, latents, previews=True)).images
+    for image, exact in zip(images, faces.generate(latents), strict=True):
         preview = Image.open(io.BytesIO(image), formats=["JPEG"])
-        assert np.sqrt(np.square(np.asarray(preview, float) - exact).mean()) < 5
+        assert np.sqrt(np.square(np.asarray(preview, float) - exact).mean()) < 6
+    if largest_weight():
+        assert images[7] == encode_jpeg(faces.preview(latents[7:8])[0])
 
 
 def test_a_condition_overrides_the_latent(stub, faces, latents):

@@ -13,7 +13,6 @@ from torch import Tensor, nn
 from pbig.models.images import Pixels, encode_jpeg
 from pbig.models.networks import dcgan, modulated
 from pbig.models.networks.quantized.dcgan import quantized
-from pbig.models.networks.quantized.modulated import QuantizedGenerator
 from pbig.models.runner import to_pixels
 
 Drawing = Callable[[Tensor, Tensor], Pixels]
@@ -34,10 +33,8 @@ def checked_drawing(name: str, exact: nn.Module, noise: Tensor, labels: Tensor) 
     try:
         draw = _quantized(exact, samples[:_CALIBRATING])
         shares = [_share(draw(*s)[0], to_pixels(exact(*s))[0]) for s in samples[_CALIBRATING:]]
-    except (AttributeError, RuntimeError):  # torch doesn't promise to keep these kernels.
-        log.warning(
-            "previews are drawn exactly, since this torch can't do otherwise", exc_info=True
-        )
+    except Exception:  # Neither runtime promises to keep its kernels, or has one base for errors.
+        log.warning("previews are drawn exactly, since drawing in integers fails", exc_info=True)
         return None
     passed = max(shares) <= 1
     log.info("previews checked", integers=passed, error_over_jpegs=round(max(shares), 2))
@@ -51,6 +48,8 @@ def pixel_error(drawn: Pixels, exact: Pixels) -> float:
 
 def _quantized(exact: nn.Module, samples: list[tuple[Tensor, Tensor]]) -> Drawing:
     if isinstance(exact, modulated.Generator):
+        from pbig.models.networks.quantized.modulated import QuantizedGenerator  # It needs onnx.
+
         return QuantizedGenerator(exact, samples)
     assert isinstance(exact, dcgan.Generator)
     return partial(_draw, quantized(exact))

@@ -30,6 +30,7 @@ _MARGINS = {"cpu": 1.25, "cuda": 1.6}
 _MATCHING, _SAMPLES = 224 * MIB, 48 * MIB
 _MOST_DESCENTS = 3
 _QUANTIZABLE = ("modulated", "dcgan")
+_INTEGERS_COST = 3  # Times the weights: a runtime holds several copies while it packs them.
 _PREVIEW_COST = 2  # A map is held as floats and as bytes, so a preview takes up to two pictures.
 
 
@@ -182,9 +183,9 @@ def plan_for(folder: ModelFolder, footprint: Footprint, limits: Limits) -> Plan:
     previews = 0
     if device == "cpu" and kind in _QUANTIZABLE and largest_weight():
         work = max(pictures * picture, gradient * folder.has_discriminator, descent + _SAMPLES)
-        # The integers take less than the floats, even while they are being made.
-        if footprint.weights + work <= spare() and (previews := pictures // _PREVIEW_COST):
-            resident = resident + placed(footprint.weights)
+        integers = _INTEGERS_COST * footprint.weights
+        if integers + work <= spare() and (previews := pictures // _PREVIEW_COST):
+            resident = resident + placed(integers)
     descents = min(max(spare() - _SAMPLES, 0) // descent, _MOST_DESCENTS) if descent else 0
     gradients = batch_within(min(most, spare()), gradient or 1)
     batches = Batches(pictures, gradients, min(descents, batch_within(most, descent or 1)))

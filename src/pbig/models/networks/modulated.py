@@ -82,13 +82,9 @@ class Generator(nn.Module):
     def stages(self, noise: Tensor, labels: Tensor) -> Iterator[Tensor]:
         """The style, and then the maps at each size."""
         yield (style := self.mapping(self.inputs(noise, labels)))
-        yield (x := first_maps(self.stem(style).relu()))
+        yield (x := self.stem(style).relu().unflatten(1, (4, 4, -1)).permute(0, 3, 1, 2))
         for block in self.blocks:
             yield (x := block(x, style))
-
-
-def first_maps(stem: Tensor) -> Tensor:
-    return stem.unflatten(1, (4, 4, -1)).permute(0, 3, 1, 2)
 
 
 def shades(logits: Tensor) -> Tensor:
@@ -105,9 +101,13 @@ def pixel_shuffle(maps: Tensor) -> Tensor:
     As one lookup along each row, it takes a CPU a fifth as long as `F.pixel_shuffle`.
     """
     side = maps.shape[-1]
-    order = torch.arange(12 * side, device=maps.device).view(side, 3, 2, 2).permute(2, 0, 3, 1)
     rows = maps.permute(0, 2, 3, 1).reshape(-1, 12 * side)
-    return rows.gather(1, order.flatten().expand_as(rows)).view(-1, 2 * side, 2 * side, 3)
+    return rows.index_select(1, shuffling(side, maps.device)).view(-1, 2 * side, 2 * side, 3)
+
+
+def shuffling(side: int, device: torch.device) -> Tensor:
+    """Where the values of two rows of pixels lie in one row of maps [side, 12]."""
+    return torch.arange(12 * side, device=device).view(side, 3, 2, 2).permute(2, 0, 3, 1).flatten()
 
 
 def _down_blocks(channels: Sequence[int]) -> list[nn.Module]:

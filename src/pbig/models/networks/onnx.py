@@ -15,17 +15,23 @@ from pbig.models.networks.foreign import conventional, one_picture_each
 _TYPES = {"float": "float32", "double": "float64"}
 
 
-def open_session(path: Path) -> Any:
+def session_options() -> Any:
     import onnxruntime
 
     onnxruntime.disable_telemetry_events()
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads, options.log_severity_level = torch.get_num_threads(), 4
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    return options
+
+
+def open_session(path: Path) -> Any:
+    import onnxruntime
+
     wanted = ("CUDAExecutionProvider", "CPUExecutionProvider")
     providers = [name for name in wanted if name in onnxruntime.get_available_providers()]
     try:
-        return onnxruntime.InferenceSession(path, options, providers)
+        return onnxruntime.InferenceSession(path, session_options(), providers)
     except Exception as error:  # Its errors have no common base.
         raise InvalidInputError(f"ONNX Runtime can't load {path.name}: {error}") from error
 

@@ -1,5 +1,5 @@
 """Generators in 8-bit integers, for previews on x86 processors.
 
-Sums of integers are exact, so a picture doesn't depend on its batch mates. Small linear layers run
-in float64: in float32 their last bits depend on the batch's size, and rounding would magnify that.
+Sums of integers are exact, and everything else is done for each picture apart. So not one bit of a
+picture depends on its batch mates, which rounding would magnify.
 """

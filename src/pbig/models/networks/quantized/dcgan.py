@@ -1,15 +1,18 @@
-"""A DCGAN's generator, of any layers.
+"""A DCGAN's generator, of any layers, with its convolutions on oneDNN's kernels for bytes.
 
 Maps are floats between layers. Each picture's are scaled to bytes by their own largest value.
 """
 
 import copy
+import math
 
+import numpy as np
+import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
 from pbig.models.networks import dcgan
-from pbig.models.networks.quantized.kernels import MIDDLE, TINY, Kernels, truncated
+from pbig.models.networks.quantized.kernels import MIDDLE, TINY, Kernels
 
 _Layer = nn.Conv2d | nn.ConvTranspose2d
 
@@ -46,22 +49,33 @@ def _is_doubling(first: nn.Module, second: nn.Conv2d) -> bool:
 class _Convolution(nn.Module):
     def __init__(self, layer: _Layer, kernels: Kernels, signed: bool) -> None:
         super().__init__()
-        self._kernels, self._signed = kernels, signed
+        self._signed, self._reflects = signed, layer.padding_mode == "reflect"
         self._bias = None if layer.bias is None else layer.bias[:, None, None]
-        self._reflects = layer.padding_mode == "reflect"
+        self._across, self._crop = math.isqrt(kernels.phases), kernels.crop
+        # oneDNN pads quickly only with the byte 0.
+        self._margin = kernels.padding if signed or self._reflects else 0
+        integers, steps = kernels.integers, kernels.steps
+        geometry = [kernels.stride] * 2, [kernels.padding - self._margin] * 2, [1, 1], 1
+        packed = torch.ops.onednn.qconv_prepack(integers, steps, 1.0, 0, *geometry, None)
+        offsets = None
+        if signed:  # They take `MIDDLE` out again.
+            offsets = -MIDDLE * steps * torch.tensor(integers.numpy().sum((1, 2, 3), np.int32))
+        weights = packed, steps, torch.zeros(len(steps), dtype=torch.long), offsets
+        self._arguments = 1.0, 0, *weights, *geometry, 1.0, 0, torch.float32, "none", [], ""
 
     def forward(self, maps: Tensor) -> Tensor:
-        kernels = self._kernels
         levels, steps = self._levels(maps)
-        # oneDNN can pad with `MIDDLE` too, but slowly.
-        if padded := bool(kernels.padding and (self._signed or self._reflects)):
+        if self._margin:
             mode, value = ("reflect", None) if self._reflects else ("constant", MIDDLE)
-            levels = F.pad(levels, [kernels.padding] * 4, mode, value)
-        offsets = kernels.offsets if self._signed else None
-        out = kernels.interleaved(
-            kernels(levels, kernels.steps, offsets, padded=padded).mul_(steps)
-        )
-        return out if self._bias is None else out.add_(self._bias)
+            levels = F.pad(levels, [self._margin] * 4, mode, value)
+        out = torch.ops.onednn.qconv_pointwise.default(levels, *self._arguments).mul_(steps)
+        maps = self._interleaved(out)[:, :, self._crop, self._crop]
+        return maps if self._bias is None else maps.add_(self._bias)
+
+    def _interleaved(self, out: Tensor) -> Tensor:
+        (count, _, side, _), across = out.shape, self._across
+        rows = out.permute(0, 2, 3, 1).view(count, side, side, across, -1).transpose(2, 3)
+        return rows.reshape(count, side * across, side * across, -1).permute(0, 3, 1, 2)
 
     def _levels(self, maps: Tensor) -> tuple[Tensor, Tensor]:
         """Maps as bytes, and what one level is worth in each picture."""
@@ -69,4 +83,6 @@ class _Convolution(nn.Module):
         if self._signed:
             zero, largest = MIDDLE, largest.maximum(-maps.amin((1, 2, 3), True))
         steps = largest.clamp_(min=TINY).div_(255 - zero)
-        return truncated((maps * steps.reciprocal()).add_(zero + 0.5)), steps
+        levels = (maps * steps.reciprocal()).add_(zero + 0.5)
+        # NumPy makes bytes of floats several times faster than torch.
+        return torch.from_numpy(levels.numpy().astype(np.uint8)), steps
