@@ -28,7 +28,7 @@ for kind in ("created", "answered", "finished"):
     _EVENTS.labels(kind)
 
 _KEEP_SECONDS = 300
-_MEMORY_PER_BYTE = 8  # Of a parsed event, for each byte of its JSON.
+_EVENT_BYTES, _MEMORY_PER_BYTE = 1300, 4  # Of a parsed event, and for each byte of its JSON.
 
 
 class _Seen(NamedTuple):
@@ -189,7 +189,7 @@ class SessionRepository:
 
     def _remember(self, session: Session, entries: list[bytes], size: int = 0) -> None:
         """Caches a session whose log ends with `entries`. `size` is that of the part before."""
-        size += _MEMORY_PER_BYTE * sum(map(len, entries))
+        size += sum(_EVENT_BYTES + _MEMORY_PER_BYTE * len(entry) for entry in entries)
         self._seen[session.id] = _Seen(session.copy(), entries[-1], size)
 
     async def _is_archived(self, session: Session) -> bool:
