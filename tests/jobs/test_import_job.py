@@ -80,7 +80,9 @@ def last_job(http):
 
 def assert_nothing_is_left(home):
     artifacts = open_artifacts(Settings(home=home))
-    eventually(lambda: not (artifacts.names("sources") or list(home.glob("jobs/*/.work"))))
+    eventually(
+        lambda: not (artifacts.names("sources") or list(home.glob("artifacts/jobs/*/.work")))
+    )
 
 
 def test_a_class_is_imported_as_it_is_locally_and_gets_its_embedding(pbig, http, catalog, home):

@@ -209,7 +209,7 @@ async def test_a_backup_restores_into_the_other_backend(store, tmp_path, own_red
     assert [member async for member in op.members(other, "index*")] == members
     assert (await other.get("kept"), await lifetime(other, "kept")) == (b"\xff\x00", None)
     assert 0 < await lifetime(other, "lease") <= 100
-    assert (tmp_path / "new/models/a.json").read_text() == "{}"
+    assert (tmp_path / "new/artifacts/releases/a/1.json").read_text() == "{}"
     await other.close()
 
 

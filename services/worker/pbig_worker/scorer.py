@@ -203,8 +203,7 @@ class Scorer:
             data = self._catalog.artifacts.read(layout.target(id))
         except FileNotFoundError:
             raise NotFoundError(
-                f"the uploaded target {id} is missing: share PBIG_HOME and PBIG_ARTIFACTS with "
-                "the orchestrator"
+                f"the uploaded target {id} is missing: set the orchestrator's PBIG_ARTIFACTS"
             ) from None
         with opened_picture(data) as file:
             return square_pixels(file, file.width)[None]

@@ -30,6 +30,7 @@ _CLIENT = {
 }
 _PART_BYTES = 16 << 20  # An upload holds up to twice this in memory.
 _PAUSE_SECONDS = 1  # After a call that got no reply, others fail at once, so that none pile up.
+_NO_REPLY = (BotoCoreError, HttpError, ResponseParserError, ConnectionError, TimeoutError)
 _PROBE = ".conditional-writes"
 # Each field of a cut-off listing that says where to go on, and the parameter that takes it.
 _MARKERS = {
@@ -147,7 +148,7 @@ class S3Artifacts(RemoteArtifacts):
             raise ArtifactsUnavailableError(
                 "S3 needs credentials: set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY"
             ) from error
-        except (BotoCoreError, HttpError, ResponseParserError, TimeoutError) as error:
+        except _NO_REPLY as error:
             self._outage = f"S3 can't be reached: {type(error).__name__}"
             self._paused_until = time.monotonic() + _PAUSE_SECONDS
             raise ArtifactsUnavailableError(self._outage) from error

@@ -109,11 +109,11 @@ def remove(artifacts: Artifacts, id: str) -> None:
 
 async def unneeded(artifacts: Artifacts, jobs: JobStore) -> list[str]:
     """The sources whose job has ended, and those that have had no job for a day."""
-    over = {
-        id
-        for id in await off_loop(artifacts.names, layout.SOURCES)
-        if await jobs.importer_of(id) or await off_loop(_is_abandoned, artifacts, id)
-    }
+    over = set()
+    for id in await off_loop(artifacts.names, layout.SOURCES):
+        was_imported = bool(await jobs.importer_of(id))
+        if was_imported or await off_loop(_is_abandoned, artifacts, id):
+            over.add(id)
     if over:  # Asked last, so that a job that was submitted meanwhile keeps its source.
         specs = [job.spec async for job in jobs.jobs(only_open=True)]
         over -= {spec.source for spec in specs if isinstance(spec, ImportJob)}

@@ -13,6 +13,7 @@ from weakref import WeakValueDictionary
 from pydantic import ValidationError
 
 from pbig.artifacts import layout
+from pbig.artifacts.interface import ArtifactsUnavailableError
 from pbig.artifacts.migration import adopt_releases
 from pbig.artifacts.store import open_artifacts
 from pbig.errors import ConflictError, FaultError, InvalidInputError, NotFoundError, PbigError
@@ -137,6 +138,10 @@ class Catalog:
             stored = self.artifacts.read(_footprint_key(folder, device))
         except FileNotFoundError:
             return None
+        except ArtifactsUnavailableError:
+            if cached := footprint_in(folder, device):
+                return cached
+            raise
         return Footprint.parse(stored, folder.version)
 
     def keep_footprint(self, folder: ModelFolder, device: str, footprint: Footprint) -> None:
