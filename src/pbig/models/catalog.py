@@ -17,7 +17,7 @@ from pbig.artifacts.interface import ArtifactsUnavailableError
 from pbig.artifacts.migration import adopt_releases
 from pbig.artifacts.store import open_artifacts
 from pbig.errors import ConflictError, FaultError, InvalidInputError, NotFoundError, PbigError
-from pbig.models.folder import PARTS_FILE, ModelFolder, model_files, read_folder
+from pbig.models.folder import MANIFEST, PARTS_FILE, ModelFolder, model_files, read_folder
 from pbig.models.manifest import NAME_PATTERN, Manifest
 from pbig.models.memory.footprint import Footprint, footprint_file, footprint_in
 from pbig.models.releases import Release, ReleaseFile, Releases
@@ -86,17 +86,17 @@ class Catalog:
         return _each(versions, lambda name: self.version(versions[name]), on_error)
 
     def spaces(self, on_error: _OnError = None) -> dict[str, SearchSpace]:
-        """Each version that is on offer, with its search space. No weights are fetched."""
+        """Each version that is on offer, with its search space."""
+        versions = self.offered(on_error).values()
+        return _each(versions, lambda version: self.manifest(version).space, on_error)
 
-        def space(version: str) -> SearchSpace:
-            stored = layout.model(version)
-            key = f"{stored.key}/{stored.last}"
-            try:
-                return Manifest.model_validate_json(self.artifacts.read(key)).space
-            except (FileNotFoundError, ValidationError) as error:
-                raise FaultError(f"{self.artifacts.where(key)} is missing or damaged") from error
-
-        return _each(self.offered(on_error).values(), space, on_error)
+    def manifest(self, version: str) -> Manifest:
+        """Unlike `version`, it downloads no weights."""
+        key = f"{layout.model(version).key}/{MANIFEST}"
+        try:
+            return Manifest.model_validate_json(self.artifacts.read(key))
+        except (FileNotFoundError, ValidationError) as error:
+            raise FaultError(f"{self.artifacts.where(key)} is missing or damaged") from error
 
     def named(self, name: str) -> ModelFolder:
         offered = {name: r.version for name, r in self.releases().items() if r.version}
