@@ -18,9 +18,9 @@ from stack import free_port, pbig
 from pbig.models.catalog import BUNDLED
 from pbig.models.folder import read_folder
 from pbig.models.folder_model import FolderModel
-from pbig.models.images import encode_jpeg, encode_png
+from pbig.models.images import encode_png
 from pbig.models.networks.quantized.kernels import largest_weight
-from pbig.models.previews import pixel_error
+from pbig.models.previews import encode_jpeg, pixel_error
 from pbig.rpc.codec import encode_tensor
 from pbig.runtime.compute import keep_freed_memory
 from pbig.v1.generator_pb2 import GenerateRequest, WarmRequest

@@ -10,7 +10,7 @@ from PIL import Image
 from torch import nn
 
 from pbig.models.folder_model import FolderModel
-from pbig.models.images import encode_jpeg, encode_png
+from pbig.models.images import encode_png
 from pbig.models.manifest import DcganArchitecture
 from pbig.models.memory import plan as planning
 from pbig.models.memory.footprint import footprint_in
@@ -19,7 +19,7 @@ from pbig.models.memory.plan import Limits, plan_for
 from pbig.models.networks import dcgan, modulated
 from pbig.models.networks.quantized import kernels
 from pbig.models.networks.quantized.dcgan import quantized_layers
-from pbig.models.previews import SAMPLES, checked_drawing, pixel_error
+from pbig.models.previews import SAMPLES, checked_drawing, encode_jpeg, pixel_error
 from pbig.models.runner import to_pixels
 from pbig.runtime.memory import GIB, MIB
 
@@ -51,8 +51,11 @@ def with_statistics(name):
 
 
 @needs_integers
-@pytest.mark.parametrize("reach", [1, 3])
-def test_faces_are_changed_less_than_by_their_jpegs(faces, reach):
+@pytest.mark.parametrize(("reach", "vnni"), [(1, True), (3, True), (1, False)])
+def test_faces_are_changed_less_than_by_their_jpegs(faces, monkeypatch, reach, vnni):
+    if not vnni:
+        monkeypatch.setattr(kernels, "largest_weight", lambda: 63)
+        faces = FolderModel(faces.folder)
     latents = faces.space.sample(16, np.random.default_rng(1))
     latents[:, : faces.space.noise_dim] *= reach
     drawn, exact = faces.preview(latents), faces.generate(latents)

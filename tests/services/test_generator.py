@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from pbig.models.images import encode_jpeg
 from pbig.models.networks.quantized.kernels import largest_weight
+from pbig.models.previews import encode_jpeg
 from pbig.rpc.codec import decode_tensor, encode_tensor
 from pbig.v1 import common_pb2, generator_pb2_grpc
 from pbig.v1.generator_pb2 import DiscriminateRequest, GenerateRequest

@@ -19,9 +19,10 @@ from pbig.errors import InvalidInputError, UnavailableError
 from pbig.models.catalog import Catalog
 from pbig.models.condition_input import Given
 from pbig.models.folder_model import FolderModel
-from pbig.models.images import Pixels, encode_jpeg, encode_png
+from pbig.models.images import Pixels, encode_png
 from pbig.models.memory.footprint import is_opaque
 from pbig.models.memory.plan import Limits, placed
+from pbig.models.previews import encode_jpeg
 from pbig.models.projection import project, require_projectable
 from pbig.runtime.batching import Batcher
 from pbig.runtime.compute import torch_executor

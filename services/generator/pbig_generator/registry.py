@@ -4,7 +4,7 @@ import asyncio
 import time
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cached_property, partial
 
 import structlog
 from cachetools import TTLCache
@@ -17,6 +17,7 @@ from pbig.models.memory.measuring import count, measure_apart
 from pbig.models.memory.plan import Limits, Plan, TooLargeError, plan_for
 from pbig.rpc.pace import SLOW_SECONDS
 from pbig.runtime.compute import CPU, best_device
+from pbig.search.space import SearchSpace
 from pbig_generator.model_cache import ModelCache
 from pbig_generator.settings import GeneratorSettings
 
@@ -30,6 +31,10 @@ class Served:
     plan: Plan
     seconds_per_picture: float = 0  # Until it is known.
     _batches: int = 0
+
+    @cached_property
+    def space(self) -> SearchSpace:
+        return self.plan.folder.space
 
     @property
     def is_slow(self) -> bool:

@@ -159,8 +159,8 @@ class GeneratorService(generator_pb2_grpc.GeneratorServiceServicer):
         return space.snap(space.check(latents, "latents", range(1, codec.MAX_LATENTS + 1)))
 
     async def _space(self, served: Served, condition: Condition) -> SearchSpace:
-        folder = served.plan.folder
-        space, taken = folder.space.given(condition.labels), folder.manifest.conditioning
+        space = served.space.given(condition.labels) if condition.labels else served.space
+        taken = served.plan.folder.manifest.conditioning
         for field, value in condition.ListFields():
             if field.name == "code":
                 space = space.coded(codec.decode_code(value, space.code_dim))

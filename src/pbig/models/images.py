@@ -142,13 +142,6 @@ def encode_png(pixels: Pixels) -> bytes:
     )
 
 
-def encode_jpeg(pixels: Pixels) -> bytes:
-    """Encodes a preview. Colour keeps its full resolution, or thin coloured lines would fade."""
-    buffer = io.BytesIO()
-    Image.fromarray(pixels).save(buffer, "jpeg", quality=92, subsampling="4:4:4")
-    return buffer.getvalue()
-
-
 def contact_sheet(pixels: Pixels, columns: int) -> Pixels:
     """Tiles pictures [n, height, width, 3] into one. `columns` must divide n."""
     return np.vstack([np.hstack(list(row)) for row in np.split(pixels, len(pixels) // columns)])

@@ -1,16 +1,15 @@
-"""Draws previews in 8-bit integers, for a model whose pictures are shown to survive that."""
+"""Previews: JPEG files, drawn in 8-bit integers if the model's pictures are shown to bear that."""
 
-import io
 from collections.abc import Callable
 from functools import partial
 
 import numpy as np
+import simplejpeg  # type: ignore[import-untyped]
 import structlog
 import torch
-from PIL import Image
 from torch import Tensor, nn
 
-from pbig.models.images import Pixels, encode_jpeg
+from pbig.models.images import Pixels
 from pbig.models.networks import dcgan, modulated
 from pbig.models.networks.quantized.dcgan import quantized
 from pbig.models.runner import to_pixels
@@ -20,6 +19,12 @@ Drawing = Callable[[Tensor, Tensor], Pixels]
 _CALIBRATING, _CHECKING = 24, 8
 SAMPLES = _CALIBRATING + _CHECKING
 _UNSEEN = 1  # In levels. An error this small passes, however well a picture compresses.
+
+
+def encode_jpeg(pixels: Pixels) -> bytes:
+    """Colour keeps its full resolution, or eyes and thin coloured lines would fade."""
+    file: bytes = simplejpeg.encode_jpeg(np.ascontiguousarray(pixels), 92, colorsubsampling="444")
+    return file
 
 
 @torch.inference_mode()
@@ -61,5 +66,5 @@ def _draw(generator: nn.Module, noise: Tensor, labels: Tensor) -> Pixels:
 
 def _share(drawn: Pixels, exact: Pixels) -> float:
     """A picture's error, as a share of what JPEG makes of the exact one."""
-    compressed = np.asarray(Image.open(io.BytesIO(encode_jpeg(exact))))
+    compressed = simplejpeg.decode_jpeg(encode_jpeg(exact))
     return pixel_error(drawn, exact) / max(pixel_error(compressed, exact), _UNSEEN)

@@ -61,7 +61,7 @@ class _Convolution(nn.Module):
         if signed:  # They take `MIDDLE` out again.
             offsets = -MIDDLE * steps * torch.tensor(integers.numpy().sum((1, 2, 3), np.int32))
         weights = packed, steps, torch.zeros(len(steps), dtype=torch.long), offsets
-        self._arguments = 1.0, 0, *weights, *geometry, 1.0, 0, torch.float32, "none", [], ""
+        self._arguments = 1.0, 0, *weights, *geometry, 1.0, 0, torch.float32, "none", (), ""
 
     def forward(self, maps: Tensor) -> Tensor:
         levels, steps = self._levels(maps)

@@ -17,7 +17,8 @@ _DOUBLED = ((0.0, 0, 1), (0, 1, 1), (1, 1, 0), (1, 0, 0))
 
 def largest_weight() -> int:
     """What this processor can multiply bytes by. 0 if it has no kernels that are worth using."""
-    has = getattr(torch.cpu, "get_capabilities", dict)()  # An older torch doesn't say.
+    # An older torch doesn't say.
+    has = torch.cpu.get_capabilities() if hasattr(torch.cpu, "get_capabilities") else {}
     if has.get("avx512_vnni") or has.get("avx_vnni"):
         return 127
     return 63 if has.get("avx2") else 0  # It adds pairs of products in 16 bits.
@@ -87,4 +88,4 @@ def _rounded(weight: Tensor) -> tuple[Tensor, Tensor]:
 def _by_phase(weight: Tensor, stride: int) -> Tensor:
     """A transposed convolution's kernels [outputs, inputs, kernel, kernel] as plain ones."""
     taps = weight.unflatten(3, (-1, stride)).unflatten(2, (-1, stride)).flip(2, 4)
-    return taps.permute(3, 5, 0, 1, 2, 4).flatten(0, 1)
+    return torch.permute(taps, (3, 5, 0, 1, 2, 4)).flatten(0, 1)

@@ -92,9 +92,8 @@ def _block(
     scales = graph.node("Where", vanishing, _LEAST_SCALE, scales)
     bias = graph.node("Clip", graph.node("Div", shifts, scales), -_LARGEST_BIAS, _LARGEST_BIAS)
     bias = graph.node("Cast", bias, to=TensorProto.INT32)
-    maps = graph.convolution(
-        maps, kernels, *(graph.node("Reshape", v, [-1]) for v in (scales, bias))
-    )
+    scales, bias = (graph.node("Reshape", values, [-1]) for values in (scales, bias))
+    maps = graph.convolution(maps, kernels, scales, bias)
     squares = graph.node("Reshape", maps, [side + 1, side + 1, 2, -1])
     rows = graph.node("Transpose", squares, perm=[0, 2, 1, 3])
     maps = graph.node("Reshape", rows, [1, 2 * side + 2, 2 * side + 2, -1])
