@@ -1,5 +1,7 @@
 """Moves finished and idle sessions out of Redis, and removes the files of erased ones."""
 
+import asyncio
+import random
 import time
 
 from prometheus_client import Counter
@@ -15,6 +17,7 @@ from pbig_orchestrator.settings import OrchestratorSettings
 
 _ARCHIVED = Counter("pbig_sessions_archived", "Finished or idle sessions that left the store")
 _DAY = 24 * 3600
+_SHARE, _AT_ONCE = 512, 4  # Of the listed sessions. Each takes several calls to a bucket.
 # From this share of the fullness at which newcomers are refused, a short pause counts as idle.
 _PRESSED, _PRESSED_IDLE_SECONDS = 0.8, 60
 
@@ -25,10 +28,21 @@ class Archiver:
         self._moves = bool(settings.redis_url)  # SQLite is on disk already.
 
     async def file_listed(self) -> None:
-        """Sees to the sessions that have just finished, or been erased."""
-        async for id in op.members(self._store, keys.TO_FILE):
-            with isolated(id):
-                await self._file(id)
+        """Sees to the sessions that have just finished, or been erased.
+
+        Each replica draws its share at random, so that several seldom file the same session.
+        """
+        listed = [id async for id in op.members(self._store, keys.TO_FILE)]
+        share = iter(random.sample(listed, min(len(listed), _SHARE)))
+
+        async def work() -> None:
+            for id in share:
+                with isolated(id):
+                    await self._file(id)
+
+        async with asyncio.TaskGroup() as group:
+            for _ in listed[:_AT_ONCE]:
+                group.create_task(work())
 
     async def file_idle(self, fullness: float) -> None:
         """Archives idle sessions.
