@@ -6,7 +6,9 @@ A quick action's time is the median of several. The release has no time for what
 """
 
 import argparse
+import compileall
 from collections import defaultdict
+from pathlib import Path
 
 import release
 from feature_times import commands, http_api, notebook, page, study_data
@@ -46,12 +48,15 @@ def main():
     parser.add_argument("groups", nargs="*", help=f"By default all of: {', '.join(GROUPS)}")
     parser.add_argument("--alone", action="store_true", help=f"Without {release.NAME}")
     parser.add_argument(
-        "--cpu", action="store_true", help="All processes' CPU time, to about 30 ms"
+        "--cpu", action="store_true", help="CPU time, to 30 ms or so, but for `pbig up`"
     )
     given = parser.parse_args()
     if unknown := set(given.groups) - GROUPS.keys():
         parser.error(f"unknown group {min(unknown)}")
 
+    for tree in (Path(__file__).parents[1], *([] if given.alone else [release.released_tree()])):
+        for folder in ("src", "services"):  # An installed pbig has its bytecode.
+            compileall.compile_dir(tree / folder, quiet=1)
     print(f"| Feature | Through | Small | {release.NAME} | Now | Large | {release.NAME} | Now |")
     print("| --- | --- | --- | --: | --: | --- | --: | --: |")
     for name in given.groups or GROUPS:

@@ -14,7 +14,6 @@ _TRAINING_SECONDS, _FEWEST_STEPS, _STEPS = 3, 4, 9999
 
 def starting(subject):
     for command in ("--help", "models add --help"):
-        subject.run(*command.split())  # It writes the bytecode.
         seconds = subject.time_command(*command.split(), repeats=3)
         yield Row("Help", "CLI", f"`pbig {command}`", seconds)
     for name, command in (("`studies list`", "studies"), ("`jobs list`", "jobs")):
@@ -24,7 +23,7 @@ def starting(subject):
 
 
 def models(subject):
-    subject.run("models", "list")
+    subject.run("models", "list")  # It sets the new home up.
     for name, kind in (("DCGAN, 64 px", "dcgan"), ("StackGAN++, 256 px", "stackgan")):
         seconds = subject.time_command(*adding(subject, kind))
         yield Row("`models add`, with no embedding", "CLI", name, seconds)

@@ -1,6 +1,5 @@
 """One version of pbig with a home of its own, and the clock that times it."""
 
-import os
 import statistics
 import subprocess
 import time
@@ -37,7 +36,6 @@ class Subject(ExitStack):
         self.released, self.clock = released, cpu_seconds if cpu else time.perf_counter
         self.folder = Path(self.enter_context(TemporaryDirectory(dir=".", prefix=".benchmark-")))
         self.home = str(self.folder / "home")
-        os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # An installed pbig has its bytecode.
 
     @cached_property
     def stack(self):

@@ -1,5 +1,6 @@
 """The command tree. A command's module is imported only when that command runs."""
 
+import gc
 import pkgutil
 import sys
 from typing import Annotated, Any
@@ -83,3 +84,5 @@ def main() -> None:
         app(prog_name="pbig")
     except (PbigError, OSError) as error:
         sys.exit(f"error: {error}")
+    finally:
+        gc.freeze()  # The collections at exit would only delay it.

@@ -8,6 +8,7 @@ import httpx
 import psutil
 import pytest
 
+from tests.support.launching import FORKED
 from tests.support.processes import Redis, Up, bearer, eventually, is_gone, run_pbig
 
 
@@ -58,7 +59,7 @@ def test_an_unsafe_redis_is_a_clear_error(tmp_path):
 
 
 def test_sharing_opens_only_the_page_and_only_to_guests(tmp_path):
-    with Up(tmp_path, "--share") as up:
+    with Up(tmp_path, "--share", program=FORKED) as up:
         beyond = {pair for pair in listening(up.ready().children) if pair[0] != "127.0.0.1"}
         assert beyond == {("0.0.0.0", up.port)}
         assert "█" in up.output
@@ -76,7 +77,7 @@ def test_it_makes_a_private_key_that_its_commands_find_and_never_prints_it(tmp_p
     def keys(home):
         return run_pbig(home, "keys", "list", url=up.url, admin_key="")
 
-    with Up(tmp_path, admin_key="") as up:
+    with Up(tmp_path, admin_key="", program=FORKED) as up:
         assert httpx.get(f"{up.ready().url}/v1/keys").status_code == 401
         assert keys(tmp_path).returncode == 0
         (elsewhere := tmp_path / "elsewhere").mkdir()
