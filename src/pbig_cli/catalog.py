@@ -1,4 +1,4 @@
-"""The models in this machine's PBIG_HOME."""
+"""The models among the artifacts that the settings name."""
 
 from pbig.models.catalog import Catalog
 from pbig.runtime.settings import Settings, load_settings

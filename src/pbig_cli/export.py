@@ -26,7 +26,7 @@ def export(
     ] = None,
     store: Annotated[
         Path | None,
-        typer.Option(metavar="FILE", help="Back up the store and PBIG_HOME, running or not."),
+        typer.Option(metavar="FILE", help="Back up the store and the artifacts, running or not."),
     ] = None,
     redis: _Redis = None,
     url: UrlOption = None,
@@ -45,7 +45,7 @@ def export(
 def restore(
     file: Annotated[Path, typer.Argument(exists=True, dir_okay=False)], redis: _Redis = None
 ) -> None:
-    """Restore a backup into an empty store and PBIG_HOME. Stop pbig first."""
+    """Restore a backup into an empty store, and the artifacts. Stop pbig first."""
     from pbig_cli.backup import restore_backup
 
     restore_backup(file, redis)

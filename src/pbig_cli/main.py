@@ -20,7 +20,7 @@ COMMANDS = {
     "train": ("train:train", "Train a model and add it."),
     "bench": ("bench:bench", "Measure a strategy with a simulated person."),
     "export": ("export:export", "Download a study's data, or back everything up."),
-    "import": ("export:restore", "Restore a backup into an empty store and PBIG_HOME."),
+    "import": ("export:restore", "Restore a backup into an empty store, and the artifacts."),
     "models": ("models:app", "Add and list models, and manage their warm starts and embeddings."),
     "jobs": ("jobs:app", "Queue, follow and cancel background jobs."),
     "keys": ("keys:app", "Make and revoke API keys, and see to their webhooks."),

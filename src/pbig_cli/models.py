@@ -14,12 +14,12 @@ from pbig.artifacts.store import open_artifacts
 from pbig.errors import InvalidInputError
 from pbig.models.catalog import Catalog, check_name
 from pbig.models.description import conditions_of, sampling_of
-from pbig.models.folder import ModelFolder
 from pbig.models.manifest import OutputRange, Prior
 from pbig.models.perception.recipe import EmbeddingRecipe, recipe_of
 from pbig.models.perception.record import samples_of
 from pbig.runtime.progress import reporting
 from pbig.runtime.settings import Settings, load_settings
+from pbig.search.space import SearchSpace
 from pbig_cli import published, releases
 from pbig_cli.catalog import open_catalog
 from pbig_cli.embedding import (
@@ -164,16 +164,16 @@ def list_models() -> None:
     table = Table("Name", "Version", "Size", "Latent", "Conditions", "Embedding", box=None)
     for column in table.columns[:3]:
         column.no_wrap = True
-    for name, folder in catalog.current().items():
-        manifest = folder.manifest
-        sampling, space = sampling_of(manifest), folder.space
+    for name, version in catalog.offered().items():
+        manifest = catalog.manifest(version)
+        sampling, space = sampling_of(manifest), manifest.space
         table.add_row(
             name,
-            folder.version[:12],
+            version[:12],
             f"{manifest.image_size}×{manifest.image_size}",
             f"diffusion, {sampling}" if sampling else f"{space.noise_dim} {space.prior}",
             ", ".join(conditions_of(manifest)),
-            _embedding_of(catalog, folder),
+            _embedding_of(catalog, version, space),
         )
     Console(markup=False).print(table)
     for name, release in catalog.releases().items():
@@ -190,8 +190,8 @@ for command in (
     app.command()(command)
 
 
-def _embedding_of(catalog: Catalog, folder: ModelFolder) -> str:
-    if not (id := catalog.current_id("embedding", folder.version)):
-        return "not needed" if folder.space.is_large else "none"
-    samples = samples_of(catalog.read("embedding", folder.version, id))
+def _embedding_of(catalog: Catalog, version: str, space: SearchSpace) -> str:
+    if not (id := catalog.current_id("embedding", version)):
+        return "not needed" if space.is_large else "none"
+    samples = samples_of(catalog.read("embedding", version, id))
     return f"{samples:,} samples" if samples else "yes"

@@ -78,7 +78,7 @@ def train(
     embedding_seconds: SecondsOption = None,
     embedding_samples: SamplesOption = None,
     worker: Annotated[
-        bool, typer.Option("--worker", help="Train on a worker that shares PBIG_HOME.")
+        bool, typer.Option("--worker", help="Train on a worker that shares the artifacts.")
     ] = False,
     url: UrlOption = None,
 ) -> None:
