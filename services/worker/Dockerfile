@@ -18,7 +18,7 @@ ENV PATH=/opt/pbig/bin:$PATH PBIG_HOME=/mnt/home PBIG_HOST=0.0.0.0
 # GKE mounts NVIDIA's driver here, and doesn't tell the loader.
 ENV LD_LIBRARY_PATH=/usr/local/nvidia/lib64
 COPY --from=build /opt/pbig /opt/pbig
-# Jobs need these networks, and a pod has no internet to get them from.
+# Jobs need these networks, and a pod doesn't use the model hub.
 ENV HF_HOME=/opt/hub
 RUN python -c "from huggingface_hub import hf_hub_download as get; \
     [get(f'timm/{name}.tv_in1k', 'model.safetensors') for name in ('vgg16', 'resnet18')]" \
