@@ -21,10 +21,10 @@ import aiohttp
 import uvloop
 from soak_audit import FINDINGS, audit_jobs, audit_sessions
 from soak_deployment import Deployment, StuckError, add_tiny_model
-from soak_faults import FAULTS, FURTHER_FAULTS, Faults
+from soak_faults import FAULTS, Faults
 from soak_ledger import Ledger
 from soak_people import Api, People
-from soak_report import listed, memory, plot_memory, summary
+from soak_report import listed, logged_errors, memory, plot_memory, summary
 
 SAMPLE_SECONDS, SAMPLES_BETWEEN_LINES = 5, 6
 
@@ -130,7 +130,7 @@ def main():
     add("--people", type=int, default=128)
     add("--faces", type=float, default=0.02, help="the share of sessions with the page's defaults")
     add("--pause", type=float, default=15, help="seconds from a recovery to the next fault")
-    add("--faults", nargs="*", choices=FAULTS + FURTHER_FAULTS, default=FAULTS, help="in turn")
+    add("--faults", nargs="*", choices=FAULTS, default=FAULTS, help="in turn")
     given = parser.parse_args()
 
     (folder := given.folder.resolve()).mkdir(parents=True, exist_ok=True)
@@ -142,7 +142,8 @@ def main():
         sys.exit(f"Stuck after {ledger.answers:,} answers: {stuck.exceptions[0]}")
     except* KeyboardInterrupt:
         sys.exit(f"Stopped after {ledger.answers:,} answers. The same command goes on from there.")
-    report = f"{summary(ledger, found, jobs, taken_over)}\n\n{memory(ledger)}\n"
+    logged = logged_errors(folder / "logs")
+    report = f"{summary(ledger, found, jobs, taken_over, logged)}\n\n{memory(ledger)}\n"
     (folder / "report.md").write_text(report)
     print(f"\n{report}")
     plot_memory(ledger, folder / "memory.png")

@@ -11,9 +11,7 @@ from soak_deployment import PRIMARY, SERVICES, StuckError, until
 from soak_people import submit_job
 
 # A name that doesn't end in "failover" is that of the process that is killed.
-FAULTS = ("crash-failover", *SERVICES, "freeze-failover", "sentinel", "replica")
-# Sentinel promotes a replica while the old primary still takes writes.
-FURTHER_FAULTS = ("forced-failover",)
+FAULTS = ("crash-failover", *SERVICES, "freeze-failover", "sentinel", "replica", "planned-failover")
 
 
 class Faults:
@@ -32,7 +30,7 @@ class Faults:
                 primary.running.suspend()
                 await self._failover(primary)
                 primary.running.resume()
-            case "forced-failover":
+            case "planned-failover":  # The old primary takes writes all the while.
                 await deployment.sentinels[0].client.sentinel_failover(PRIMARY)
                 await self._failover(primary)
             case "replica":

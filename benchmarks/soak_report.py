@@ -1,6 +1,8 @@
 """A soak run's Markdown tables, and its plot of memory."""
 
-from collections import defaultdict
+import json
+import re
+from collections import Counter, defaultdict
 
 import numpy as np
 from soak_audit import FINDINGS
@@ -12,7 +14,18 @@ def listed(counts, form=","):
     return "; ".join(f"{name}: {count:{form}}" for name, count in counts.items()) or "none"
 
 
-def summary(ledger, found, jobs, taken_over):
+def logged_errors(logs):
+    """The servers' errors, by event. Workers are left out: Celery logs each try to reconnect."""
+    return Counter(
+        json.loads(line)["event"].splitlines()[0]
+        for log in logs.glob("*.log")
+        if not log.name.startswith("worker")
+        for line in log.read_text().splitlines()
+        if re.search(r'"level": ?"(error|critical)".*}$', line)
+    )
+
+
+def summary(ledger, found, jobs, taken_over, logged):
     waits, run = ledger.waits("answered") or [0], ledger.tally("run")
     faults = ledger.tally("faults")
     failovers = {name: faults.pop(name) for name in list(faults) if name.endswith("failover")}
@@ -27,6 +40,7 @@ def summary(ledger, found, jobs, taken_over):
         "Redis failovers": listed(failovers),
         "Restarts after `kill -9` of everything": run["starts"] - 1,
         "Failed requests": listed(ledger.tally("errors")),
+        "Errors in the servers' logs": listed(logged),
         "Read back": f"{found['answers']:,} answers in {found['sessions']:,} sessions",
         **{finding.capitalize(): found[finding] for finding in FINDINGS},
         "Wait for an answer, in seconds": listed(
