@@ -121,9 +121,7 @@ class Plan:
     batches: Batches
     resident: Bytes  # For as long as it is loaded.
     note: str  # Why its discriminator is left out, if it is.
-    previews: (
-        int  # How many may be drawn in integers at once. 0 if they are drawn like any picture.
-    )
+    previews: int  # How many are drawn in integers at once. 0 if none may be.
 
     @property
     def loading(self) -> Bytes:
