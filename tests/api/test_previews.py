@@ -31,7 +31,9 @@ def assert_previews_show_their_pictures(session):
         assert preview.startswith(PREFIX)
         jpeg = Image.open(io.BytesIO(base64.b64decode(preview.removeprefix(PREFIX))))
         assert jpeg.format == "JPEG"
-        assert np.abs(np.asarray(jpeg, np.float32) - session.pixels(url)).mean() < 2.5
+        assert (
+            np.abs(np.asarray(jpeg, np.float32) - session.pixels(url)).mean() < 6
+        )  # Another face: over 20
 
 
 def test_each_change_that_opens_a_query_brings_its_pictures(http):

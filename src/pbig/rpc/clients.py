@@ -66,7 +66,7 @@ class GeneratorClient:
         self.replicas = Replicas("generator", target, generator_pb2_grpc.GeneratorServiceStub, tls)
         self.pace, self._listed_at = Pace(), -math.inf
         self.image_sizes: dict[str, int] = {}  # By each version that has been listed.
-        self._recent = TTLCache[str, ModelInfo](math.inf, 1)
+        self._recent: TTLCache[str, ModelInfo] = TTLCache(math.inf, 1)
         self._listing: asyncio.Task[None] | None = None
 
     async def close(self) -> None:
