@@ -24,7 +24,7 @@ from pbig.models.weights import build, write_folder
 from pbig.runtime.compute import CPU
 from pbig.search.features import features_of
 from pbig.search.parts import Part
-from pbig.search.questions import ClosestPart, Observation
+from pbig.search.questions import Observation
 from pbig.search.registry import BUILT_IN
 from pbig.search.search import Search
 from pbig.search.strategies.paper.settings import PbigSettings
@@ -301,17 +301,14 @@ def step_on(device, model, history, **options):
         return estimate
 
 
-@pytest.mark.parametrize("strategy", BUILT_IN)
-def test_a_step_of_each_strategy(faces, strategy):
-    spec = BUILT_IN[strategy]
-    artifact = {learned.kind: learned for learned in faces.folder.learned()}[spec.artifact]
-    options = {"strategy": strategy, "artifact": artifact, "parts": "parts" in spec.abilities}
+def test_a_step_of_the_papers_strategy(faces):
+    """`ideal-point` computes in NumPy, except in a large space."""
+    artifact = {learned.kind: learned for learned in faces.folder.learned()}["warm-start"]
+    options = {"strategy": "pbig", "artifact": artifact}
     history = [
         Observation.of(latents_of(faces, 2), 0),
         Observation.of(latents_of(faces, 3), "equal"),
     ]
-    for part in Search(faces, **options).parts[:1]:
-        history.append(Observation.of(latents_of(faces, 4), 1, question=ClosestPart(part=part)))
     estimates = on_both(lambda device: step_on(device, faces, history, **options))
     np.testing.assert_allclose(*estimates, atol=0.1)
 

@@ -12,7 +12,7 @@ from pbig.rpc import codec
 from pbig.rpc.clients import GeneratorClient, RewardClient, Step
 from pbig.rpc.tls import TlsSettings
 from pbig.search.questions import Observation
-from pbig.search.search import Search
+from pbig.search.search import QUICK_UNDOS, Search
 from pbig.search.space import SearchSpace
 from pbig.search.strategies.ideal_point import strategy as ideal_point
 from pbig.search.strategies.paper.settings import PbigSettings
@@ -83,6 +83,20 @@ async def test_an_undone_answer_leaves_no_trace(step):
     assert scores(proposal) == pytest.approx(scores(fresh.propose(turn(3, seed=3))), abs=1e-4)
 
 
+async def test_undos_go_back_to_the_very_state_before_each_answer(step, search):
+    search.strategy, rng = "ideal-point", np.random.default_rng(0)
+    history = [Observation.of(SPACE.sample(2, rng), 0) for _ in range(QUICK_UNDOS + 2)]
+    shown = [scores((await step(history[:count]))[0]) for count in range(len(history) + 1)]
+    for count in range(len(history) - 1, 1, -1):
+        proposal, state = await step(history[:count])
+        assert (state, scores(proposal)) == ("repeated", shown[count])
+    # Another answer in place of an undone one leaves that state as it was.
+    assert (await step([*history[:2], Observation.of(history[2].latents, 1)]))[1] == "cached"
+    assert scores((await step(history[:2]))[0]) == shown[2]
+    proposal, state = await step(history[:1])
+    assert (state, scores(proposal)) == ("rebuilt", shown[1])
+
+
 def observed(latents=HISTORY[0].latents, **fields):
     usual = {"question": {"closest": {}}, "answer": {"chosen": 0}}
     return {"observations": [{"latents": codec.encode_tensor(latents)} | usual | fields]}
@@ -126,10 +140,10 @@ def test_a_bad_request_names_its_fault(reward, search, method, fields, cause):
 
 def test_the_cache_drops_the_oldest_to_stay_within_its_size(faces):
     search = Search(faces, strategy="pbig", settings={"hidden": [4]})
-    cache = SearchCache(2 * search.nbytes, 60)
+    cache = SearchCache(3 * search.nbytes, 60)  # A quarter of it is for snapshots.
     for key in (b"a", b"b", b"c"):
         cache.put(key, search)
-    assert [cache.take(key) is not None for key in (b"a", b"b", b"c", b"c")] == [0, 1, 1, 0]
+    assert [cache.take("", key) is not None for key in (b"a", b"b", b"c", b"c")] == [0, 1, 1, 0]
 
 
 async def test_a_replica_is_ready_only_once_it_has_fitted_its_models_priors(tmp_path, faces):

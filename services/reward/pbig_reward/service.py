@@ -20,6 +20,7 @@ from pbig.rpc.clients import GeneratorClient
 from pbig.rpc.server import serve
 from pbig.runtime.compute import CPU, best_device, torch_executor
 from pbig.runtime.load import Load
+from pbig.search.blas import one_blas_thread
 from pbig.search.questions import Observation
 from pbig.search.registry import BUILT_IN, find_strategy
 from pbig.search.search import Search
@@ -74,18 +75,18 @@ class RewardService(reward_pb2_grpc.RewardServiceServicer):
         await asyncio.get_running_loop().run_in_executor(self._executor, self._warm_up)
 
     def _warm_up(self) -> None:
-        offered = self._catalog.current(lambda *_: None)  # The generator reports damaged ones.
-        small = [folder for folder in offered.values() if folder.space.dim <= _LARGEST_WARMED]
+        offered = self._catalog.spaces(lambda *_: None)  # The generator reports damaged ones.
+        small = [version for version, space in offered.items() if space.dim <= _LARGEST_WARMED]
         with self._on_device():
             for strategy in BUILT_IN:
                 model = self._model("", SearchSpace(prior="normal", noise_dim=32), False)
                 search = Search(model, seed=0, strategy=strategy)
                 search.observe([Observation.of(search.propose(None, 0).queries[0].latents, 0)])
-            for folder in small[:_MOST_WARMED]:
+            for version in small[:_MOST_WARMED]:
                 with suppress(PbigError):  # Its first session will be told.
-                    model = self._model(folder.version, folder.space, False)
-                    model.learned = self._catalog.learned(folder.version)
-                    Search(model)
+                    model = self._model(version, offered[version], False)
+                    model.learned = self._catalog.learned(version)
+                    Search(model).propose(None, 0)
 
     async def _queued(
         self, request: pb.StepRequest, step: Callable[[Search, Latents | None, int], _Reply]
@@ -108,16 +109,18 @@ class RewardService(reward_pb2_grpc.RewardServiceServicer):
     @contextmanager
     def _search(self, request: pb.StepRequest, space: SearchSpace) -> Iterator[Search]:
         """The search once it has learned the request's observations. It is cached afterwards."""
+        base = request.base_key
         observations = [codec.decode_observation(item, space) for item in request.observations]
         encoded = (item.SerializeToString(deterministic=True) for item in request.observations)
-        key = codec.history_key(request.base_key or codec.first_key(request), encoded)
-        if (search := self._cache.take(key)) is not None:
+        id, key = request.search.id, codec.history_key(base or codec.first_key(request), encoded)
+        if (search := self._cache.take(id, key)) is not None:
             _STEPS.labels("repeated").inc()
         else:
-            if not request.base_key:
+            if not base:
                 search = self._create(request.search, space)
                 _STEPS.labels("rebuilt" if observations else "new").inc()
-            elif (search := self._cache.take(request.base_key)) is not None:
+            elif (search := self._cache.take(id, base)) is not None:
+                self._cache.keep_snapshot(id, base, search)
                 _STEPS.labels("cached").inc()
             else:
                 raise CacheMissError("this history isn't cached; send all of it")
@@ -149,7 +152,8 @@ class RewardService(reward_pb2_grpc.RewardServiceServicer):
 
 
 def run(settings: RewardSettings) -> None:
-    uvloop.run(_serve(settings))
+    with one_blas_thread():  # So no step has to set that limit, and lift it again.
+        uvloop.run(_serve(settings))
 
 
 async def _serve(settings: RewardSettings) -> None:

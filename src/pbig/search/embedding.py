@@ -1,7 +1,7 @@
 """A perceptual embedding: a small network that predicts how a latent's picture looks."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import lru_cache
 
 import torch
@@ -11,7 +11,6 @@ from torch import Tensor
 from pbig.search.learned import LearnedArtifact
 from pbig.search.parts import PARTS, PARTS_TENSOR, Parts, parts_of
 from pbig.search.tensor_file import decode_tensors, encode_tensors
-from pbig.search.tensors import to_tensor
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,11 +25,6 @@ class Embedding:
     sizes: Sequence[int]  # Each aspect's number of features.
     shares: Tensor  # [aspects]: how much each is expected to matter. They sum to 1.
     parts: Parts = ()  # The last aspects are these. The others are of the whole picture.
-
-    def placed(self) -> "Embedding":
-        """The embedding on torch's default device."""
-        layers = [(to_tensor(weight), to_tensor(bias)) for weight, bias in self.layers]
-        return replace(self, layers=layers, shares=to_tensor(self.shares))
 
     def __call__(self, latents: Tensor) -> Tensor:
         for weight, bias in self.layers[:-1]:

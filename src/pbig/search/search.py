@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property
 from os import PathLike
@@ -36,6 +37,7 @@ from pbig.search.strategy import (
     Turn,
 )
 
+QUICK_UNDOS = 4  # So many undos in a row go back to a snapshot, and learn nothing again.
 _FINGERPRINT_SIDE, _FINGERPRINT_LEVELS = 8, 4  # Other hardware rounds a picture differently.
 
 
@@ -133,6 +135,7 @@ class Search:
         # The strategy is a cache of the history: it has learned this many answers, or is None.
         self._strategy: Strategy | None = spec.create(self._inputs)
         self._learned = 0
+        self._snapshots: dict[int, Strategy | None] = {}  # By how many answers each has learned.
 
     def __repr__(self) -> str:
         return f"<Search of {self.model.name} with {self.strategy}: {self.answers} answers>"
@@ -220,7 +223,7 @@ class Search:
         if query := self._screens[-1].query:
             self._told.discard(query)
         if self._learned > self.answers:
-            self._strategy = None
+            self._strategy, self._learned = self._snapshots.pop(self.answers, None), self.answers
 
     def save(self, path: str | PathLike[str]) -> None:
         """Writes all that `load` needs beside the model, as JSON."""
@@ -306,6 +309,15 @@ class Search:
             raise InvalidInputError("refinements need an estimate, and a strategy that offers them")
         return self._fitted().refine(self._turn(estimate, turn, Stream.REFINE))
 
+    def snapshot(self) -> Self | None:
+        """A copy for those steps, which later answers leave as it is, if the strategy has one."""
+        if (strategy := self._fitted().snapshot()) is None:
+            return None
+        twin = copy(self)
+        twin._strategy, twin._snapshots = strategy, {}
+        twin._history, twin._screens = self._history.copy(), self._screens.copy()
+        return twin
+
     @property
     def nbytes(self) -> int:
         """About how much memory the strategy's state takes."""
@@ -336,10 +348,14 @@ class Search:
         """
         strategy, self._strategy = self._strategy, None
         if strategy is None:
-            strategy, self._learned = self._spec.create(self._inputs), 0
+            strategy, self._learned, self._snapshots = self._spec.create(self._inputs), 0, {}
         for observation in self._history[self._learned :]:
+            self._snapshots.pop(self._learned - QUICK_UNDOS, None)
+            if self._learned >= self.answers - QUICK_UNDOS:
+                self._snapshots[self._learned] = strategy.snapshot()
+            self._learned += 1
             strategy.observe([observation])
-        self._strategy, self._learned = strategy, self.answers
+        self._strategy = strategy
         return strategy
 
     def _turn(self, estimate: Latents | None, number: int, stream: Stream) -> Turn:

@@ -222,9 +222,9 @@ class SearchSpace(BaseModel):
                 band *= spread.clip(least, most) / spread.clip(1e-12)
             return self.snap(latents)
         noise = latents[:, : self.noise_dim]
-        length = np.linalg.norm(noise, axis=1, keepdims=True).clip(1e-12)
+        length = np.maximum(np.sqrt((noise * noise).sum(1, keepdims=True)), 1e-12)
         if self.is_shell:
-            noise *= length.clip(shortest * self.radius, self.radius) / length
+            noise *= np.minimum(np.maximum(length, shortest * self.radius), self.radius) / length
         elif self.prior == "normal":
             noise *= np.minimum(1, (self.radius + 1.5) / length)
         if self.prior == "uniform":

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Generic, Literal, TypeVar, get_args
+from typing import Any, Generic, Literal, Self, TypeVar, get_args
 
 import numpy as np
 from pydantic import ValidationError
@@ -109,6 +109,10 @@ class Strategy(ABC):
     def nbytes(self) -> int:
         """About how much memory the state takes. The reward service sizes its cache by this."""
         return 1 << 20
+
+    def snapshot(self) -> Self | None:
+        """A copy that later answers leave as it is. With none, an undo learns all answers again."""
+        return None
 
     @abstractmethod
     def observe(self, observations: Sequence[Observation]) -> None:

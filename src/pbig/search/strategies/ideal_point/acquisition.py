@@ -9,16 +9,14 @@ from collections.abc import Mapping
 from itertools import combinations
 
 import numpy as np
-import torch
-from torch import Tensor
 
 from pbig.search.parts import Part
 from pbig.search.questions import CLOSEST, ClosestPart
 from pbig.search.space import Latents
+from pbig.search.strategies.ideal_point.arrays import Floats, Indices, sigmoid
 from pbig.search.strategies.ideal_point.geometry import log_distances
 from pbig.search.strategies.ideal_point.posterior import Posterior
 from pbig.search.strategy import ScoredQuery, Turn
-from pbig.search.tensors import to_tensor
 
 _SURE = 0.98  # No answer is taken to be more certain than this, whatever the pair.
 _LEAST_LOGIT = -30
@@ -35,34 +33,35 @@ def most_informative(
     """
     geometry, people, regions = posterior.prior.geometry, posterior.people, list(answerable)
     latents, pairs = _candidates(posterior, estimate, turn.rng)
-    rows = geometry.design_rows(to_tensor(latents))
-    masks = torch.stack([geometry.masks[region] for region in regions])
+    rows = geometry.design_rows(latents)
+    masks = np.array([geometry.masks[region] for region in regions])
     # With each particle's own person, queries would be spent on learning what the person weighs.
     preferences = posterior.prior.as_one_person(posterior.particles)
     # [regions, candidates, particles]
-    distances = log_distances(masks[:, None] * rows, preferences)
-    kinds, each = [int(region is not None) for region in regions], torch.arange(len(regions))
-    variance = people.variance[kinds] + posterior.says_equal * people.tie.square() / 4
-    slopes = people.slopes(variance[:, None], geometry.separation(rows[pairs], masks).T[:, :, None])
+    distances, _ = log_distances(masks[:, None] * rows, preferences)
+    kinds, each = [int(region is not None) for region in regions], np.arange(len(regions))
+    variance = people.variance[kinds] + posterior.says_equal * np.square(people.tie) / 4
+    separation = geometry.separation(rows[pairs.T], masks)
+    slopes = people.slopes(variance[:, None], separation.T[:, :, None])
+    # A lapse costs an answer twice: it says nothing, and it casts doubt on the others.
+    heeded = np.square(1 - people.lapse_rate.mean(1))[kinds] * list(answerable.values())
 
-    first, second = (distances.index_select(1, side) for side in pairs.T)
-    worth, best = pair_information((second - first) * slopes).max(1)
+    first, second = (distances.take(side, 1) for side in pairs.T)
+    information = pair_information((second - first) * slopes)
+    best = information.argmax(1)
     chosen = pairs[best]
     if turn.choices > 2:
-        logits = (distances.amin(1, keepdim=True) - distances) * slopes[each, best, None]
-        logits = logits.clamp_min(_LEAST_LOGIT)
+        gallery = Gallery((distances.min(1, keepdims=True) - distances) * slopes[each, best, None])
         for _ in range(turn.choices):
             chosen = chosen[:, 1 - turn.choices :]
-            information = gallery_information(logits[each[:, None], chosen], logits)
-            worth, best = information.scatter(1, chosen, -1).max(1)
-            chosen = torch.cat([chosen, best[:, None]], 1)
+            information = gallery.information(chosen)
+            best = information.argmax(1)
+            chosen = np.concatenate([chosen, best[:, None]], 1)
 
-    # A lapse costs an answer twice: it says nothing, and it casts doubt on the others.
-    heeded = (1 - people.lapse_rate.mean(1))[kinds].square()
-    worth = worth * heeded * torch.tensor(list(answerable.values()))
+    worth = information[each, best] * heeded
     part = regions[index := int(worth.argmax())]
     question = ClosestPart(part=part) if part else CLOSEST
-    return ScoredQuery(latents[chosen[index].tolist()], float(worth[index]), question)
+    return ScoredQuery(latents[chosen[index]], float(worth[index]), question)
 
 
 def probe(posterior: Posterior, estimate: Latents, turn: Turn) -> ScoredQuery:
@@ -73,33 +72,55 @@ def probe(posterior: Posterior, estimate: Latents, turn: Turn) -> ScoredQuery:
     return ScoredQuery(np.concatenate([estimate[None], space.project(others, shortest)]))
 
 
-def pair_information(leads: Tensor) -> Tensor:
+def pair_information(leads: Floats) -> Floats:
     """Each particle's log odds for the first picture [..., particles], to nats [...]."""
 
-    def entropy(chances: Tensor) -> Tensor:
-        return -(chances * chances.log() + (1 - chances) * (1 - chances).log())
+    def entropy(chances: Floats) -> Floats:
+        others = 1 - chances
+        return -(chances * np.log(chances) + others * np.log(others))
 
-    chances = leads.sigmoid() * (2 * _SURE - 1) + (1 - _SURE)
-    return entropy(chances.mean(-1)) - entropy(chances).mean(-1)
+    chances = sigmoid(leads) * (2 * _SURE - 1) + (1 - _SURE)
+    each = np.full(leads.shape[-1], 1 / leads.shape[-1], np.float32)
+    return entropy(chances @ each) - entropy(chances) @ each
 
 
-def gallery_information(shown: Tensor, candidates: Tensor) -> Tensor:
-    """The nats in a choice among the `shown` pictures and one more, for each candidate.
+class Gallery:
+    """Scores galleries of candidates, given their logits [regions, candidates, particles]."""
 
-    Both hold logits [regions, pictures, particles]. The result is [regions, candidates].
-    """
-    strengths, added = shown.exp(), candidates.exp()
-    total = strengths.sum(1, keepdim=True) + added
-    share = total.reciprocal()
-    chances = torch.cat([share @ strengths.mT, (share * added).sum(2, keepdim=True)], 2)
-    expected_logit = share * (strengths * shown).sum(1, keepdim=True).addcmul(added, candidates)
-    entropy: Tensor = torch.special.entr(chances / share.shape[2]).sum(2)
-    return entropy - (total.log() - expected_logit).mean(2)
+    def __init__(self, logits: Floats) -> None:
+        logits = np.maximum(logits, _LEAST_LOGIT)
+        self._strengths = np.exp(logits)
+        self._weighted = self._strengths * logits
+
+    def information(self, shown: Indices) -> Floats:
+        """The nats in a choice among the candidates `shown` [regions, pictures] and one more.
+
+        The result is [regions, candidates], and is -1 for those that are shown already.
+        """
+        added, count = self._strengths, self._strengths.shape[2]
+        at = np.arange(len(shown))[:, None], shown
+        strengths, weighted = added[at], self._weighted[at].sum(1, keepdims=True)
+        total = added + strengths.sum(1, keepdims=True)
+        share = 1 / total
+        sums = share @ np.concatenate([weighted, strengths], 1).swapaxes(1, 2)
+        chances = np.concatenate([sums[..., 1:], _dot(share, added)[..., None]], 2) / count
+        # A particle's own entropy is the logarithm of its total, less its expected logit.
+        own = (
+            np.log(total) @ np.ones(count, np.float32) - sums[..., 0] - _dot(share, self._weighted)
+        )
+        information: Floats = -_dot(chances, np.log(chances)) - own / count
+        information[at] = -1
+        return information
+
+
+def _dot(a: Floats, b: Floats) -> Floats:
+    products: Floats = np.einsum("...i,...i", a, b)
+    return products
 
 
 def _candidates(
     posterior: Posterior, estimate: Latents, rng: np.random.Generator
-) -> tuple[Latents, Tensor]:
+) -> tuple[Latents, Indices]:
     """Latents to choose from, and the indices of some pairs of them [pairs, 2].
 
     A pair is a particle and its mirror image about the mean, or the estimate with two likely sets
@@ -108,7 +129,7 @@ def _candidates(
     """
     settings, space, targets = posterior.prior.settings, posterior.prior.space, posterior.targets
     count, (least, most), noise = settings.candidates, settings.reach, slice(space.noise_dim)
-    mirrored = np.resize(rng.permutation(targets), (2 * count, space.dim))
+    mirrored = targets[rng.permutation(len(targets))[np.arange(2 * count) % len(targets)]]
     mean, reach = targets[:, noise].mean(0), least * (most / least) ** rng.random((count, 1))
     moves = posterior.prior.geometry.trust * reach * (mirrored[:count, noise] - mean)
     mirrored[:, noise] = mean + np.concatenate([moves, -moves])
@@ -119,4 +140,4 @@ def _candidates(
     latents = np.concatenate([space.project(mirrored, settings.shortest), variants])
     pairs = [(i, count + i) for i in range(count)]
     pairs += combinations(range(len(mirrored), len(latents)), 2)
-    return latents, torch.tensor(pairs)
+    return latents, np.array(pairs)

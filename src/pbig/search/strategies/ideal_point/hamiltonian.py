@@ -6,71 +6,83 @@ particles' own gradients show. The step size adapts to the share of moves that a
 
 import math
 from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
-import torch
-from torch import Tensor
 
+from pbig.search.strategies.ideal_point.arrays import Floats
 from pbig.search.strategies.ideal_point.particles import Particles, Prior
-from pbig.search.tensors import to_tensor
 
 _STIFF_DIRECTIONS = 24
 _FIRST_STEP, _LEAST_STEP, _LONGEST_STEP, _ACCEPTED = 0.6, 0.02, 1.2, 0.6
 _RELABEL = 0.2
 
+# Takes positions and labels. Gives their particles, the log likelihood of each, and a function for
+# the gradient of that by the position.
+Evaluate = Callable[[Floats, Floats], tuple[Particles, Floats, Callable[[], Floats]]]
 
+
+@dataclass(frozen=True, eq=False)
 class HamiltonianSampler:
-    def __init__(self, prior: Prior) -> None:
-        self._prior, self._step = prior, _FIRST_STEP
-        # Axes [size, directions], and how much a move shrinks along each, less 1.
-        self._stiffness: tuple[Tensor, Tensor] | None = None
+    prior: Prior
+    step: float = _FIRST_STEP
+    # Axes [size, directions], and how much a move shrinks along each, less 1.
+    stiffness: tuple[Floats, Floats] | None = None
 
+    @np.errstate(all="ignore")  # A path that overflows ends in an energy that is rejected.
     def move(
         self,
         particles: Particles,
-        log_likelihood: Callable[[Particles], Tensor],
+        log_likelihoods: Floats,
+        evaluate: Evaluate,
         rng: np.random.Generator,
-    ) -> Particles:
-        """Two leapfrog steps. Attributes have no gradient, so some are redrawn between the two."""
-        prior, (position, labels, _), count = self._prior, particles, len(particles.position)
+    ) -> tuple[Particles, Floats, Self]:
+        """Gives the moved particles, their log likelihoods, and the sampler for the next move.
 
-        def energy(at: Particles, momentum: Tensor) -> Tensor:
-            return (at.position.square() + momentum.square()).sum(1) / 2 - log_likelihood(at)
-
-        def gradient(position: Tensor, labels: Tensor) -> Tensor:
-            point = position.detach().requires_grad_()
-            return torch.autograd.grad(log_likelihood(prior.at(point, labels)).sum(), point)[0]
-
-        momentum = to_tensor(rng.standard_normal(position.shape, np.float32))
-        step = self._step * to_tensor(0.5 + rng.random((count, 1), np.float32))
-        before = energy(particles, momentum)
+        Attributes have no gradient, so some are redrawn between its two leapfrog steps.
+        """
+        (position, labels, _), count = particles, len(log_likelihoods)
+        momentum = rng.standard_normal(position.shape, np.float32)
+        step = self.step * (0.5 + rng.random((count, 1), np.float32))
+        before = _energy(position, momentum, log_likelihoods)
         position = position + step / 2 * self._whitened(momentum)
-        momentum = momentum + step * self._whitened(gradient(position, labels) - position)
+        momentum += step * self._whitened(evaluate(position, labels)[2]() - position)
         position = position + step * self._whitened(momentum)
-        labels = prior.relabelled(labels, _RELABEL, rng)
-        gradients = gradient(position, labels)
-        momentum = momentum + step * self._whitened(gradients - position)
-        proposed = prior.at(position + step / 2 * self._whitened(momentum), labels)
+        labels = self.prior.relabelled(labels, _RELABEL, rng)
+        gradients = evaluate(position, labels)[2]()
+        momentum += step * self._whitened(gradients - position)
+        position = position + step / 2 * self._whitened(momentum)
+        moved, reached, _ = evaluate(position, labels)
 
-        allowance = to_tensor(rng.standard_exponential(count, np.float32))
-        accepted = energy(proposed, momentum) < before + allowance
-        self._adapt(gradients, accepted)
-        both = zip(proposed, particles, strict=True)
-        return Particles(*(torch.where(accepted[:, None], new, old) for new, old in both))
+        allowance = rng.standard_exponential(count, np.float32)
+        accepted = _energy(position, momentum, reached) < before + allowance
+        rejected = np.flatnonzero(~accepted)
+        for new, old in zip((*moved, reached), (*particles, log_likelihoods), strict=True):
+            new[rejected] = old[rejected]
+        return moved, reached, self._adapted(gradients[accepted], count)
 
-    def _whitened(self, vectors: Tensor) -> Tensor:
-        if self._stiffness is None:
+    def _whitened(self, vectors: Floats) -> Floats:
+        if self.stiffness is None:
             return vectors
-        axes, shrinkage = self._stiffness
-        return vectors.addmm(vectors @ axes * shrinkage, axes.T)
+        axes, shrinkage = self.stiffness
+        return vectors + (vectors @ axes * shrinkage) @ axes.T
 
-    def _adapt(self, gradients: Tensor, accepted: Tensor) -> None:
-        step = self._step * math.exp(float(accepted.float().mean()) - _ACCEPTED)
-        self._step = min(max(step, _LEAST_STEP), _LONGEST_STEP)
-        if len(gradients := gradients[accepted]) > _STIFF_DIRECTIONS:
+    def _adapted(self, gradients: Floats, tried: int) -> Self:
+        """`gradients` are those of the moves that were accepted."""
+        step = self.step * math.exp(len(gradients) / tried - _ACCEPTED)
+        step, stiffness = min(max(step, _LEAST_STEP), _LONGEST_STEP), self.stiffness
+        if len(gradients) > _STIFF_DIRECTIONS:
             # One power iteration finds the leading axes of the gradients' covariance well enough.
-            sketch = gradients.T @ (gradients @ gradients[:_STIFF_DIRECTIONS].T)
-            basis = torch.linalg.qr(sketch.double()).Q
-            inside = gradients.double() @ basis
-            curvatures, axes = torch.linalg.eigh(inside.T @ inside / len(inside))
-            self._stiffness = (basis @ axes).float(), (1 + curvatures).rsqrt().float() - 1
+            exact = gradients.astype(float)
+            basis = np.linalg.qr(exact.T @ (exact @ exact[:_STIFF_DIRECTIONS].T))[0]
+            inside = exact @ basis
+            curvatures, axes = np.linalg.eigh(inside.T @ inside / len(inside))
+            shrinkage = 1 / np.sqrt(1 + curvatures) - 1
+            stiffness = (basis @ axes).astype(np.float32), shrinkage.astype(np.float32)
+        return replace(self, step=step, stiffness=stiffness)
+
+
+def _energy(position: Floats, momentum: Floats, log_likelihoods: Floats) -> Floats:
+    energy: Floats = (np.square(position) + np.square(momentum)).sum(1) / 2 - log_likelihoods
+    return energy

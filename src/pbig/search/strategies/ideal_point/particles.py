@@ -1,30 +1,30 @@
 """Guesses at a target, each with a guess at the person who has it in mind."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 import torch
-from torch import Tensor
 
 from pbig.search.questions import Observation
 from pbig.search.seeds import Stream
 from pbig.search.space import SearchSpace
+from pbig.search.strategies.ideal_point.arrays import Floats
 from pbig.search.strategies.ideal_point.geometry import Geometry
-from pbig.search.strategies.ideal_point.history import History
+from pbig.search.strategies.ideal_point.history import Answered
 from pbig.search.strategies.ideal_point.response_model import TRAITS, ResponseModel
 from pbig.search.strategies.ideal_point.settings import IdealPointSettings
-from pbig.search.tensors import to_tensor
 
 LINE_UP = 1500
 
 
 class Particles(NamedTuple):
     # The target's noise, then the person's leanings and traits. All are standard normal a priori.
-    position: Tensor
-    labels: Tensor  # The rest of the target's latent: any fixed code, then its attributes.
-    preferences: Tensor  # Follows from those two.
+    position: Floats
+    labels: Floats  # The rest of the target's latent: any fixed code, then its attributes.
+    preferences: Floats  # Follows from those two.
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,53 +35,62 @@ class Prior:
     space: SearchSpace
     geometry: Geometry
 
-    def draw(self, count: int, rng: np.random.Generator, like: Tensor | None = None) -> Particles:
+    def draw(self, count: int, rng: np.random.Generator, like: Floats | None = None) -> Particles:
         """`like` holds positions whose people get new targets. By default the people are new."""
         noise, size = self.space.noise_dim, self.space.noise_dim + self.geometry.leanings + TRAITS
-        position = to_tensor(rng.standard_normal((count, size), np.float32))
+        position = rng.standard_normal((count, size), np.float32)
         if like is not None:
             position[:, noise:] = like[rng.integers(len(like), size=count), noise:]
-        return self.at(position, to_tensor(self.space.sample(count, rng)[:, noise:]))
+        return self.at(position, self.space.sample(count, rng)[:, noise:])[0]
 
-    def at(self, position: Tensor, labels: Tensor) -> Particles:
-        leanings = position[:, self.space.noise_dim : -TRAITS]
-        preferences = self.geometry.preferences(self.targets(position, labels), leanings)
-        return Particles(position, labels, preferences)
+    def at(
+        self, position: Floats, labels: Floats
+    ) -> tuple[Particles, Callable[[Floats, Floats], Floats]]:
+        """The pullback takes the gradients by the preferences and by the traits."""
+        noise = self.space.noise_dim
+        targets, leanings = self.targets(position, labels), position[:, noise:-TRAITS]
+        preferences, by_both = self.geometry.preferences(targets, leanings)
 
-    def as_one_person(self, particles: Particles) -> Tensor:
+        def pullback(by_preferences: Floats, by_traits: Floats) -> Floats:
+            by_targets, by_leanings = by_both(by_preferences)
+            by_noise = by_targets[:, :noise]
+            if self.space.prior == "uniform":
+                by_noise *= (2 / np.pi) ** 0.5 * np.exp(np.square(position[:, :noise]) * -0.5)
+            return np.concatenate([by_noise, by_leanings, by_traits], 1)
+
+        return Particles(position, labels, preferences), pullback
+
+    def as_one_person(self, particles: Particles) -> Floats:
         """The preferences that their average person would have for each of their targets."""
-        position, labels, _ = particles
-        leanings = position[:, self.space.noise_dim : -TRAITS].mean(0).expand(len(position), -1)
-        return self.geometry.preferences(self.targets(position, labels), leanings)
+        leanings = particles.position[:, self.space.noise_dim : -TRAITS].mean(0)
+        return self.geometry.with_leanings(particles.preferences, leanings)
 
     @cached_property
-    def line_up(self) -> Tensor:
+    def line_up(self) -> Floats:
         """The preferences for `LINE_UP` random targets."""
         return self.as_one_person(self.draw(LINE_UP, Stream.INITIALISE.rng(0)))
 
     @cached_property
-    def anyone(self) -> Tensor:
+    def anyone(self) -> Floats:
         """Their mean, which gives a picture's mean squared distance from all others."""
         return self.line_up.mean(0)
 
-    def targets(self, position: Tensor, labels: Tensor) -> Tensor:
+    def targets(self, position: Floats, labels: Floats) -> Floats:
         noise = position[:, : self.space.noise_dim]
         if self.space.prior == "uniform":
-            noise = torch.erf(noise * 0.5**0.5)
-        return torch.cat([noise, labels], 1)
+            noise = torch.from_numpy(noise * 0.5**0.5).erf().numpy()
+        return np.concatenate([noise, labels], 1)
 
-    def people(self, position: Tensor) -> ResponseModel:
+    def people(self, position: Floats) -> ResponseModel:
         return ResponseModel.of(position[:, -TRAITS:], self.settings, self.geometry.trust)
 
-    def history(self, observation: Observation) -> History:
-        """One answer, as this geometry sees its pictures."""
-        rows = self.geometry.design_rows(to_tensor(observation.latents))
+    def answered(self, observation: Observation) -> Answered:
+        rows = self.geometry.design_rows(observation.latents)
         mask = self.geometry.masks[observation.question.asked_part]
-        return History.of(
-            observation, rows * mask, float(self.geometry.separation(rows, mask[None]))
-        )
+        separation = self.geometry.separation(rows, mask[None]).item()
+        return Answered.of(observation, rows * mask, separation)
 
-    def relabelled(self, labels: Tensor, chance: float, rng: np.random.Generator) -> Tensor:
+    def relabelled(self, labels: Floats, chance: float, rng: np.random.Generator) -> Floats:
         """Each open attribute is drawn again with this chance, which is a symmetric proposal."""
         space = self.space
         if not space.open_attributes:
@@ -90,4 +99,4 @@ class Prior:
         for _, block in space.blocks():
             redrawn[rng.random(len(labels)) < chance, block] = True
         new, where = (x[:, space.noise_dim :] for x in (space.sample(len(labels), rng), redrawn))
-        return torch.where(to_tensor(where), to_tensor(new), labels)
+        return np.where(where, new, labels)

@@ -7,36 +7,38 @@ at which the present target began.
 """
 
 import math
+from collections.abc import Callable
+from functools import partial
 
 import numpy as np
-import torch
-from torch import Tensor
 
 from pbig.search.questions import Observation
 from pbig.search.space import Latents
+from pbig.search.strategies.ideal_point.arrays import Floats, softmax
 from pbig.search.strategies.ideal_point.hamiltonian import HamiltonianSampler
-from pbig.search.strategies.ideal_point.history import History
+from pbig.search.strategies.ideal_point.history import Answered, History, remembered
 from pbig.search.strategies.ideal_point.particles import Particles, Prior
 from pbig.search.strategies.ideal_point.response_model import ResponseModel
-from pbig.search.tensors import to_tensor
 
 _NEWBORN = 16
 
 
 class Posterior:
+    """Its fields are replaced and never changed in place, so a shallow copy keeps its state."""
+
     def __init__(self, prior: Prior, rng: np.random.Generator) -> None:
         self.prior, self.particles = prior, prior.draw(prior.settings.particles, rng)
         self._sampler = HamiltonianSampler(prior)
-        self._history: History | None = None
+        self._answers: tuple[Answered, ...] = ()  # The newest is first.
 
     @property
     def nbytes(self) -> int:
-        held = [*self.particles, *([self._history.rows] if self._history else [])]
-        return sum(tensor.untyped_storage().nbytes() for tensor in held)
+        held = sum(array.nbytes for array in self.particles)
+        return held + sum(answer.rows.nbytes + 256 for answer in self._answers)
 
     @property
     def targets(self) -> Latents:
-        return self.prior.targets(self.particles.position, self.particles.labels).numpy(force=True)
+        return self.prior.targets(self.particles.position, self.particles.labels)
 
     @property
     def people(self) -> ResponseModel:
@@ -44,13 +46,13 @@ class Posterior:
 
     @property
     def says_equal(self) -> bool:
-        return self._history is not None and bool(self._history.equal.any())
+        return any(answer.equal for answer in self._answers)
 
     @property
     def uncertainty(self) -> float:
         """The mean squared distance between two guesses, by their features."""
         looks = self.prior.geometry.appearances(self.particles.preferences)
-        return 2 * float((looks - looks.mean(0)).square().sum()) / len(looks)
+        return 2 * float(np.vdot(looks, looks) / len(looks) - np.square(looks.mean(0)).sum())
 
     def weigh(self, observation: Observation, rng: np.random.Generator) -> float:
         """Takes in an answer, and gives the probability that was foreseen for it.
@@ -58,31 +60,51 @@ class Posterior:
         For a chosen picture, that is its chance against the other pictures alone.
         """
         prior, count = self.prior, len(self.particles.position)
-        latest = prior.history(observation)
-        self._history = history = self._history.followed_by(latest) if self._history else latest
+        latest = prior.answered(observation)
+        earlier = remembered((latest, *self._answers))[1:]
         newborn = prior.draw(_NEWBORN, rng, like=self.particles.position)
-        pool = Particles(*map(torch.cat, zip(self.particles, newborn, strict=True)))
+        pool = Particles(*map(np.concatenate, zip(self.particles, newborn, strict=True)))
         people, drift = prior.people(pool.position), prior.settings.drift
-        shares = torch.tensor([(1 - drift) / count] * count + [drift / _NEWBORN] * _NEWBORN)
-        foreseen = float(latest.likelihoods(pool.preferences, people)[0] @ shares)
+        shares = np.repeat([(1 - drift) / count, drift / _NEWBORN], [count, _NEWBORN])
+        (chances,), _ = History([latest]).likelihoods(pool.preferences, people)
+        foreseen = float(chances @ shares)
+        if any(answer.equal or answer.neither for answer in earlier):
+            (chances,), _ = History([latest], earlier).likelihoods(pool.preferences, people)
 
-        levels = (history.likelihoods(pool.preferences, people, slice(1))[0] * shares).cumsum(0)
-        history.log_predicted[0] = levels[-1].log()
-        marks = (torch.arange(count) + rng.random()) / count * levels[-1]
-        survivors = torch.searchsorted(levels[:-1], marks)[to_tensor(rng.permutation(count))]
-        self.particles = Particles(*(column[survivors] for column in pool))
+        levels = (chances * shares).cumsum()
+        self._answers = latest._replace(log_predicted=math.log(levels[-1])), *earlier
+        marks = (np.arange(count) + rng.random()) / count * levels[-1]
+        survivors = levels[:-1].searchsorted(marks)[rng.permutation(count)]
+        self.particles = Particles(*(column.take(survivors, 0) for column in pool))
         return foreseen
 
     def move(self, rng: np.random.Generator) -> None:
         """Spreads out the copies that resampling made."""
+        history = History(self._answers)
+        reached, _ = self._log_likelihoods(history, self.particles)
         for _ in range(self.prior.settings.moves):
-            self.particles = self._sampler.move(self.particles, self._log_likelihood, rng)
+            self.particles, reached, self._sampler = self._sampler.move(
+                self.particles, reached, partial(self._evaluate, history), rng
+            )
 
-    def _log_likelihood(self, particles: Particles) -> Tensor:
-        """Answers from before a change of mind keep the probability that they were given with."""
-        history, people = self._history, self.prior.people(particles.position)
-        assert history
-        gains = history.likelihoods(particles.preferences, people).log() - history.log_predicted
-        began = torch.full((len(gains), 1), math.log(max(self.prior.settings.drift, 1e-30)))
-        began[-1] = 0
-        return (gains.cumsum(0) + began).logsumexp(0)
+    def _evaluate(
+        self, history: History, position: Floats, labels: Floats
+    ) -> tuple[Particles, Floats, Callable[[], Floats]]:
+        particles, by_position = self.prior.at(position, labels)
+        log_likelihoods, gradients = self._log_likelihoods(history, particles)
+        return particles, log_likelihoods, lambda: by_position(*gradients())
+
+    def _log_likelihoods(
+        self, history: History, particles: Particles
+    ) -> tuple[Floats, Callable[[], tuple[Floats, Floats]]]:
+        """Answers from before a change of mind keep the probability that they were given with.
+
+        The function gives the gradients by the preferences, and by the traits.
+        """
+        people = self.prior.people(particles.position)
+        chances, pullback = history.likelihoods(particles.preferences, people)
+        gains = (np.log(chances) - history.log_predicted).cumsum(0)
+        gains[:-1] += math.log(max(self.prior.settings.drift, 1e-30))
+        began, log_likelihoods = softmax(gains, 0)
+        # An answer counts by the chance that the present target began with it, or before.
+        return log_likelihoods, lambda: pullback(began[::-1].cumsum(0)[::-1] / chances)

@@ -7,7 +7,7 @@ That evidence is a bounded running log-likelihood ratio, as in Wald's sequential
 """
 
 import math
-from collections import deque
+from statistics import median
 
 import numpy as np
 
@@ -17,7 +17,6 @@ from pbig.search.strategies.ideal_point.geometry import log_distances
 from pbig.search.strategies.ideal_point.particles import LINE_UP
 from pbig.search.strategies.ideal_point.posterior import Posterior
 from pbig.search.strategy import Progress
-from pbig.search.tensors import to_tensor
 
 _NEAREST = LINE_UP // 500  # This one of the line-up stands for the nearest of 500.
 # A logistic calibration against simulated searches: see docs/benchmarks.md.
@@ -40,25 +39,28 @@ def margin(posterior: Posterior, estimate: Latents) -> float:
     The unit is the deviation of the others' log distances.
     """
     geometry, line_up = posterior.prior.geometry, posterior.prior.line_up
-    row = geometry.design_rows(to_tensor(estimate[None]))[0] * geometry.masks[None]
-    others, own = (log_distances(row, x) for x in (line_up, posterior.particles.preferences))
-    return float((others.kthvalue(_NEAREST).values - own.mean()) / others.std().clamp_min(1e-6))
+    row = geometry.design_rows(estimate[None])[0] * geometry.masks[None]
+    others, own = (log_distances(row, x)[0] for x in (line_up, posterior.particles.preferences))
+    nearest = np.partition(others, _NEAREST - 1)[_NEAREST - 1]
+    return float(nearest - own.mean()) / max(float(others.std(ddof=1)), 1e-6)
 
 
 class ProgressTracker:
+    """A shallow copy keeps its state."""
+
     def __init__(self) -> None:
         # The log odds that the answers follow the posterior, and aren't guesses.
         self._evidence = 0.0
-        self._uncertainties = deque[float](maxlen=_WINDOW)
-        self._chose = deque[bool](maxlen=_WINDOW)
+        self._uncertainties: tuple[float, ...] = ()
+        self._chose: tuple[bool, ...] = ()
 
     def record(self, observation: Observation, foreseen: float, uncertainty: float) -> None:
         """`foreseen` is the probability that the posterior gave the answer.
 
         Anyone can say "equal" or "neither", so those can only count against it.
         """
-        self._chose.append(isinstance(observation.answer, Chosen))
-        self._uncertainties.append(uncertainty)
+        self._chose = (*self._chose, isinstance(observation.answer, Chosen))[-_WINDOW:]
+        self._uncertainties = (*self._uncertainties, uncertainty)[-_WINDOW:]
         if self._chose[-1]:
             gained = math.log(foreseen * len(observation.latents))
         else:
@@ -70,7 +72,8 @@ class ProgressTracker:
         if len(self._chose) < _WINDOW:
             return Progress(value, "searching")
         # Medians, since one particle that was just born can double the uncertainty for a step.
-        earlier, later = np.median(np.reshape(self._uncertainties, (2, -1)), 1)
+        half = _WINDOW // 2
+        earlier, later = median(self._uncertainties[:half]), median(self._uncertainties[half:])
         narrowing = later < (1 - _LITTLE) * earlier and value < _ENOUGH
         if narrowing and sum(self._chose) >= _FEWEST_CHOICES and self._evidence > _DOUBTED:
             return Progress(value, "searching")

@@ -2,12 +2,14 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from copy import copy
 from threading import Condition
+from typing import Self
 
 import numpy as np
-import torch
 from cachetools import LRUCache, cached
 
+from pbig.search.blas import one_blas_thread
 from pbig.search.embedding import Embedding, decode_embedding, no_embedding
 from pbig.search.parts import Part
 from pbig.search.questions import Adjustment, Observation, Unsure
@@ -29,8 +31,7 @@ _START_RIVALS, _START_WEIGHT = 3, 0.9
 
 
 class IdealPointStrategy(Strategy):
-    # A notebook may have turned gradients off.
-    @torch.inference_mode(False)
+    @one_blas_thread()
     def __init__(self, inputs: StrategyInputs[IdealPointSettings]) -> None:
         self._inputs, rng = inputs, Stream.INITIALISE.rng(inputs.seed)
         embedding = decode_embedding(inputs.artifact) if inputs.artifact else None
@@ -45,7 +46,13 @@ class IdealPointStrategy(Strategy):
     def nbytes(self) -> int:
         return self._posterior.nbytes + (32 << 10)
 
-    @torch.inference_mode(False)
+    def snapshot(self) -> Self:
+        twin = copy(self)
+        twin._posterior, twin._tracker = copy(self._posterior), copy(self._tracker)
+        twin._answered, twin._unsure = self._answered.copy(), self._unsure.copy()
+        return twin
+
+    @one_blas_thread()
     def observe(self, observations: Sequence[Observation]) -> None:
         recent = observations[-self._inputs.settings.refit_answers :]
         self._answers += len(observations) - len(recent)
@@ -54,7 +61,7 @@ class IdealPointStrategy(Strategy):
             self._answers += 1
             self._learn(observation, left <= moved or left % _MOVE_EVERY == 0)
 
-    @torch.inference_mode(False)
+    @one_blas_thread()
     def propose(self, turn: Turn) -> Proposal:
         """Gives one query, since choosing among them takes the whole posterior."""
         posterior, answers, start = self._posterior, self._answers, self._inputs.start
@@ -69,6 +76,7 @@ class IdealPointStrategy(Strategy):
         progress = self._tracker.progress(margin(posterior, latent))
         return Proposal(latent, [query], progress)
 
+    @one_blas_thread()
     def refine(self, turn: Turn) -> Refinements:
         return refinements(self._posterior)
 
@@ -110,7 +118,7 @@ class IdealPointStrategy(Strategy):
 def _identity(
     settings: IdealPointSettings, space: SearchSpace, embedding: Embedding | None
 ) -> object:
-    return settings, space.model_dump_json(), embedding, torch.get_default_device()
+    return settings, space.model_dump_json(), embedding
 
 
 @cached(LRUCache(32), _identity, condition=Condition())  # A second caller waits for the first.

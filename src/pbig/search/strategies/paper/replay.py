@@ -34,6 +34,12 @@ class Replay:
     def __len__(self) -> int:
         return len(self._pairs)
 
+    def copy(self) -> "Replay":
+        twin = Replay(self._decay)
+        twin._pairs, twin._labels = self._pairs.copy(), self._labels.copy()
+        twin._log_weights = self._log_weights.copy()
+        return twin
+
     def add(self, pair: Latents, labels: tuple[float, float], weight: float, step: int) -> None:
         if weight > 0:
             self._pairs.append(pair)

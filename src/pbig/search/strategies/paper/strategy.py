@@ -9,10 +9,13 @@ Departures from the paper:
 """
 
 from collections.abc import Sequence
+from copy import copy
+from typing import Self
 
 import numpy as np
 import torch
 from torch import Tensor
+from torch.optim.adam import adam
 
 from pbig.errors import InvalidInputError
 from pbig.search.questions import Observation
@@ -54,9 +57,9 @@ class PbigStrategy(Strategy):
             raise InvalidInputError("the warm start is for other members or hidden layers")
         start = warm_start or ensemble.initialise(settings.members, sizes, rng)
         self._parameters = [to_tensor(parameter).clone().requires_grad_() for parameter in start]
-        self._optimizer = torch.optim.Adam(
-            self._parameters, settings.learning_rate, betas=(0.5, 0.999), fused=True
-        )
+        # Adam's state. Its class would import torch's compiler, which takes over a second.
+        self._means, self._squares = ([*map(torch.zeros_like, self._parameters)] for _ in range(2))
+        self._steps = [torch.zeros(()) for _ in start]
         self._scale = feature_scale(settings, space)
         self._replay = Replay(settings.replay_decay)
         self._winners: dict[bytes, Latents] = {}
@@ -67,6 +70,16 @@ class PbigStrategy(Strategy):
     def nbytes(self) -> int:
         with_adam = 3 * sum(parameter.nbytes for parameter in self._parameters)
         return with_adam + len(self._replay) * (4 * self._scale.nbytes + 256)
+
+    @torch.inference_mode(False)
+    def snapshot(self) -> Self:
+        twin = copy(self)
+        twin._parameters = [each.detach().clone().requires_grad_() for each in self._parameters]
+        twin._means, twin._squares, twin._steps = (
+            [each.clone() for each in state] for state in (self._means, self._squares, self._steps)
+        )
+        twin._replay, twin._winners = self._replay.copy(), self._winners.copy()
+        return twin
 
     @torch.inference_mode(False)
     def observe(self, observations: Sequence[Observation]) -> None:
@@ -112,9 +125,26 @@ class PbigStrategy(Strategy):
             loss = ensemble.batch_loss(
                 self._parameters, batch * self._scale, batch_labels, settings.dropout, rng
             )
-            loss.backward()
-            self._optimizer.step()
-            self._optimizer.zero_grad()
+            self._descend(list(torch.autograd.grad(loss, self._parameters)))
+
+    @torch.no_grad()
+    def _descend(self, gradients: list[Tensor]) -> None:
+        adam(
+            self._parameters,
+            [gradient.contiguous() for gradient in gradients],
+            self._means,
+            self._squares,
+            [],
+            self._steps,
+            fused=True,
+            amsgrad=False,
+            beta1=0.5,
+            beta2=0.999,
+            lr=self._settings.learning_rate,
+            weight_decay=0,
+            eps=1e-8,
+            maximize=False,
+        )
 
     def _ascend(
         self,

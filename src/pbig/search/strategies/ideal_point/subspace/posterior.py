@@ -1,13 +1,15 @@
 """A Gaussian over the target's features, by assumed-density filtering (Minka, 2001)."""
 
 from collections.abc import Sequence
+from functools import cache
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from pbig.search.questions import Observation
-from pbig.search.strategies.ideal_point.history import History
+from pbig.search.strategies.ideal_point.arrays import Floats
+from pbig.search.strategies.ideal_point.history import Answered, History
 from pbig.search.strategies.ideal_point.response_model import TRAITS, ResponseModel
 from pbig.search.strategies.ideal_point.settings import IdealPointSettings
 from pbig.search.strategies.ideal_point.subspace.surrogate import Surrogate
@@ -32,14 +34,14 @@ def infer_target(
     """
     count = len(surrogate.features)
     covariance = surrogate.covariance * _SPANNED * count / (count + 1)
-    person = ResponseModel.of(torch.zeros(1, TRAITS), settings, trust=0)
+    person = ResponseModel.of(np.zeros((1, TRAITS), np.float32), settings, trust=0)
     queries = surrogate.features.split([len(told.latents) for told in observations])
     for observation, shown in zip(observations, queries, strict=True):
         differences = shown - shown.mean(0)
         across = differences @ covariance
         root = torch.linalg.cholesky(across @ differences.T + 1e-4 * torch.eye(len(shown)))
         axes = torch.linalg.solve_triangular(root, across, upper=False)
-        draws = _draws(len(shown))
+        draws = to_tensor(_draws(len(shown)))
 
         # The squared distance is expanded into a dot product, as in geometry.py.
         own, ones = shown.square().sum(1, keepdim=True) + _REMAINDER, torch.ones(len(shown), 1)
@@ -47,16 +49,18 @@ def infer_target(
         offsets = draws @ axes
         energies = mean @ mean + 2 * offsets @ mean + covariance.trace()
         targets = torch.column_stack([mean + offsets, torch.ones(len(draws)), energies])
-        weights = History.of(observation, rows, separation=0).likelihoods(targets, person)[0]
+        history = History([Answered.of(observation, rows.numpy(force=True), separation=0)])
+        (chances,), _ = history.likelihoods(targets.numpy(force=True), person)
 
-        weights = weights / weights.sum()
+        weights = to_tensor(chances / chances.sum())
         shift = weights @ draws
         narrowing = (weights * (draws - shift).T) @ (draws - shift) - torch.eye(len(shown))
-        mean, covariance = mean + shift @ axes, covariance + axes.T @ narrowing @ axes
+        mean, covariance = mean + shift @ axes, covariance.addmm_(axes.T, narrowing @ axes)
     return mean, covariance
 
 
-def _draws(size: int) -> Tensor:
+@cache
+def _draws(size: int) -> Floats:
     """Fixed samples whose mean and covariance are exactly a standard normal's."""
     half = np.linalg.qr(np.random.default_rng(0).standard_normal((_SAMPLES, size)))[0]
-    return to_tensor((np.vstack([half, -half]) * _SAMPLES**0.5).astype(np.float32))
+    return (np.vstack([half, -half]) * _SAMPLES**0.5).astype(np.float32)

@@ -11,6 +11,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from pbig.search.blas import one_blas_thread
 from pbig.search.features import REMEMBERED_ANSWERS
 from pbig.search.questions import Observation
 from pbig.search.seeds import Stream
@@ -47,6 +48,7 @@ class SubspaceStrategy(Strategy):
     def observe(self, observations: Sequence[Observation]) -> None:
         self._observations.extend(told for told in observations if told.features is not None)
 
+    @one_blas_thread()
     @torch.inference_mode(False)  # A notebook may have turned gradients off.
     def propose(self, turn: Turn) -> Proposal:
         estimate = self._first() if turn.estimate is None else turn.estimate
@@ -55,6 +57,7 @@ class SubspaceStrategy(Strategy):
             estimate = self._latent_for(mean, surrogate, estimate)
         return Proposal(estimate, [ScoredQuery(self._around(estimate, turn))])
 
+    @one_blas_thread()
     @torch.inference_mode(False)
     def refine(self, turn: Turn) -> Refinements:
         """Moves toward the looks that the answers leave most open."""
