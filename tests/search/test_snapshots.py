@@ -1,4 +1,6 @@
-"""An undo goes back to a snapshot of the strategy, and a step restores NumPy's threads."""
+"""An undo or a load takes up a strategy's earlier state, and a step restores NumPy's threads."""
+
+import json
 
 import numpy as np
 import pytest
@@ -36,6 +38,26 @@ def test_undos_leave_no_trace_and_a_few_cost_no_learning(strategy, undos, monkey
     np.testing.assert_array_equal(play(search, [3, 3]), expected)
     assert len(learned) == (2 if undos <= QUICK_UNDOS else 4)
     assert len(search._snapshots) <= QUICK_UNDOS
+
+
+@pytest.mark.parametrize("edited", [False, True])
+def test_a_long_search_loads_without_learning_unless_its_file_was_changed(faces, tmp_path, edited):
+    search = pbig.Search(faces, seed=0, parts=True)
+    for turn in range(45):
+        query = search.ask()
+        search.tell(query, "unsure" if query.part and turn % 7 == 0 else [0, 2, "equal"][turn % 3])
+    search.save(path := tmp_path / "search.json")
+    saved = json.loads(path.read_text())
+    if edited:
+        saved["answers"][-1]["choice"] = 1
+        search.undo()
+        search.tell(search.ask(), 1)
+    path.write_text(json.dumps(saved, indent=1))
+    loaded = pbig.Search.load(path, faces)
+    assert loaded._learned == (0 if edited else 45)
+    np.testing.assert_array_equal(play(loaded, [1, 0, 3]), play(search, [1, 0, 3]))
+    assert loaded.progress == search.progress
+    np.testing.assert_equal(loaded._strategy.state(), search._strategy.state())
 
 
 def test_the_limit_on_threads_lasts_until_its_last_holder_leaves():

@@ -1,15 +1,18 @@
 """A search as a JSON file: what it pins, and each query with its answer."""
 
+import hashlib
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, ValidationError
+from safetensors import numpy as safetensors
 
 from pbig.errors import InvalidInputError, explain
 from pbig.runtime.files import write_atomically
 from pbig.search.questions import Choice, Question
 from pbig.search.space import SearchSpace, StoredLatent
-from pbig.search.strategy import Progress
+from pbig.search.strategy import Progress, State
 
 
 class SavedAnswer(BaseModel):
@@ -40,9 +43,25 @@ class SavedSearch(BaseModel):
     start: StoredLatent | None
     answers: list[SavedAnswer]
     artifact: bytes | None  # The whole file, since the model may later have another, or none.
+    # What the strategy had learned, which spares a load that work. It counts only with its seal.
+    state: bytes | None = None
+    seal: str = ""
 
-    def write(self, path: Path) -> None:
+    def write(self, path: Path, state: State | None, revision: int) -> None:
+        if state:  # A copy is contiguous, as safetensors needs.
+            self.state = safetensors.save({name: array.copy() for name, array in state.items()})
+            self.seal = self._seal(revision)
         write_atomically(path, self.model_dump_json().encode())
+
+    def sealed_state(self, revision: int) -> State | None:
+        """None if the file was changed, or is from another release or revision of the strategy."""
+        if self.state and self.seal == self._seal(revision):
+            return safetensors.load(self.state)
+        return None
+
+    def _seal(self, revision: int) -> str:
+        sealed = f"{version('pbig')} {revision} {self.model_dump_json(exclude={'seal'})}"
+        return hashlib.sha256(sealed.encode()).hexdigest()
 
     @classmethod
     def read(cls, path: Path) -> "SavedSearch":

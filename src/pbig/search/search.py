@@ -38,6 +38,7 @@ from pbig.search.strategy import (
 )
 
 QUICK_UNDOS = 4  # So many undos in a row go back to a snapshot, and learn nothing again.
+_QUICK_TO_LEARN = 40  # A file with no more answers than this is spared the strategy's state.
 _FINGERPRINT_SIDE, _FINGERPRINT_LEVELS = 8, 4  # Other hardware rounds a picture differently.
 
 
@@ -228,6 +229,7 @@ class Search:
     def save(self, path: str | PathLike[str]) -> None:
         """Writes all that `load` needs beside the model, as JSON."""
         inputs = self._inputs
+        state = self._fitted().state() if self.answers > _QUICK_TO_LEARN else None
         SavedSearch(
             model=self.model.name,
             model_version=self.model.version,
@@ -253,7 +255,7 @@ class Search:
                 )
                 for screen, told in zip(self._screens, self._history, strict=False)
             ],
-        ).write(Path(path).expanduser())
+        ).write(Path(path).expanduser(), state, self._spec.revision)
 
     @classmethod
     def load(cls, path: str | PathLike[str], model: Searchable) -> Self:
@@ -280,6 +282,9 @@ class Search:
             observation = Observation.of(latents, told.choice, 1, told.best, question)
             search._history.append(observation.with_features(told.features))
         search._require_learnable(search._history)
+        if search._strategy and (state := saved.sealed_state(search._spec.revision)):
+            search._strategy.restore(state)
+            search._learned = search.answers
         return search
 
     # The three steps below are what `ask` and `tell` are made of. A caller that keeps the history

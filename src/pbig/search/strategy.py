@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, Generic, Literal, Self, TypeVar, get_args
 
 import numpy as np
+from numpy.typing import NDArray
 from pydantic import ValidationError
 
 from pbig.errors import InvalidInputError, explain
@@ -25,6 +26,7 @@ ProgressState = Literal["searching", "settled", "stuck"]
 PROGRESS_STATES = get_args(ProgressState)
 # The gradient of the discriminator's score: latents [n, dim] to [n, dim].
 Critic = Callable[[Latents], Latents]
+State = dict[str, NDArray[Any]]
 
 
 class StrategySettings(Spec):
@@ -113,6 +115,14 @@ class Strategy(ABC):
     def snapshot(self) -> Self | None:
         """A copy that later answers leave as it is. With none, an undo learns all answers again."""
         return None
+
+    def state(self) -> State | None:
+        """All that it has learned, for a saved search. With none, a load learns it all again."""
+        return None
+
+    def restore(self, state: State) -> None:
+        """Takes on the `state` of a strategy that was made from the same inputs."""
+        raise NotImplementedError
 
     @abstractmethod
     def observe(self, observations: Sequence[Observation]) -> None:

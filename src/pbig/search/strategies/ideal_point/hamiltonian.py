@@ -13,6 +13,7 @@ import numpy as np
 
 from pbig.search.strategies.ideal_point.arrays import Floats
 from pbig.search.strategies.ideal_point.particles import Particles, Prior
+from pbig.search.strategy import State
 
 _STIFF_DIRECTIONS = 24
 _FIRST_STEP, _LEAST_STEP, _LONGEST_STEP, _ACCEPTED = 0.6, 0.02, 1.2, 0.6
@@ -61,6 +62,14 @@ class HamiltonianSampler:
         for new, old in zip((*moved, reached), (*particles, log_likelihoods), strict=True):
             new[rejected] = old[rejected]
         return moved, reached, self._adapted(gradients[accepted], count)
+
+    def state(self) -> State:
+        stiffness = dict(zip(("axes", "shrinkage"), self.stiffness or (), strict=False))
+        return {"step": np.array([self.step]), **stiffness}
+
+    def restored(self, state: State) -> Self:
+        stiffness = (state["axes"], state["shrinkage"]) if "axes" in state else None
+        return replace(self, step=state["step"].item(), stiffness=stiffness)
 
     def _whitened(self, vectors: Floats) -> Floats:
         if self.stiffness is None:

@@ -19,6 +19,7 @@ from pbig.search.strategies.ideal_point.hamiltonian import HamiltonianSampler
 from pbig.search.strategies.ideal_point.history import Answered, History, remembered
 from pbig.search.strategies.ideal_point.particles import Particles, Prior
 from pbig.search.strategies.ideal_point.response_model import ResponseModel
+from pbig.search.strategy import State
 
 _NEWBORN = 16
 
@@ -53,6 +54,19 @@ class Posterior:
         """The mean squared distance between two guesses, by their features."""
         looks = self.prior.geometry.appearances(self.particles.preferences)
         return 2 * float(np.vdot(looks, looks) / len(looks) - np.square(looks.mean(0)).sum())
+
+    def state(self) -> State:
+        rows = {f"rows.{i}": answer.rows for i, answer in enumerate(self._answers)}
+        facts = np.array([answer[1:] for answer in self._answers], float)
+        return {**self.particles._asdict(), **self._sampler.state(), **rows, "facts": facts}
+
+    def restore(self, state: State) -> None:
+        self.particles = Particles(*(state[name] for name in Particles._fields))
+        self._sampler = self._sampler.restored(state)
+        self._answers = tuple(
+            Answered(state[f"rows.{i}"], int(pictures), *others)
+            for i, (pictures, *others) in enumerate(state["facts"].tolist())
+        )
 
     def weigh(self, observation: Observation, rng: np.random.Generator) -> float:
         """Takes in an answer, and gives the probability that was foreseen for it.

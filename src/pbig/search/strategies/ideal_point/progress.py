@@ -16,7 +16,7 @@ from pbig.search.space import Latents
 from pbig.search.strategies.ideal_point.geometry import log_distances
 from pbig.search.strategies.ideal_point.particles import LINE_UP
 from pbig.search.strategies.ideal_point.posterior import Posterior
-from pbig.search.strategy import Progress
+from pbig.search.strategy import Progress, State
 
 _NEAREST = LINE_UP // 500  # This one of the line-up stands for the nearest of 500.
 # A logistic calibration against simulated searches: see docs/benchmarks.md.
@@ -53,6 +53,17 @@ class ProgressTracker:
         self._evidence = 0.0
         self._uncertainties: tuple[float, ...] = ()
         self._chose: tuple[bool, ...] = ()
+
+    def state(self) -> State:
+        return {
+            "evidence": np.array([self._evidence]),
+            "uncertainties": np.array(self._uncertainties),
+            "chose": np.array(self._chose, bool),
+        }
+
+    def restore(self, state: State) -> None:
+        self._evidence, self._chose = state["evidence"].item(), tuple(state["chose"].tolist())
+        self._uncertainties = tuple(state["uncertainties"].tolist())
 
     def record(self, observation: Observation, foreseen: float, uncertainty: float) -> None:
         """`foreseen` is the probability that the posterior gave the answer.

@@ -22,7 +22,7 @@ from pbig.search.strategies.ideal_point.particles import Prior
 from pbig.search.strategies.ideal_point.posterior import Posterior
 from pbig.search.strategies.ideal_point.progress import ProgressTracker, margin
 from pbig.search.strategies.ideal_point.settings import IdealPointSettings
-from pbig.search.strategy import Proposal, Refinements, Strategy, StrategyInputs, Turn
+from pbig.search.strategy import Proposal, Refinements, State, Strategy, StrategyInputs, Turn
 
 # A rebuild from more answers than this saves moves, except after its last few answers.
 _REPLAYED_EXACTLY, _LAST_FEW, _MOVE_EVERY = 64, 24, 5
@@ -51,6 +51,18 @@ class IdealPointStrategy(Strategy):
         twin._posterior, twin._tracker = copy(self._posterior), copy(self._tracker)
         twin._answered, twin._unsure = self._answered.copy(), self._unsure.copy()
         return twin
+
+    def state(self) -> State:
+        counts = [[self._answered[part], self._unsure[part]] for part in self._inputs.parts]
+        own = {"answers": np.array([self._answers]), "parts": np.array(counts, int)}
+        return own | self._posterior.state() | self._tracker.state()
+
+    def restore(self, state: State) -> None:
+        self._answers = state["answers"].item()
+        for part, counts in zip(self._inputs.parts, state["parts"].tolist(), strict=True):
+            self._answered[part], self._unsure[part] = counts
+        self._posterior.restore(state)
+        self._tracker.restore(state)
 
     @one_blas_thread()
     def observe(self, observations: Sequence[Observation]) -> None:
