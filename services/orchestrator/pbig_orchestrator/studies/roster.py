@@ -1,5 +1,6 @@
-"""Goes through a study's participants, one at a time, so that memory doesn't grow with them."""
+"""Goes through a study's participants, a few at a time, so that memory doesn't grow with them."""
 
+import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable
 
 from pbig.errors import NotFoundError
@@ -11,6 +12,8 @@ from pbig.studies.summary import summarise
 from pbig_orchestrator.errors import UnreadableError
 from pbig_orchestrator.repositories.sessions import SessionRepository
 from pbig_orchestrator.repositories.studies import StudyRepository, unreadable_key
+
+_AT_ONCE = 8  # Each may wait for a bucket.
 
 
 class Roster:
@@ -32,12 +35,16 @@ class Roster:
     async def sessions(self, study: str) -> AsyncIterator[tuple[Participant, ParticipantSession]]:
         """Sessions that can't be read are left out, and listed as the study's `unreadable`."""
         unreadable = set(await self.records.unreadable(study))
-        async for participant in self.records.participants(study):
-            if session := await self._read(participant, self.repository.load_once):
-                if session.id in unreadable:
+        async for few in _batched(self.records.participants(study)):
+            sessions = await asyncio.gather(
+                *(self._read(p, self.repository.load_once) for p in few)
+            )
+            for participant, session in zip(few, sessions, strict=True):
+                if session and session.id in unreadable:
                     mended = op.IndexRemove(unreadable_key(study), session.id)
                     await self.records.store.commit([mended])
-                yield participant, session
+                if session:
+                    yield participant, session
 
     async def beyond_quota(self, study: str) -> set[str]:
         """The participants who completed when as many others as the quota already had."""
@@ -62,3 +69,13 @@ class Roster:
                 lost = UnreadableError(participant.id, "its log is missing")
                 await self.records.note_unreadable(participant.study, participant.id, lost)
         return None
+
+
+async def _batched(participants: AsyncIterator[Participant]) -> AsyncIterator[list[Participant]]:
+    few: list[Participant] = []
+    async for participant in participants:
+        few.append(participant)
+        if len(few) == _AT_ONCE:
+            yield few
+            few = []
+    yield few
