@@ -27,7 +27,7 @@ class Crowd:
 
     def __init__(self, http, choices=4, previews=True, release=False):
         self.http, self.waits, self.refusals, self.errors = http, [], [], Counter()
-        self.received = 0  # Bytes
+        self.received, self.answered_at = 0, []  # Bytes, and when each wait began.
         self.prefer = {"Prefer": "previews"} if previews and not release else {}
         body = {"model": "faces", "choices": choices} | ({} if release else {"parts": True})
         self.door = "/v1/sessions", body
@@ -75,6 +75,7 @@ class Crowd:
             view = await self.send("POST", path, json=answer, headers=headers)
             await self.look(view)
             self.waits.append(time.perf_counter() - began)
+            self.answered_at.append(began)
 
 
 def bearer(view):
@@ -131,9 +132,11 @@ async def measure(stack, given):
         *joined, _ = await asyncio.gather(
             *(newcomer() for _ in range(given.newcomers)), asyncio.gather(*map(person, views))
         )
-    waits, seconds = 1000 * np.array(crowd.waits), time.perf_counter() - began
+    waits = 1000 * np.array(crowd.waits)
+    # The middle half of the answers leaves out people's arriving and leaving.
+    rate = len(waits) / 2 / np.ptp(np.percentile(crowd.answered_at, [25, 75]))
     used = {name: 1000 * (stack.cpu_seconds()[name] - cpu[name]) / len(waits) for name in SERVICES}
-    figures = {"Answers a second": f"{len(waits) / seconds:.0f}", "Errors": crowd.errors.total()}
+    figures = {"Answers a second": f"{rate:.0f}", "Errors": crowd.errors.total()}
     figures |= {f"p{q}, ms": f"{np.percentile(waits, q):.0f}" for q in (50, 90, 95, 99)}
     figures |= {"CPU, ms": f"{sum(used.values()):.1f}"}
     figures |= {name.title(): f"{milliseconds:.1f}" for name, milliseconds in used.items()}
