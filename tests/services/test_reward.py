@@ -2,6 +2,7 @@
 
 import asyncio
 import secrets
+from copy import copy
 
 import grpc
 import numpy as np
@@ -66,6 +67,17 @@ async def test_steps_use_the_cache_and_match_the_library(step):
         assert state == "cached"
     expected = local.propose(turn(3, seed=3))
     assert scores(proposal) == pytest.approx(scores(expected), abs=1e-4)
+
+
+async def test_a_history_has_one_key_however_much_of_it_a_client_has_seen(step, search, reward):
+    """Orchestrators take a session in turns, each with its own copy of the answers."""
+    other, copies = RewardClient(reward.target, TlsSettings()), list(map(copy, HISTORY))
+    await step(HISTORY[:1])
+    await other.propose(Step(search, SPACE, copies[:2], None, 2))
+    await other.replicas.close()
+    assert (await step(HISTORY))[1] == "cached"
+    search.seed += 1  # The same answers, in another search.
+    assert (await step(HISTORY))[1] == "rebuilt"
 
 
 async def test_a_miss_is_rebuilt_and_a_repeat_learns_nothing_more(step):

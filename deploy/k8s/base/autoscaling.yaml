@@ -41,7 +41,7 @@ metadata:
 spec:
   scaleTargetRef: {name: reward}
   minReplicaCount: 2
-  maxReplicaCount: 40
+  maxReplicaCount: 60
   triggers:
     - type: prometheus
       metadata:
