@@ -1,6 +1,7 @@
 """A managed Redis: one address, no append-only file, no CONFIG, and a replica that takes over."""
 
 import asyncio
+import time
 from types import SimpleNamespace
 
 import pytest
@@ -12,9 +13,11 @@ from pbig.store import interface as op
 from pbig.store import redis_replication
 from pbig.store.redis import RedisStore
 from tests.store.servers import Endpoint, Valkey
-from tests.support.processes import Redis, Service, eventually
+from tests.support.client import Session, assert_problem
+from tests.support.processes import Redis, Service, eventually, operator
 
-NO_FILE = ("--appendonly", "no", "--repl-diskless-sync-delay", 0, "--repl-diskless-load", "swapdb")
+AT_ONCE = ("--repl-diskless-sync-delay", 0)
+NO_FILE = ("--appendonly", "no", *AT_ONCE, "--repl-diskless-load", "swapdb")
 MANAGED = (*NO_FILE, "--rename-command", "CONFIG", "")
 
 
@@ -169,3 +172,37 @@ async def test_jobs_reach_a_worker_through_the_new_primary(managed, tmp_path):
             deliver(managed.replica)
 
     await asyncio.to_thread(through_a_failover)
+
+
+def test_nothing_is_refused_for_what_a_replaced_primary_lacks(tmp_path, start_orchestrator):
+    with Redis(tmp_path / "a", *AT_ONCE) as old, Redis(tmp_path / "b", *AT_ONCE) as new:
+        follow(new, old)
+        with (
+            start_orchestrator(redis_url=old.url, redis_replicas=1) as a,
+            operator(a.url) as behind,
+        ):
+            session = Session(behind)
+            assert_problem(session.post("/answers", query_id="q", choice=0), 404, "unknown query")
+            new.client.replicaof("NO", "ONE")
+            with start_orchestrator(redis_url=new.url) as b, operator(b.url) as session.http:
+                session.answer(0)
+                newcomer = Session(session.http)
+            session.http = newcomer.http = behind
+            query = session.view["query"]
+            for reply in (
+                session.post("/answers", query_id=query["id"], choice=0),
+                behind.get(query["images"][0]),
+                newcomer.get(),
+            ):
+                assert_problem(reply, 503, "the store is unavailable")
+
+
+async def test_reads_from_before_a_new_connection_are_not_vouched_for(managed):
+    await managed.store.commit([])
+    await managed.store.require_fresh(before := time.monotonic())
+    managed.endpoint.loses_replies = 1
+    with pytest.raises(UnavailableError):
+        await managed.store.commit([])
+    with pytest.raises(UnavailableError, match="may have failed over"):
+        await managed.store.require_fresh(before)
+    await managed.store.require_fresh(time.monotonic())

@@ -83,6 +83,12 @@ class Store(Protocol):
         which say what was read, no longer hold. A store with no replicas returns True at once.
         """
 
+    async def require_fresh(self, since: float) -> None:
+        """Raises `UnavailableError` if a read since then may have lacked acknowledged writes.
+
+        A primary that has just been replaced still answers reads. `since` is a `time.monotonic()`.
+        """
+
     async def read_log(self, key: str, start: int = 0, limit: int | None = None) -> list[bytes]: ...
 
     async def last_entry(self, key: str) -> bytes | None: ...

@@ -1,6 +1,7 @@
 """The store for deployments: a Redis or Valkey server, alone or under Sentinel."""
 
 import math
+import time
 from collections.abc import AsyncIterator, Sequence
 from pathlib import Path
 from typing import Any, Self, assert_never
@@ -72,6 +73,7 @@ class RedisStore:
         self._pool, self._replicas = pool, replicas
         self._durability, self._sentinels = durability, sentinels
         self._hazard: str | None = None  # Why it could lose answers, when that was last looked at.
+        self._connected_at = 0.0  # When commits last went to a server anew.
         connect: Any = pool.make_connection
         self._reads = Pipeline(connect(), self._vet, self._reconnect, repeatable=True)
         self._commits = (
@@ -128,6 +130,12 @@ class RedisStore:
 
     async def confirm(self, when: Sequence[op.Condition]) -> bool:
         return not (self._replicas or self._hazard) or await self.commit([], when)
+
+    async def require_fresh(self, since: float) -> None:
+        if isinstance(self._commits, ReplicatedPipeline):
+            await self.commit([])  # Replicas confirm this only to the present primary.
+            if self._connected_at > since:
+                raise UnavailableError("the store is unavailable (it may have failed over)")
 
     async def read_log(self, key: str, start: int = 0, limit: int | None = None) -> list[bytes]:
         if limit == 0:
@@ -212,6 +220,7 @@ class RedisStore:
             if hazard := await self._durability.find_hazard(pipeline.ask):
                 raise UnavailableError(hazard)
             self._reads.reconnect()  # Or they could stay with a primary that has been replaced.
+            self._connected_at = time.monotonic()
 
     def _reconnect(self) -> None:
         """One connection's failure may mean a failover, which the others can't see."""

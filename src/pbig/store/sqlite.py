@@ -102,6 +102,9 @@ class SqliteStore:
     async def confirm(self, when: Sequence[op.Condition]) -> bool:
         return True
 
+    async def require_fresh(self, since: float) -> None:
+        """There is only the one file."""
+
     async def read_log(self, key: str, start: int = 0, limit: int | None = None) -> list[bytes]:
         sql = "SELECT entry FROM logs WHERE key = ? AND position >= ? ORDER BY position LIMIT ?"
         return await self._run(self._column, sql, key, start, -1 if limit is None else limit)

@@ -15,7 +15,7 @@ from pbig.errors import ForbiddenError
 from pbig.runtime.logs import REQUEST_ID_HEADER, begin_request
 from pbig.runtime.tracing import span
 from pbig_orchestrator.access import check_local_request
-from pbig_orchestrator.api.problems import problem
+from pbig_orchestrator.api.problems import STARTED, problem
 
 _log = structlog.get_logger()
 _DURATION = Histogram("pbig_http_seconds", "Time to serve a request", ["method", "route", "status"])
@@ -49,7 +49,8 @@ class Observe:
 
     async def _serve(self, scope: Scope, receive: Receive, send: Send) -> tuple[str, str, int]:
         request_id = begin_request(Headers(scope=scope).get(REQUEST_ID_HEADER))
-        started, status = time.perf_counter(), 0
+        started, status = time.monotonic(), 0
+        scope[STARTED] = started
 
         async def send_with_headers(message: Message) -> None:
             nonlocal status
@@ -68,7 +69,7 @@ class Observe:
             if not status:
                 failure = problem(500, f"an internal error; the logs have it as {request_id}")
                 await failure(scope, receive, send_with_headers)
-        seconds = time.perf_counter() - started
+        seconds = time.monotonic() - started
         method = scope["method"] if scope["method"] in HTTPMethod.__members__ else "other"
         route = getattr(scope.get("route"), "path", None) or "other"
         # A slow model's pictures take seconds when all is well, which must set off no alert.

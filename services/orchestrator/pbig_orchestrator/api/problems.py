@@ -29,6 +29,7 @@ from pbig_orchestrator.api.views import View, view
 from pbig_orchestrator.errors import BusyError, TooManyError, UnauthorizedError
 from pbig_orchestrator.sessions.service import SessionConflictError
 
+STARTED = "pbig.started"  # In a request's scope: its `time.monotonic()`.
 _MEDIA_TYPE = "application/problem+json"
 _STATUSES: dict[type[Exception], int] = {
     UnauthorizedError: 401,
@@ -92,6 +93,12 @@ def _fault(field: str, message: str) -> Fault:
 def report_problems(app: FastAPI) -> None:
     @app.exception_handler(PbigError)
     async def ours(request: Request, error: PbigError) -> Response:
+        # A client takes these for final, so none may rest on what a replaced primary lacked.
+        if isinstance(error, UnauthorizedError | ForbiddenError | NotFoundError | ConflictError):
+            try:
+                await app.state.backends.store.require_fresh(request.scope[STARTED])
+            except UnavailableError as outage:
+                error = outage
         if isinstance(error, BusyError):
             status = 429 if isinstance(error, TooManyError) else 503
             return problem(status, str(error), headers={"Retry-After": str(error.seconds)})
