@@ -17,6 +17,7 @@ from pbig.rpc import codec
 from pbig.rpc.server import serve
 from pbig.runtime.logs import log_failure
 from pbig.runtime.memory import share_one_heap
+from pbig.search.interview import DEFAULT_INTERVIEWER, Interviewer
 from pbig.search.learned import ARTIFACT_KINDS
 from pbig.search.parts import Parts
 from pbig.search.prompts import LongPromptError
@@ -138,9 +139,21 @@ class GeneratorService(generator_pb2_grpc.GeneratorServiceServicer):
                     codec.encode_part, self._parts(name, folder.version, learned["embedding"])
                 ),
                 seconds_per_picture=seconds,
+                interviewer=codec.encode_interviewer(
+                    self._interviewer(name, folder.version, learned["interviewer"])
+                ),
+                caption_generator=learned["caption-generator"] or "",
             )
             models.append(model)
         return models
+
+    def _interviewer(self, name: str, version: str, id: str | None) -> Interviewer:
+        """A damaged one gives way to the default."""
+        try:
+            return self._catalog.interviewer(version, id) if id else DEFAULT_INTERVIEWER
+        except PbigError as error:
+            _report_damage(name, error)
+            return DEFAULT_INTERVIEWER
 
     def _parts(self, name: str, version: str, embedding: str | None) -> Parts:
         """A damaged embedding leaves its model on offer, since not every strategy needs one."""

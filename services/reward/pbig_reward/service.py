@@ -86,7 +86,7 @@ class RewardService(reward_pb2_grpc.RewardServiceServicer):
                 with suppress(PbigError):  # Its first session will be told.
                     model = self._model(version, offered[version], False)
                     model.learned = self._catalog.learned(version)
-                    Search(model).propose(None, 0)
+                    Search(model, interview=True).propose(None, 0)
 
     async def _queued(
         self, request: pb.StepRequest, step: Callable[[Search, Latents | None, int], _Reply]
@@ -146,6 +146,8 @@ class RewardService(reward_pb2_grpc.RewardServiceServicer):
             settings=settings,
             condition=space,
             parts=pinned.parts,
+            interview=pinned.HasField("interviewer")
+            and codec.decode_interviewer(pinned.interviewer),
             start=codec.decode_tensor(pinned.start) if pinned.HasField("start") else None,
             artifact=artifact,
         )

@@ -22,6 +22,7 @@ from pbig.models.manifest import NAME_PATTERN, Manifest
 from pbig.models.memory.footprint import Footprint, footprint_file, footprint_in
 from pbig.models.releases import Release, ReleaseFile, Releases
 from pbig.runtime.settings import Settings
+from pbig.search.interview import Interviewer
 from pbig.search.learned import ARTIFACT_KINDS, ArtifactKind, LearnedArtifact, noun
 from pbig.search.parts import Parts, parts_of
 from pbig.search.space import SearchSpace
@@ -65,6 +66,7 @@ class Catalog:
         self._folders = WeakValueDictionary[str, ModelFolder]()  # An unused one may be evicted.
         self._bundled: dict[str, str] = {}
         self._parts: dict[str, Parts] = {}
+        self._interviewers: dict[str, Interviewer] = {}
         for path in filter(Path.is_dir, BUNDLED.iterdir()):
             self._bundled[path.name] = self.store(folder := read_folder(path), keep_parts=True)
             for artifact in folder.learned():
@@ -209,6 +211,13 @@ class Catalog:
         if embedding not in self._parts:
             self._parts[embedding] = parts_of(self.read("embedding", version, embedding))
         return self._parts[embedding]
+
+    def interviewer(self, version: str, id: str) -> Interviewer:
+        from pbig.search.interviewer_file import decode_interviewer  # It needs torch.
+
+        if id not in self._interviewers:
+            self._interviewers[id] = decode_interviewer(self.read("interviewer", version, id))
+        return self._interviewers[id]
 
     def ship(self, artifact: LearnedArtifact) -> None:
         """Makes an artifact that came with its model the current one, unless it is known."""

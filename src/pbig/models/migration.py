@@ -10,7 +10,7 @@ from pbig.artifacts.migration import adopt_jobs, adopt_releases
 from pbig.artifacts.store import open_artifacts
 from pbig.models.releases import SUPERSEDED, Origin, Published, Release, Releases
 from pbig.runtime.settings import Settings
-from pbig.search.learned import ARTIFACT_KINDS
+from pbig.search.learned import STRATEGY_ARTIFACT_KINDS
 from pbig.store import interface as op
 
 
@@ -27,7 +27,7 @@ async def migrate_releases(store: op.Store, settings: Settings) -> None:
     for adopt in (adopt_releases, adopt_jobs):
         await off_loop(adopt, settings, artifacts)
     for version in await off_loop(artifacts.names, layout.MODELS):
-        for kind in ARTIFACT_KINDS:
+        for kind in STRATEGY_ARTIFACT_KINDS:
             if stored := await store.get(key := f"{kind}s:{version}"):
                 merge = partial(_merged, _Record.model_validate_json(stored).entries)
                 await off_loop(Releases(artifacts).of_learned(kind, version).update, merge)

@@ -22,6 +22,8 @@ from pbig.runtime.progress import reporting
 from pbig.runtime.settings import load_settings
 from pbig.schema import read_integer
 from pbig.search.embedding import decode_embedding
+from pbig.search.interview import DEFAULT_INTERVIEWER, Interviewer
+from pbig.search.interviewer_file import decode_interviewer
 from pbig.search.learned import ArtifactKind, LearnedArtifact, noun
 from pbig.search.parts import Parts
 from pbig.search.results import Images
@@ -104,6 +106,12 @@ class Model(ABC):
     def critic(self) -> Critic | None:
         """The gradient of the discriminator's score, if the model has a discriminator."""
         return None
+
+    @property
+    def interviewer(self) -> Interviewer:
+        """The policy that chooses its searches' questions in words."""
+        own = self.learned.get("interviewer")
+        return decode_interviewer(own) if own else DEFAULT_INTERVIEWER
 
     def encode(self, given: Given) -> Latents:
         """The code for a text, for its embedding, or for a picture [side, side, 3]."""

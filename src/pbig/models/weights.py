@@ -1,7 +1,7 @@
 """Writes networks into a model folder, and reads stored weights back."""
 
 import shutil
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -27,7 +27,8 @@ from pbig.models.networks import custom, dcgan, modulated, onnx, stackgan, style
 from pbig.models.state_dicts import load_strictly
 from pbig.runtime.compute import CPU
 from pbig.search.embedding import decode_embedding
-from pbig.search.learned import LearnedArtifact
+from pbig.search.interviewer_file import decode_interviewer
+from pbig.search.learned import ArtifactKind, LearnedArtifact
 from pbig.search.strategies.paper.warm_start import decode_warm_start
 
 
@@ -129,4 +130,9 @@ def _load(network: nn.Module, path: Path) -> None:
 
 def require_fit(artifact: LearnedArtifact) -> None:
     """Refuses a file that isn't of its kind, or was learned for another model version."""
-    (decode_embedding if artifact.kind == "embedding" else decode_warm_start)(artifact)
+    decoders: dict[ArtifactKind, Callable[[LearnedArtifact], object]] = {
+        "warm-start": decode_warm_start,
+        "embedding": decode_embedding,
+        "interviewer": decode_interviewer,
+    }
+    decoders[artifact.kind](artifact)

@@ -22,6 +22,7 @@ from pbig.rpc.channel import DEADLINE_SECONDS, CacheMissError
 from pbig.rpc.pace import Pace
 from pbig.rpc.replicas import Replicas
 from pbig.rpc.tls import TlsSettings
+from pbig.search.interview import Interviewer, askable
 from pbig.search.learned import ArtifactKind, pinning
 from pbig.search.parts import Parts
 from pbig.search.prompts import LongPromptError
@@ -43,7 +44,8 @@ class ModelInfo:
     image_size: int
     space: SearchSpace
     has_discriminator: bool
-    learned: dict[ArtifactKind, str | None]  # The id of the current one of each kind.
+    learned: dict[ArtifactKind, str | None]  # The current one's id, for each kind but this:
+    interviewer: Interviewer
     conditioning: Conditioning | None
     parts: Parts  # Those of the current embedding.
     seconds_per_picture: float  # 0 if it isn't known yet.
@@ -53,6 +55,11 @@ class ModelInfo:
         spec = find_strategy(strategy)
         able = "parts" in spec.abilities and spec.artifact_for(settings) == "embedding"
         return self.parts if able and not self.space.is_large else ()
+
+    def interviewer_for(self, strategy: str) -> Interviewer | None:
+        """The one that a new search with this strategy gets, if it can ask about any attribute."""
+        able = "interview" in find_strategy(strategy).abilities and askable(self.space)
+        return self.interviewer if able else None
 
     def pinned_for(self, strategy: str, settings: Mapping[str, Any]) -> dict[str, Any]:
         """All of a strategy's settings and its artifact, as a new session or a study pins them."""
@@ -87,7 +94,12 @@ class GeneratorClient:
                 model.image_size,
                 codec.decode_space(model.space),
                 model.has_discriminator,
-                {"warm-start": model.warm_start or None, "embedding": model.embedding or None},
+                {
+                    "warm-start": model.warm_start or None,
+                    "embedding": model.embedding or None,
+                    "caption-generator": model.caption_generator or None,
+                },
+                codec.decode_interviewer(model.interviewer),
                 Conditioning(
                     kind=model.condition_kind,
                     code_dim=model.space.code_dim,

@@ -11,8 +11,9 @@ from numpy.typing import NDArray
 from pydantic import TypeAdapter, ValidationError
 
 from pbig.errors import InvalidInputError, explain
+from pbig.search.interview import Interviewer
 from pbig.search.parts import Part
-from pbig.search.questions import CHOICES, Chosen, ClosestPart, Observation, Question
+from pbig.search.questions import VALUES, Chosen, ClosestPart, Observation, Question, WhichValue
 from pbig.search.space import MAX_DIM, MAX_MAGNITUDE, Attribute, Latents, SearchSpace
 from pbig.search.strategy import Progress, ProgressState, Proposal, ScoredQuery
 from pbig.v1 import common_pb2, reward_pb2
@@ -106,9 +107,21 @@ def decode_part(message: common_pb2.Part) -> Part:
         raise InvalidInputError(f"part: {explain(error.errors()[:1])}") from error
 
 
+def encode_interviewer(interviewer: Interviewer) -> common_pb2.Interviewer:
+    return common_pb2.Interviewer(weights=interviewer.model_dump())
+
+
+def decode_interviewer(message: common_pb2.Interviewer) -> Interviewer:
+    try:
+        return Interviewer(**message.weights)
+    except ValidationError as error:
+        raise InvalidInputError(f"interviewer: {explain(error.errors()[:1])}") from error
+
+
 def encode_question(question: Question) -> reward_pb2.Question:
-    part = question.asked_part
-    fields: dict[str, Any] = {question.kind: encode_part(part) if part else {}}
+    part, attribute = question.asked_part, question.asked_attribute
+    subject = encode_part(part) if part else attribute.model_dump() if attribute else {}
+    fields: dict[str, Any] = {question.kind: subject}
     return reward_pb2.Question(**fields)
 
 
@@ -117,6 +130,10 @@ def decode_question(message: reward_pb2.Question) -> Question:
         raise InvalidInputError("a query needs a question")
     if kind == "part":
         return ClosestPart(part=decode_part(message.part))
+    if kind == "attribute":
+        if len(values := tuple(message.attribute.values)) not in VALUES:
+            raise InvalidInputError(f"a question needs {VALUES[0]} to {VALUES[-1]} values")
+        return WhichValue(attribute=Attribute(name=message.attribute.name, values=values))
     return _QUESTION.validate_python({"kind": kind})
 
 
@@ -134,7 +151,8 @@ def encode_observation(observation: Observation) -> reward_pb2.Observation:
 
 
 def decode_observation(message: reward_pb2.Observation, space: SearchSpace) -> Observation:
-    latents = space.check(decode_tensor(message.latents), "an observation's latents", CHOICES)
+    question, latents = decode_question(message.question), decode_tensor(message.latents)
+    space.check(latents, "an observation's latents", question.sizes)
     if (kind := message.answer.WhichOneof("kind")) is None:
         raise InvalidInputError("an observation needs an answer")
     weight = message.weight if message.HasField("weight") else 1.0
@@ -142,7 +160,7 @@ def decode_observation(message: reward_pb2.Observation, space: SearchSpace) -> O
         raise InvalidInputError(f"an observation's weight must be from 0 to 1, not {weight}")
     best = decode_latent(message.best, space, "best") if message.HasField("best") else None
     choice = message.answer.chosen if kind == Chosen.kind else kind
-    observation = Observation.of(latents, choice, weight, best, decode_question(message.question))
+    observation = Observation.of(latents, choice, weight, best, question)
     if message.HasField("features"):
         return observation.with_features(decode_tensor(message.features))
     return observation

@@ -4,7 +4,15 @@ Only the strategies' own algorithms import torch, so the orchestrator can use th
 """
 
 from pbig.search.parts import Part
-from pbig.search.questions import Chosen, ClosestPart, Equal, Neither, Observation, Unsure
+from pbig.search.questions import (
+    Chosen,
+    ClosestPart,
+    Equal,
+    Neither,
+    Observation,
+    Unsure,
+    WhichValue,
+)
 from pbig.search.registry import register
 from pbig.search.space import Latents, SearchSpace
 from pbig.search.strategy import (
@@ -38,5 +46,6 @@ __all__ = [
     "StrategySpec",
     "Turn",
     "Unsure",
+    "WhichValue",
     "register",
 ]

@@ -1,17 +1,19 @@
-"""What is learned for a model version before any search: a warm start or an embedding."""
+"""What is learned for a model version before any search."""
 
 import hashlib
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, get_args
 
-ArtifactKind = Literal["warm-start", "embedding"]
+StrategyArtifactKind = Literal["warm-start", "embedding"]  # Those that a strategy can ask for.
+ArtifactKind = Literal[StrategyArtifactKind, "interviewer", "caption-generator"]
+STRATEGY_ARTIFACT_KINDS: tuple[StrategyArtifactKind, ...] = get_args(StrategyArtifactKind)
 ARTIFACT_KINDS: tuple[ArtifactKind, ...] = get_args(ArtifactKind)
 
 
 @dataclass(frozen=True)
 class LearnedArtifact:
-    """A warm start's or an embedding's file. The strategy that uses it decodes it."""
+    """The file of one thing that was learned. Whatever uses it decodes it."""
 
     kind: ArtifactKind
     model_version: str
@@ -36,7 +38,7 @@ def field_name(kind: ArtifactKind) -> str:
 
 def pinning(kind: ArtifactKind | None, id: str | None) -> dict[str, str | None]:
     """The values of those fields for a search that uses this one artifact."""
-    return {field_name(each): id if each == kind else None for each in ARTIFACT_KINDS}
+    return {field_name(each): id if each == kind else None for each in STRATEGY_ARTIFACT_KINDS}
 
 
 def pinned(record: object, kind: ArtifactKind | None) -> str | None:

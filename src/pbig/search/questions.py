@@ -15,9 +15,10 @@ from pbig.errors import InvalidInputError
 from pbig.schema import Spec, as_integer
 from pbig.search.features import FEATURES
 from pbig.search.parts import Part, Parts, find_part
-from pbig.search.space import MAX_MAGNITUDE, Latents
+from pbig.search.space import MAX_MAGNITUDE, Attribute, Latents
 
 CHOICES = range(2, 10)  # How many pictures a query can have.
+VALUES = range(2, 33)  # How many values an attribute can have, and still be asked about.
 
 # An answer as people and programs give it: a picture's index, or a verdict's kind.
 Choice = int | Literal["equal", "neither", "unsure"]
@@ -59,7 +60,7 @@ class Neither(Verdict):
 
 
 class Unsure(Verdict):
-    """The person can't tell, as when they don't remember the part that is asked about."""
+    """The person can't tell, as when they don't remember what is asked about."""
 
     kind = "unsure"
 
@@ -76,6 +77,20 @@ class _Question(Spec):
     def asked_part(self) -> Part | None:
         """None for a question about whole pictures."""
         return None
+
+    @property
+    def asked_attribute(self) -> Attribute | None:
+        """None unless it is a question in words."""
+        return None
+
+    @property
+    def sizes(self) -> range:
+        """How many pictures it can come with."""
+        return CHOICES
+
+    def pictures(self, choices: int) -> int:
+        """How many it comes with in a search whose queries have `choices`."""
+        return choices if choices in self.sizes else self.sizes[0]
 
     def answer(self, choice: SupportsIndex | str, pictures: int) -> Answer:
         """The answer that a choice stands for. Refuses one that this question doesn't take."""
@@ -112,6 +127,23 @@ class ClosestPart(_Question):
         return self.part
 
 
+class WhichValue(_Question):
+    """Asks in words which value an attribute has. It has a sample picture of each, in order."""
+
+    kind: Literal["attribute"] = "attribute"
+    attribute: Attribute
+    verdicts = (Unsure(),)
+    ranks_pictures = False
+
+    @property
+    def asked_attribute(self) -> Attribute:
+        return self.attribute
+
+    @property
+    def sizes(self) -> range:
+        return range(count := len(self.attribute.values), count + 1)
+
+
 class Adjustment(_Question):
     """Asks the person to steer by hand. The picture that they made is chosen over the others."""
 
@@ -126,13 +158,19 @@ class Identify(_Question):
     ranks_pictures = False
 
 
-Question = Annotated[Closest | ClosestPart | Adjustment | Identify, Field(discriminator="kind")]
+Question = Annotated[
+    Closest | ClosestPart | WhichValue | Adjustment | Identify, Field(discriminator="kind")
+]
 CLOSEST = Closest()
 
 
 def answered_question(asked: Question, part: str | None, parts: Parts) -> Question:
-    """The question that an answer belongs to. A person may name a part, whatever was asked."""
-    return asked if part is None else ClosestPart(part=find_part(parts, part))
+    """The question that an answer belongs to. A person may name a part of any pictures."""
+    if part is None:
+        return asked
+    if asked.asked_attribute:
+        raise InvalidInputError("the answer to a question about an attribute names no part")
+    return ClosestPart(part=find_part(parts, part))
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,7 +11,7 @@ from PIL import Image
 
 from pbig.search.parts import Box, Part
 from pbig.search.questions import Question
-from pbig.search.space import Latents
+from pbig.search.space import Attribute, Latents
 
 _LEAST_SIDE, _MOST_SIDE = 128, 256  # On screen, in pixels.
 _DIMMED = 110  # Of 255: the brightness that is left outside a part.
@@ -37,7 +37,16 @@ class Query:
         """The part to compare, or None for the whole picture."""
         return self.question.asked_part
 
+    @property
+    def attribute(self) -> Attribute | None:
+        """The attribute that is asked about in words. There is then an image for each value."""
+        return self.question.asked_attribute
+
     def _repr_html_(self) -> str:
+        if attribute := self.attribute:
+            values = (html.escape(f"{i}: {value}") for i, value in enumerate(attribute.values))
+            row = _row(zip(self.images, values, strict=True))
+            return f"<p>{html.escape(attribute.name)}? The pictures are only samples.</p>{row}"
         if self.part is None:
             return self.images._repr_html_()
         row = _row(((image, str(i)) for i, image in enumerate(self.images)), self.part.boxes)

@@ -10,6 +10,7 @@ from safetensors import numpy as safetensors
 
 from pbig.errors import InvalidInputError, explain
 from pbig.runtime.files import write_atomically
+from pbig.search.interview import Interviewer
 from pbig.search.questions import Choice, Question
 from pbig.search.space import SearchSpace, StoredLatent
 from pbig.search.strategy import Progress, State
@@ -40,6 +41,7 @@ class SavedSearch(BaseModel):
     choices: int
     seed: int
     parts: bool = False
+    interviewer: Interviewer | None = None
     start: StoredLatent | None
     answers: list[SavedAnswer]
     artifact: bytes | None  # The whole file, since the model may later have another, or none.

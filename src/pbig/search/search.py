@@ -17,6 +17,7 @@ from PIL import Image
 from pbig.errors import FaultError, InvalidInputError
 from pbig.schema import read_integer
 from pbig.search.features import REMEMBERED_ANSWERS, features_of
+from pbig.search.interview import Interviewer, askable
 from pbig.search.learned import ArtifactKind, LearnedArtifact
 from pbig.search.parts import Parts, parts_of
 from pbig.search.questions import CHOICES, Observation, answered_question
@@ -53,6 +54,9 @@ class Searchable(Protocol):
     @property
     def critic(self) -> Critic | None: ...
 
+    @property
+    def interviewer(self) -> Interviewer: ...
+
     def conditioned(self, condition: Mapping[str, Any]) -> SearchSpace: ...
 
     def images(self, latents: Latents) -> Images: ...
@@ -85,6 +89,8 @@ class Search:
         strategy: A strategy's name. `settings` changes some of its settings.
         condition: Attributes to fix, and the model's "text", "vector" or "image" if it takes one.
         parts: Whether a query may ask about one part of its pictures: see `Query.part`.
+        interview: Whether the first queries may ask about attributes in words: see
+            `Query.attribute`. An `Interviewer` replaces the model's own.
         start: A latent whose picture is like the target, such as an earlier search's estimate.
         artifact: A warm start or an embedding to use in place of the model's own, or None.
     """
@@ -99,6 +105,7 @@ class Search:
         settings: Mapping[str, Any] | None = None,
         condition: Mapping[str, Any] | SearchSpace | None = None,
         parts: bool = False,
+        interview: bool | Interviewer = False,
         start: ArrayLike | None = None,
         artifact: LearnedArtifact | Literal["current"] | None = "current",
     ) -> None:
@@ -126,8 +133,11 @@ class Search:
         self._takes_features = spec.takes_features(space)
         artifact = None if self._takes_features else artifact
         offered = parts_of(artifact) if parts and "parts" in spec.abilities else ()
+        interviewer = None
+        if interview and "interview" in spec.abilities and askable(space):
+            interviewer = interview if isinstance(interview, Interviewer) else model.interviewer
         self._inputs = StrategyInputs(
-            spec.parse(settings), space, self.seed, artifact, start, offered
+            spec.parse(settings), space, self.seed, artifact, start, offered, interviewer
         )
 
         self._history: list[Observation] = []
@@ -190,8 +200,9 @@ class Search:
         part: str | None = None,
         best: bool = False,
     ) -> None:
-        """Answers the open query with an image's index, "equal", "neither" or, of a part, "unsure".
+        """Answers the open query with an image's index, "equal" or "neither".
 
+        Of a part the choice can also be "unsure", and of an attribute it is an index or "unsure".
         `part` names the one of `parts` that the choice is about, whatever the query asked.
         `best` also marks the chosen image as the best so far, which some strategies use.
         """
@@ -205,8 +216,10 @@ class Search:
         question = answered_question(query.question, part, self.parts)
         observation = Observation.of(screen.scored.latents, choice, 1, marked, question)
         if best:
-            if question.asked_part:
-                raise InvalidInputError("best needs an answer about whole pictures, not a part")
+            if not question.ranks_pictures:
+                raise InvalidInputError(
+                    "best needs an answer about whole pictures, not a part or an attribute"
+                )
             if observation.winner is None:
                 raise InvalidInputError(f"best needs a chosen image, and the choice is {choice!r}")
             observation = replace(observation, best=observation.winner)
@@ -240,6 +253,7 @@ class Search:
             choices=self.choices,
             seed=self.seed,
             parts=bool(self.parts),
+            interviewer=inputs.interviewer,
             start=inputs.start,
             artifact=inputs.artifact and inputs.artifact.file,
             answers=[
@@ -270,12 +284,13 @@ class Search:
         if kind and saved.artifact:
             artifact = LearnedArtifact(kind, model.version, saved.artifact)
         pinned = saved.model_dump(include={"choices", "seed", "strategy", "settings", "parts"})
+        pinned["interview"] = saved.interviewer or False
         search = cls(model, condition=saved.space, start=saved.start, artifact=artifact, **pinned)
         then, now = (list(pixels) for pixels in (saved.fingerprint, search._fingerprint))
         if len(then) != len(now) or not np.allclose(then, now, 0, _FINGERPRINT_LEVELS):
             raise other
         for told in saved.answers:
-            latents = search.space.read(told.latents, "a saved query", CHOICES)
+            latents = search.space.read(told.latents, "a saved query", told.question.sizes)
             scored = ScoredQuery(latents, question=told.question)
             search._screens.append(_Screen(told.estimate, scored, told.progress))
             question = answered_question(told.question, told.part, search.parts)
@@ -332,6 +347,10 @@ class Search:
         """Any other strategy would take an answer about a part for one about the whole picture."""
         if "parts" not in self._spec.abilities and any(o.question.asked_part for o in observations):
             raise InvalidInputError(f"the {self.strategy} strategy takes no answers about a part")
+        interviews = "interview" in self._spec.abilities and not self.space.is_large
+        known = (None, *(self.space.attributes if interviews else ()))
+        if any(o.question.asked_attribute not in known for o in observations):
+            raise InvalidInputError("this search takes no answers about that attribute")
 
     def _perceived(self, observation: Observation) -> Observation:
         if observation.features is not None:
@@ -372,23 +391,32 @@ class Search:
 
         Fixed attributes are written in here, so no strategy can go against a person's correction.
         """
-        space, count = self.space, range(self.choices, self.choices + 1)
+        space = self.space
         if not proposal.queries or not all(math.isfinite(q.score) for q in proposal.queries):
             raise InvalidInputError("it must propose at least one query, each with a finite score")
         if any(q.question.asked_part not in (None, *self.parts) for q in proposal.queries):
             raise InvalidInputError("it may ask only about the parts in its inputs")
+        attributes = (None, *(askable(space) if self._inputs.interviewer else ()))
+        if any(q.question.asked_attribute not in attributes for q in proposal.queries):
+            raise InvalidInputError(
+                "it may ask only about open attributes, and with an interviewer"
+            )
         progress = proposal.progress if "progress" in self._spec.abilities else None
         if progress and not (0 <= progress.value <= 1 and progress.state in PROGRESS_STATES):
             raise InvalidInputError(f"{progress} needs a value from 0 to 1, and a known state")
         return Proposal(
             rounded(space.snap(space.read(proposal.estimate, "its estimate"))[0]),
-            [
-                replace(query, latents=space.snap(space.read(query.latents, "a query", count)))
-                for query in proposal.queries
-            ],
+            [replace(query, latents=self._checked_latents(query)) for query in proposal.queries],
             progress and Progress(round(float(progress.value), 3), progress.state),
             self._spec.revision,
         )
+
+    def _checked_latents(self, query: ScoredQuery) -> Latents:
+        space, count = self.space, query.question.pictures(self.choices)
+        latents = space.snap(space.read(query.latents, "a query", range(count, count + 1)))
+        if attribute := query.question.asked_attribute:
+            latents[:, dict(space.blocks())[attribute]] = np.eye(count)
+        return latents
 
     @cached_property
     def _fingerprint(self) -> bytes:

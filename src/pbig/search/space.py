@@ -105,11 +105,12 @@ class SearchSpace(BaseModel):
     def open_attributes(self) -> list[Attribute]:
         return [a for a in self.attributes if a.name not in self.condition]
 
-    def variants(self, latent: Latents, attribute: Attribute) -> Latents:
-        """One latent [dim] with each value of an attribute."""
-        latents = latent[None].repeat(len(attribute.values), axis=0)
-        latents[:, dict(self.blocks())[attribute]] = _one_hot(len(latents))
-        return latents
+    def variants(self, latents: Latents, attribute: Attribute) -> Latents:
+        """Latents [..., dim] with each value of an attribute: [values, ..., dim]."""
+        variants = latents[None].repeat(len(attribute.values), axis=0)
+        for variant, label in zip(variants, _one_hot(len(variants)), strict=True):
+            variant[..., dict(self.blocks())[attribute]] = label
+        return variants
 
     def given(self, condition: Mapping[str, str | None]) -> Self:
         """The space with these attributes fixed, and all others open."""

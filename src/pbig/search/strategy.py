@@ -11,7 +11,8 @@ from pydantic import ValidationError
 
 from pbig.errors import InvalidInputError, explain
 from pbig.schema import Spec
-from pbig.search.learned import ArtifactKind, LearnedArtifact
+from pbig.search.interview import Interviewer
+from pbig.search.learned import LearnedArtifact, StrategyArtifactKind
 from pbig.search.parts import Parts
 from pbig.search.questions import CLOSEST, Observation, Question
 from pbig.search.seeds import Stream
@@ -19,8 +20,8 @@ from pbig.search.space import Latents, SearchSpace, rounded
 
 # "progress": its proposals say how far the search has come. "refinements": it has `refine`.
 # "parts": it can ask about a part, and learns from answers about one. "features": in a large space,
-# it learns from `Observation.features`.
-Ability = Literal["progress", "refinements", "parts", "features"]
+# it learns from `Observation.features`. "interview": it can ask about an attribute in words.
+Ability = Literal["progress", "refinements", "parts", "features", "interview"]
 # More answers still help; they add little to a result that they agree on; or they say nothing.
 ProgressState = Literal["searching", "settled", "stuck"]
 PROGRESS_STATES = get_args(ProgressState)
@@ -46,6 +47,7 @@ class StrategyInputs(Generic[_Settings]):
     artifact: LearnedArtifact | None = None  # None also where the model has none of that kind.
     start: Latents | None = None  # [dim]: a picture that is like the target
     parts: Parts = ()  # Those that it may ask about.
+    interviewer: Interviewer | None = None  # With one, it may ask about attributes in words.
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,8 +76,12 @@ class ScoredQuery:
     question: Question = CLOSEST
 
     def shuffled(self, rng: np.random.Generator) -> "ScoredQuery":
-        """The query as it is shown and stored. A picture's place then says nothing about it."""
-        return ScoredQuery(rounded(rng.permutation(self.latents)), self.score, self.question)
+        """The query as it is shown and stored. A picture's place then says nothing about it.
+
+        The samples of an attribute's values stay in the values' order.
+        """
+        latents = self.latents if self.question.asked_attribute else rng.permutation(self.latents)
+        return ScoredQuery(rounded(latents), self.score, self.question)
 
 
 @dataclass(frozen=True, eq=False)
@@ -158,7 +164,7 @@ class StrategySpec:
     settings: type[StrategySettings] = StrategySettings
     revision: int = 1  # Goes up when the same answers would bring other queries.
     abilities: Sequence[Ability] = ()
-    artifact: ArtifactKind | None = None
+    artifact: StrategyArtifactKind | None = None
     # A model's own artifact fits only the defaults of these settings.
     artifact_depends_on: Sequence[str] = ()
     suites: Mapping[str, Sequence[Ablation]] = field(default_factory=dict)  # For `pbig bench`.
@@ -176,6 +182,8 @@ class StrategySpec:
     def takes_features(self, space: SearchSpace) -> bool:
         return "features" in self.abilities and space.is_large
 
-    def artifact_for(self, settings: Mapping[str, Any] | None = None) -> ArtifactKind | None:
+    def artifact_for(
+        self, settings: Mapping[str, Any] | None = None
+    ) -> StrategyArtifactKind | None:
         """Which of the model's artifacts a search gets, if it changes these settings."""
         return None if set(settings or ()) & set(self.artifact_depends_on) else self.artifact

@@ -24,7 +24,7 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x14pbig/v1/common.proto\x12\x07pbig.v1\"%\n\x06Tensor\x12\r\n\x05shape\x18\x01 \x03(\r\x12\x0c\n\x04\x64\x61ta\x18\x02 \x01(\x0c\"\xc2\x01\n\tCondition\x12.\n\x06labels\x18\x01 \x03(\x0b\x32\x1e.pbig.v1.Condition.LabelsEntry\x12\x11\n\x04text\x18\x02 \x01(\tH\x00\x88\x01\x01\x12\x12\n\x05image\x18\x03 \x01(\x0cH\x01\x88\x01\x01\x12\x0e\n\x06vector\x18\x04 \x03(\x02\x12\x0c\n\x04\x63ode\x18\x05 \x03(\x02\x1a-\n\x0bLabelsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x42\x07\n\x05_textB\x08\n\x06_image\"G\n\tAttribute\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0e\n\x06values\x18\x02 \x03(\t\x12\x12\n\x05\x66ixed\x18\x03 \x01(\tH\x00\x88\x01\x01\x42\x08\n\x06_fixed\"m\n\x04Part\x12\x0c\n\x04name\x18\x01 \x01(\t\x12 \n\x05\x62oxes\x18\x02 \x03(\x0b\x32\x11.pbig.v1.Part.Box\x1a\x35\n\x03\x42ox\x12\n\n\x02x0\x18\x01 \x01(\x01\x12\n\n\x02y0\x18\x02 \x01(\x01\x12\n\n\x02x1\x18\x03 \x01(\x01\x12\n\n\x02y1\x18\x04 \x01(\x01\"\xae\x01\n\x0bSearchSpace\x12\x1d\n\x05prior\x18\x01 \x01(\x0e\x32\x0e.pbig.v1.Prior\x12\x11\n\tnoise_dim\x18\x02 \x01(\r\x12&\n\nattributes\x18\x03 \x03(\x0b\x32\x12.pbig.v1.Attribute\x12\x10\n\x08\x63ode_dim\x18\x04 \x01(\r\x12\x0c\n\x04\x63ode\x18\x05 \x03(\x02\x12\x10\n\x08prompted\x18\x06 \x01(\x08\x12\x13\n\x0b\x66requencies\x18\x07 \x01(\r*C\n\x05Prior\x12\x15\n\x11PRIOR_UNSPECIFIED\x10\x00\x12\x10\n\x0cPRIOR_NORMAL\x10\x01\x12\x11\n\rPRIOR_UNIFORM\x10\x02\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x14pbig/v1/common.proto\x12\x07pbig.v1\"%\n\x06Tensor\x12\r\n\x05shape\x18\x01 \x03(\r\x12\x0c\n\x04\x64\x61ta\x18\x02 \x01(\x0c\"\xc2\x01\n\tCondition\x12.\n\x06labels\x18\x01 \x03(\x0b\x32\x1e.pbig.v1.Condition.LabelsEntry\x12\x11\n\x04text\x18\x02 \x01(\tH\x00\x88\x01\x01\x12\x12\n\x05image\x18\x03 \x01(\x0cH\x01\x88\x01\x01\x12\x0e\n\x06vector\x18\x04 \x03(\x02\x12\x0c\n\x04\x63ode\x18\x05 \x03(\x02\x1a-\n\x0bLabelsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x42\x07\n\x05_textB\x08\n\x06_image\"G\n\tAttribute\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0e\n\x06values\x18\x02 \x03(\t\x12\x12\n\x05\x66ixed\x18\x03 \x01(\tH\x00\x88\x01\x01\x42\x08\n\x06_fixed\"q\n\x0bInterviewer\x12\x32\n\x07weights\x18\x01 \x03(\x0b\x32!.pbig.v1.Interviewer.WeightsEntry\x1a.\n\x0cWeightsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x01:\x02\x38\x01\"m\n\x04Part\x12\x0c\n\x04name\x18\x01 \x01(\t\x12 \n\x05\x62oxes\x18\x02 \x03(\x0b\x32\x11.pbig.v1.Part.Box\x1a\x35\n\x03\x42ox\x12\n\n\x02x0\x18\x01 \x01(\x01\x12\n\n\x02y0\x18\x02 \x01(\x01\x12\n\n\x02x1\x18\x03 \x01(\x01\x12\n\n\x02y1\x18\x04 \x01(\x01\"\xae\x01\n\x0bSearchSpace\x12\x1d\n\x05prior\x18\x01 \x01(\x0e\x32\x0e.pbig.v1.Prior\x12\x11\n\tnoise_dim\x18\x02 \x01(\r\x12&\n\nattributes\x18\x03 \x03(\x0b\x32\x12.pbig.v1.Attribute\x12\x10\n\x08\x63ode_dim\x18\x04 \x01(\r\x12\x0c\n\x04\x63ode\x18\x05 \x03(\x02\x12\x10\n\x08prompted\x18\x06 \x01(\x08\x12\x13\n\x0b\x66requencies\x18\x07 \x01(\r*C\n\x05Prior\x12\x15\n\x11PRIOR_UNSPECIFIED\x10\x00\x12\x10\n\x0cPRIOR_NORMAL\x10\x01\x12\x11\n\rPRIOR_UNIFORM\x10\x02\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -33,8 +33,10 @@ if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
   _globals['_CONDITION_LABELSENTRY']._loaded_options = None
   _globals['_CONDITION_LABELSENTRY']._serialized_options = b'8\001'
-  _globals['_PRIOR']._serialized_start=630
-  _globals['_PRIOR']._serialized_end=697
+  _globals['_INTERVIEWER_WEIGHTSENTRY']._loaded_options = None
+  _globals['_INTERVIEWER_WEIGHTSENTRY']._serialized_options = b'8\001'
+  _globals['_PRIOR']._serialized_start=745
+  _globals['_PRIOR']._serialized_end=812
   _globals['_TENSOR']._serialized_start=33
   _globals['_TENSOR']._serialized_end=70
   _globals['_CONDITION']._serialized_start=73
@@ -43,10 +45,14 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_CONDITION_LABELSENTRY']._serialized_end=248
   _globals['_ATTRIBUTE']._serialized_start=269
   _globals['_ATTRIBUTE']._serialized_end=340
-  _globals['_PART']._serialized_start=342
-  _globals['_PART']._serialized_end=451
-  _globals['_PART_BOX']._serialized_start=398
-  _globals['_PART_BOX']._serialized_end=451
-  _globals['_SEARCHSPACE']._serialized_start=454
-  _globals['_SEARCHSPACE']._serialized_end=628
+  _globals['_INTERVIEWER']._serialized_start=342
+  _globals['_INTERVIEWER']._serialized_end=455
+  _globals['_INTERVIEWER_WEIGHTSENTRY']._serialized_start=409
+  _globals['_INTERVIEWER_WEIGHTSENTRY']._serialized_end=455
+  _globals['_PART']._serialized_start=457
+  _globals['_PART']._serialized_end=566
+  _globals['_PART_BOX']._serialized_start=513
+  _globals['_PART_BOX']._serialized_end=566
+  _globals['_SEARCHSPACE']._serialized_start=569
+  _globals['_SEARCHSPACE']._serialized_end=743
 # @@protoc_insertion_point(module_scope)

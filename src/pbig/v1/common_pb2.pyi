@@ -148,6 +148,42 @@ class Attribute(google.protobuf.message.Message):
 global___Attribute = Attribute
 
 @typing.final
+class Interviewer(google.protobuf.message.Message):
+    """The policy that chooses an interview's questions: see interview.py."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    @typing.final
+    class WeightsEntry(google.protobuf.message.Message):
+        DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: builtins.int
+        VALUE_FIELD_NUMBER: builtins.int
+        key: builtins.str
+        value: builtins.float
+        def __init__(
+            self,
+            *,
+            key: builtins.str = ...,
+            value: builtins.float = ...,
+        ) -> None: ...
+        def ClearField(self, field_name: typing.Literal["key", b"key", "value", b"value"]) -> None: ...
+
+    WEIGHTS_FIELD_NUMBER: builtins.int
+    @property
+    def weights(self) -> google.protobuf.internal.containers.ScalarMap[builtins.str, builtins.float]:
+        """By the name of the feature that each one weighs."""
+
+    def __init__(
+        self,
+        *,
+        weights: collections.abc.Mapping[builtins.str, builtins.float] | None = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["weights", b"weights"]) -> None: ...
+
+global___Interviewer = Interviewer
+
+@typing.final
 class Part(google.protobuf.message.Message):
     """A region of every picture, which a query can ask about."""
 

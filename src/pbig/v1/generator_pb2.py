@@ -25,7 +25,7 @@ _sym_db = _symbol_database.Default()
 from pbig.v1 import common_pb2 as pbig_dot_v1_dot_common__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17pbig/v1/generator.proto\x12\x07pbig.v1\x1a\x14pbig/v1/common.proto\"\xad\x02\n\x05Model\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0f\n\x07version\x18\x02 \x01(\t\x12\x13\n\x0b\x64\x65scription\x18\x03 \x01(\t\x12\x0e\n\x06\x63redit\x18\x04 \x01(\t\x12\x12\n\nimage_size\x18\x05 \x01(\r\x12#\n\x05space\x18\x06 \x01(\x0b\x32\x14.pbig.v1.SearchSpace\x12\x19\n\x11has_discriminator\x18\x07 \x01(\x08\x12\x12\n\nwarm_start\x18\x08 \x01(\t\x12\x11\n\tembedding\x18\t \x01(\t\x12\x16\n\x0e\x63ondition_kind\x18\n \x01(\t\x12\x12\n\nvector_dim\x18\x0b \x01(\r\x12\x1c\n\x05parts\x18\x0c \x03(\x0b\x32\r.pbig.v1.Part\x12\x1b\n\x13seconds_per_picture\x18\r \x01(\x01\"\x13\n\x11ListModelsRequest\"4\n\x12ListModelsResponse\x12\x1e\n\x06models\x18\x01 \x03(\x0b\x32\x0e.pbig.v1.Model\"\x98\x01\n\x0fGenerateRequest\x12\x15\n\rmodel_version\x18\x01 \x01(\t\x12 \n\x07latents\x18\x02 \x01(\x0b\x32\x0f.pbig.v1.Tensor\x12%\n\tcondition\x18\x03 \x01(\x0b\x32\x12.pbig.v1.Condition\x12\x13\n\x0bspeculative\x18\x04 \x01(\x08\x12\x10\n\x08previews\x18\x05 \x01(\x08\"\"\n\x10GenerateResponse\x12\x0e\n\x06images\x18\x01 \x03(\x0c\"\x8c\x01\n\x13\x44iscriminateRequest\x12\x15\n\rmodel_version\x18\x01 \x01(\t\x12 \n\x07latents\x18\x02 \x01(\x0b\x32\x0f.pbig.v1.Tensor\x12%\n\tcondition\x18\x03 \x01(\x0b\x32\x12.pbig.v1.Condition\x12\x15\n\rwith_gradient\x18\x04 \x01(\x08\"Z\n\x14\x44iscriminateResponse\x12\x1f\n\x06scores\x18\x01 \x01(\x0b\x32\x0f.pbig.v1.Tensor\x12!\n\x08gradient\x18\x02 \x01(\x0b\x32\x0f.pbig.v1.Tensor\"^\n\x0eProjectRequest\x12\x15\n\rmodel_version\x18\x01 \x01(\t\x12\x0e\n\x06pixels\x18\x02 \x01(\x0c\x12%\n\tcondition\x18\x03 \x01(\x0b\x32\x12.pbig.v1.Condition\"2\n\x0fProjectResponse\x12\x1f\n\x06latent\x18\x01 \x01(\x0b\x32\x0f.pbig.v1.Tensor\"M\n\rEncodeRequest\x12\x15\n\rmodel_version\x18\x01 \x01(\t\x12%\n\tcondition\x18\x02 \x01(\x0b\x32\x12.pbig.v1.Condition\"/\n\x0e\x45ncodeResponse\x12\x0c\n\x04\x63ode\x18\x01 \x03(\x02\x12\x0f\n\x07refusal\x18\x02 \x01(\t\"$\n\x0bWarmRequest\x12\x15\n\rmodel_version\x18\x01 \x01(\t\"\x0e\n\x0cWarmResponse2\x95\x03\n\x10GeneratorService\x12\x45\n\nListModels\x12\x1a.pbig.v1.ListModelsRequest\x1a\x1b.pbig.v1.ListModelsResponse\x12?\n\x08Generate\x12\x18.pbig.v1.GenerateRequest\x1a\x19.pbig.v1.GenerateResponse\x12K\n\x0c\x44iscriminate\x12\x1c.pbig.v1.DiscriminateRequest\x1a\x1d.pbig.v1.DiscriminateResponse\x12<\n\x07Project\x12\x17.pbig.v1.ProjectRequest\x1a\x18.pbig.v1.ProjectResponse\x12\x39\n\x06\x45ncode\x12\x16.pbig.v1.EncodeRequest\x1a\x17.pbig.v1.EncodeResponse\x12\x33\n\x04Warm\x12\x14.pbig.v1.WarmRequest\x1a\x15.pbig.v1.WarmResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17pbig/v1/generator.proto\x12\x07pbig.v1\x1a\x14pbig/v1/common.proto\"\xf3\x02\n\x05Model\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0f\n\x07version\x18\x02 \x01(\t\x12\x13\n\x0b\x64\x65scription\x18\x03 \x01(\t\x12\x0e\n\x06\x63redit\x18\x04 \x01(\t\x12\x12\n\nimage_size\x18\x05 \x01(\r\x12#\n\x05space\x18\x06 \x01(\x0b\x32\x14.pbig.v1.SearchSpace\x12\x19\n\x11has_discriminator\x18\x07 \x01(\x08\x12\x12\n\nwarm_start\x18\x08 \x01(\t\x12\x11\n\tembedding\x18\t \x01(\t\x12\x16\n\x0e\x63ondition_kind\x18\n \x01(\t\x12\x12\n\nvector_dim\x18\x0b \x01(\r\x12\x1c\n\x05parts\x18\x0c \x03(\x0b\x32\r.pbig.v1.Part\x12\x1b\n\x13seconds_per_picture\x18\r \x01(\x01\x12)\n\x0binterviewer\x18\x0e \x01(\x0b\x32\x14.pbig.v1.Interviewer\x12\x19\n\x11\x63\x61ption_generator\x18\x0f \x01(\t\"\x13\n\x11ListModelsRequest\"4\n\x12ListModelsResponse\x12\x1e\n\x06models\x18\x01 \x03(\x0b\x32\x0e.pbig.v1.Model\"\x98\x01\n\x0fGenerateRequest\x12\x15\n\rmodel_version\x18\x01 \x01(\t\x12 \n\x07latents\x18\x02 \x01(\x0b\x32\x0f.pbig.v1.Tensor\x12%\n\tcondition\x18\x03 \x01(\x0b\x32\x12.pbig.v1.Condition\x12\x13\n\x0bspeculative\x18\x04 \x01(\x08\x12\x10\n\x08previews\x18\x05 \x01(\x08\"\"\n\x10GenerateResponse\x12\x0e\n\x06images\x18\x01 \x03(\x0c\"\x8c\x01\n\x13\x44iscriminateRequest\x12\x15\n\rmodel_version\x18\x01 \x01(\t\x12 \n\x07latents\x18\x02 \x01(\x0b\x32\x0f.pbig.v1.Tensor\x12%\n\tcondition\x18\x03 \x01(\x0b\x32\x12.pbig.v1.Condition\x12\x15\n\rwith_gradient\x18\x04 \x01(\x08\"Z\n\x14\x44iscriminateResponse\x12\x1f\n\x06scores\x18\x01 \x01(\x0b\x32\x0f.pbig.v1.Tensor\x12!\n\x08gradient\x18\x02 \x01(\x0b\x32\x0f.pbig.v1.Tensor\"^\n\x0eProjectRequest\x12\x15\n\rmodel_version\x18\x01 \x01(\t\x12\x0e\n\x06pixels\x18\x02 \x01(\x0c\x12%\n\tcondition\x18\x03 \x01(\x0b\x32\x12.pbig.v1.Condition\"2\n\x0fProjectResponse\x12\x1f\n\x06latent\x18\x01 \x01(\x0b\x32\x0f.pbig.v1.Tensor\"M\n\rEncodeRequest\x12\x15\n\rmodel_version\x18\x01 \x01(\t\x12%\n\tcondition\x18\x02 \x01(\x0b\x32\x12.pbig.v1.Condition\"/\n\x0e\x45ncodeResponse\x12\x0c\n\x04\x63ode\x18\x01 \x03(\x02\x12\x0f\n\x07refusal\x18\x02 \x01(\t\"$\n\x0bWarmRequest\x12\x15\n\rmodel_version\x18\x01 \x01(\t\"\x0e\n\x0cWarmResponse2\x95\x03\n\x10GeneratorService\x12\x45\n\nListModels\x12\x1a.pbig.v1.ListModelsRequest\x1a\x1b.pbig.v1.ListModelsResponse\x12?\n\x08Generate\x12\x18.pbig.v1.GenerateRequest\x1a\x19.pbig.v1.GenerateResponse\x12K\n\x0c\x44iscriminate\x12\x1c.pbig.v1.DiscriminateRequest\x1a\x1d.pbig.v1.DiscriminateResponse\x12<\n\x07Project\x12\x17.pbig.v1.ProjectRequest\x1a\x18.pbig.v1.ProjectResponse\x12\x39\n\x06\x45ncode\x12\x16.pbig.v1.EncodeRequest\x1a\x17.pbig.v1.EncodeResponse\x12\x33\n\x04Warm\x12\x14.pbig.v1.WarmRequest\x1a\x15.pbig.v1.WarmResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -33,31 +33,31 @@ _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'pbig.v1.generator_pb2', _gl
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
   _globals['_MODEL']._serialized_start=59
-  _globals['_MODEL']._serialized_end=360
-  _globals['_LISTMODELSREQUEST']._serialized_start=362
-  _globals['_LISTMODELSREQUEST']._serialized_end=381
-  _globals['_LISTMODELSRESPONSE']._serialized_start=383
-  _globals['_LISTMODELSRESPONSE']._serialized_end=435
-  _globals['_GENERATEREQUEST']._serialized_start=438
-  _globals['_GENERATEREQUEST']._serialized_end=590
-  _globals['_GENERATERESPONSE']._serialized_start=592
-  _globals['_GENERATERESPONSE']._serialized_end=626
-  _globals['_DISCRIMINATEREQUEST']._serialized_start=629
-  _globals['_DISCRIMINATEREQUEST']._serialized_end=769
-  _globals['_DISCRIMINATERESPONSE']._serialized_start=771
-  _globals['_DISCRIMINATERESPONSE']._serialized_end=861
-  _globals['_PROJECTREQUEST']._serialized_start=863
-  _globals['_PROJECTREQUEST']._serialized_end=957
-  _globals['_PROJECTRESPONSE']._serialized_start=959
-  _globals['_PROJECTRESPONSE']._serialized_end=1009
-  _globals['_ENCODEREQUEST']._serialized_start=1011
-  _globals['_ENCODEREQUEST']._serialized_end=1088
-  _globals['_ENCODERESPONSE']._serialized_start=1090
-  _globals['_ENCODERESPONSE']._serialized_end=1137
-  _globals['_WARMREQUEST']._serialized_start=1139
-  _globals['_WARMREQUEST']._serialized_end=1175
-  _globals['_WARMRESPONSE']._serialized_start=1177
-  _globals['_WARMRESPONSE']._serialized_end=1191
-  _globals['_GENERATORSERVICE']._serialized_start=1194
-  _globals['_GENERATORSERVICE']._serialized_end=1599
+  _globals['_MODEL']._serialized_end=430
+  _globals['_LISTMODELSREQUEST']._serialized_start=432
+  _globals['_LISTMODELSREQUEST']._serialized_end=451
+  _globals['_LISTMODELSRESPONSE']._serialized_start=453
+  _globals['_LISTMODELSRESPONSE']._serialized_end=505
+  _globals['_GENERATEREQUEST']._serialized_start=508
+  _globals['_GENERATEREQUEST']._serialized_end=660
+  _globals['_GENERATERESPONSE']._serialized_start=662
+  _globals['_GENERATERESPONSE']._serialized_end=696
+  _globals['_DISCRIMINATEREQUEST']._serialized_start=699
+  _globals['_DISCRIMINATEREQUEST']._serialized_end=839
+  _globals['_DISCRIMINATERESPONSE']._serialized_start=841
+  _globals['_DISCRIMINATERESPONSE']._serialized_end=931
+  _globals['_PROJECTREQUEST']._serialized_start=933
+  _globals['_PROJECTREQUEST']._serialized_end=1027
+  _globals['_PROJECTRESPONSE']._serialized_start=1029
+  _globals['_PROJECTRESPONSE']._serialized_end=1079
+  _globals['_ENCODEREQUEST']._serialized_start=1081
+  _globals['_ENCODEREQUEST']._serialized_end=1158
+  _globals['_ENCODERESPONSE']._serialized_start=1160
+  _globals['_ENCODERESPONSE']._serialized_end=1207
+  _globals['_WARMREQUEST']._serialized_start=1209
+  _globals['_WARMREQUEST']._serialized_end=1245
+  _globals['_WARMRESPONSE']._serialized_start=1247
+  _globals['_WARMRESPONSE']._serialized_end=1261
+  _globals['_GENERATORSERVICE']._serialized_start=1264
+  _globals['_GENERATORSERVICE']._serialized_end=1669
 # @@protoc_insertion_point(module_scope)

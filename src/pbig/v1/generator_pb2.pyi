@@ -30,6 +30,8 @@ class Model(google.protobuf.message.Message):
     VECTOR_DIM_FIELD_NUMBER: builtins.int
     PARTS_FIELD_NUMBER: builtins.int
     SECONDS_PER_PICTURE_FIELD_NUMBER: builtins.int
+    INTERVIEWER_FIELD_NUMBER: builtins.int
+    CAPTION_GENERATOR_FIELD_NUMBER: builtins.int
     name: builtins.str
     version: builtins.str
     """A hash of the manifest and weights."""
@@ -47,11 +49,17 @@ class Model(google.protobuf.message.Message):
     """The length of a text's embedding."""
     seconds_per_picture: builtins.float
     """About how long this replica takes to draw one picture. 0 if it doesn't know yet."""
+    caption_generator: builtins.str
+    """The id of its current caption generator. Empty for none."""
     @property
     def space(self) -> pbig.v1.common_pb2.SearchSpace: ...
     @property
     def parts(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[pbig.v1.common_pb2.Part]:
         """The parts that its current embedding was learned with."""
+
+    @property
+    def interviewer(self) -> pbig.v1.common_pb2.Interviewer:
+        """Its current one, or else the default."""
 
     def __init__(
         self,
@@ -69,9 +77,11 @@ class Model(google.protobuf.message.Message):
         vector_dim: builtins.int = ...,
         parts: collections.abc.Iterable[pbig.v1.common_pb2.Part] | None = ...,
         seconds_per_picture: builtins.float = ...,
+        interviewer: pbig.v1.common_pb2.Interviewer | None = ...,
+        caption_generator: builtins.str = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["space", b"space"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["condition_kind", b"condition_kind", "credit", b"credit", "description", b"description", "embedding", b"embedding", "has_discriminator", b"has_discriminator", "image_size", b"image_size", "name", b"name", "parts", b"parts", "seconds_per_picture", b"seconds_per_picture", "space", b"space", "vector_dim", b"vector_dim", "version", b"version", "warm_start", b"warm_start"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["interviewer", b"interviewer", "space", b"space"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["caption_generator", b"caption_generator", "condition_kind", b"condition_kind", "credit", b"credit", "description", b"description", "embedding", b"embedding", "has_discriminator", b"has_discriminator", "image_size", b"image_size", "interviewer", b"interviewer", "name", b"name", "parts", b"parts", "seconds_per_picture", b"seconds_per_picture", "space", b"space", "vector_dim", b"vector_dim", "version", b"version", "warm_start", b"warm_start"]) -> None: ...
 
 global___Model = Model
 

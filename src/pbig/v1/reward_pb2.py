@@ -25,7 +25,7 @@ _sym_db = _symbol_database.Default()
 from pbig.v1 import common_pb2 as pbig_dot_v1_dot_common__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x14pbig/v1/reward.proto\x12\x07pbig.v1\x1a\x14pbig/v1/common.proto\"\xca\x01\n\x06Search\x12\n\n\x02id\x18\x01 \x01(\t\x12\x15\n\rmodel_version\x18\x02 \x01(\t\x12\x19\n\x11has_discriminator\x18\x03 \x01(\x08\x12\x10\n\x08strategy\x18\x04 \x01(\t\x12\x10\n\x08settings\x18\x05 \x01(\t\x12\x0c\n\x04seed\x18\x06 \x01(\x04\x12\x10\n\x08\x61rtifact\x18\x07 \x01(\t\x12\x0f\n\x07\x63hoices\x18\x08 \x01(\r\x12\x1e\n\x05start\x18\t \x01(\x0b\x32\x0f.pbig.v1.Tensor\x12\r\n\x05parts\x18\n \x01(\x08\"\xac\x01\n\x08Question\x12,\n\x07\x63losest\x18\x01 \x01(\x0b\x32\x19.pbig.v1.Question.ClosestH\x00\x12\x32\n\nadjustment\x18\x02 \x01(\x0b\x32\x1c.pbig.v1.Question.AdjustmentH\x00\x12\x1d\n\x04part\x18\x03 \x01(\x0b\x32\r.pbig.v1.PartH\x00\x1a\t\n\x07\x43losest\x1a\x0c\n\nAdjustmentB\x06\n\x04kind\"\xae\x01\n\x06\x41nswer\x12\x10\n\x06\x63hosen\x18\x01 \x01(\rH\x00\x12(\n\x05\x65qual\x18\x02 \x01(\x0b\x32\x17.pbig.v1.Answer.VerdictH\x00\x12*\n\x07neither\x18\x03 \x01(\x0b\x32\x17.pbig.v1.Answer.VerdictH\x00\x12)\n\x06unsure\x18\x04 \x01(\x0b\x32\x17.pbig.v1.Answer.VerdictH\x00\x1a\t\n\x07VerdictB\x06\n\x04kind\"\xd7\x01\n\x0bObservation\x12#\n\x08question\x18\x01 \x01(\x0b\x32\x11.pbig.v1.Question\x12 \n\x07latents\x18\x02 \x01(\x0b\x32\x0f.pbig.v1.Tensor\x12\x1f\n\x06\x61nswer\x18\x03 \x01(\x0b\x32\x0f.pbig.v1.Answer\x12\x13\n\x06weight\x18\x04 \x01(\x02H\x00\x88\x01\x01\x12\x1d\n\x04\x62\x65st\x18\x05 \x01(\x0b\x32\x0f.pbig.v1.Tensor\x12!\n\x08\x66\x65\x61tures\x18\x06 \x01(\x0b\x32\x0f.pbig.v1.TensorB\t\n\x07_weight\"\xc2\x01\n\x0bStepRequest\x12\x1f\n\x06search\x18\x01 \x01(\x0b\x32\x0f.pbig.v1.Search\x12#\n\x05space\x18\x02 \x01(\x0b\x32\x14.pbig.v1.SearchSpace\x12\x10\n\x08\x62\x61se_key\x18\x03 \x01(\x0c\x12*\n\x0cobservations\x18\x04 \x03(\x0b\x32\x14.pbig.v1.Observation\x12!\n\x08\x65stimate\x18\x05 \x01(\x0b\x32\x0f.pbig.v1.Tensor\x12\x0c\n\x04turn\x18\x06 \x01(\x04\"c\n\x0bScoredQuery\x12#\n\x08question\x18\x01 \x01(\x0b\x32\x11.pbig.v1.Question\x12 \n\x07latents\x18\x02 \x01(\x0b\x32\x0f.pbig.v1.Tensor\x12\r\n\x05score\x18\x03 \x01(\x01\"\x8b\x01\n\x08Proposal\x12!\n\x08\x65stimate\x18\x01 \x01(\x0b\x32\x0f.pbig.v1.Tensor\x12%\n\x07queries\x18\x02 \x03(\x0b\x32\x14.pbig.v1.ScoredQuery\x12#\n\x08progress\x18\x03 \x01(\x0b\x32\x11.pbig.v1.Progress\x12\x10\n\x08revision\x18\x04 \x01(\r\"(\n\x08Progress\x12\r\n\x05value\x18\x01 \x01(\x01\x12\r\n\x05state\x18\x02 \x01(\t\"V\n\x0bRefinements\x12%\n\x0c\x61lternatives\x18\x01 \x01(\x0b\x32\x0f.pbig.v1.Tensor\x12 \n\x07sliders\x18\x02 \x01(\x0b\x32\x0f.pbig.v1.Tensor2y\n\rRewardService\x12\x32\n\x07Propose\x12\x14.pbig.v1.StepRequest\x1a\x11.pbig.v1.Proposal\x12\x34\n\x06Refine\x12\x14.pbig.v1.StepRequest\x1a\x14.pbig.v1.Refinementsb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x14pbig/v1/reward.proto\x12\x07pbig.v1\x1a\x14pbig/v1/common.proto\"\xf5\x01\n\x06Search\x12\n\n\x02id\x18\x01 \x01(\t\x12\x15\n\rmodel_version\x18\x02 \x01(\t\x12\x19\n\x11has_discriminator\x18\x03 \x01(\x08\x12\x10\n\x08strategy\x18\x04 \x01(\t\x12\x10\n\x08settings\x18\x05 \x01(\t\x12\x0c\n\x04seed\x18\x06 \x01(\x04\x12\x10\n\x08\x61rtifact\x18\x07 \x01(\t\x12\x0f\n\x07\x63hoices\x18\x08 \x01(\r\x12\x1e\n\x05start\x18\t \x01(\x0b\x32\x0f.pbig.v1.Tensor\x12\r\n\x05parts\x18\n \x01(\x08\x12)\n\x0binterviewer\x18\x0b \x01(\x0b\x32\x14.pbig.v1.Interviewer\"\xd5\x01\n\x08Question\x12,\n\x07\x63losest\x18\x01 \x01(\x0b\x32\x19.pbig.v1.Question.ClosestH\x00\x12\x32\n\nadjustment\x18\x02 \x01(\x0b\x32\x1c.pbig.v1.Question.AdjustmentH\x00\x12\x1d\n\x04part\x18\x03 \x01(\x0b\x32\r.pbig.v1.PartH\x00\x12\'\n\tattribute\x18\x04 \x01(\x0b\x32\x12.pbig.v1.AttributeH\x00\x1a\t\n\x07\x43losest\x1a\x0c\n\nAdjustmentB\x06\n\x04kind\"\xae\x01\n\x06\x41nswer\x12\x10\n\x06\x63hosen\x18\x01 \x01(\rH\x00\x12(\n\x05\x65qual\x18\x02 \x01(\x0b\x32\x17.pbig.v1.Answer.VerdictH\x00\x12*\n\x07neither\x18\x03 \x01(\x0b\x32\x17.pbig.v1.Answer.VerdictH\x00\x12)\n\x06unsure\x18\x04 \x01(\x0b\x32\x17.pbig.v1.Answer.VerdictH\x00\x1a\t\n\x07VerdictB\x06\n\x04kind\"\xd7\x01\n\x0bObservation\x12#\n\x08question\x18\x01 \x01(\x0b\x32\x11.pbig.v1.Question\x12 \n\x07latents\x18\x02 \x01(\x0b\x32\x0f.pbig.v1.Tensor\x12\x1f\n\x06\x61nswer\x18\x03 \x01(\x0b\x32\x0f.pbig.v1.Answer\x12\x13\n\x06weight\x18\x04 \x01(\x02H\x00\x88\x01\x01\x12\x1d\n\x04\x62\x65st\x18\x05 \x01(\x0b\x32\x0f.pbig.v1.Tensor\x12!\n\x08\x66\x65\x61tures\x18\x06 \x01(\x0b\x32\x0f.pbig.v1.TensorB\t\n\x07_weight\"\xc2\x01\n\x0bStepRequest\x12\x1f\n\x06search\x18\x01 \x01(\x0b\x32\x0f.pbig.v1.Search\x12#\n\x05space\x18\x02 \x01(\x0b\x32\x14.pbig.v1.SearchSpace\x12\x10\n\x08\x62\x61se_key\x18\x03 \x01(\x0c\x12*\n\x0cobservations\x18\x04 \x03(\x0b\x32\x14.pbig.v1.Observation\x12!\n\x08\x65stimate\x18\x05 \x01(\x0b\x32\x0f.pbig.v1.Tensor\x12\x0c\n\x04turn\x18\x06 \x01(\x04\"c\n\x0bScoredQuery\x12#\n\x08question\x18\x01 \x01(\x0b\x32\x11.pbig.v1.Question\x12 \n\x07latents\x18\x02 \x01(\x0b\x32\x0f.pbig.v1.Tensor\x12\r\n\x05score\x18\x03 \x01(\x01\"\x8b\x01\n\x08Proposal\x12!\n\x08\x65stimate\x18\x01 \x01(\x0b\x32\x0f.pbig.v1.Tensor\x12%\n\x07queries\x18\x02 \x03(\x0b\x32\x14.pbig.v1.ScoredQuery\x12#\n\x08progress\x18\x03 \x01(\x0b\x32\x11.pbig.v1.Progress\x12\x10\n\x08revision\x18\x04 \x01(\r\"(\n\x08Progress\x12\r\n\x05value\x18\x01 \x01(\x01\x12\r\n\x05state\x18\x02 \x01(\t\"V\n\x0bRefinements\x12%\n\x0c\x61lternatives\x18\x01 \x01(\x0b\x32\x0f.pbig.v1.Tensor\x12 \n\x07sliders\x18\x02 \x01(\x0b\x32\x0f.pbig.v1.Tensor2y\n\rRewardService\x12\x32\n\x07Propose\x12\x14.pbig.v1.StepRequest\x1a\x11.pbig.v1.Proposal\x12\x34\n\x06Refine\x12\x14.pbig.v1.StepRequest\x1a\x14.pbig.v1.Refinementsb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -33,29 +33,29 @@ _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'pbig.v1.reward_pb2', _globa
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
   _globals['_SEARCH']._serialized_start=56
-  _globals['_SEARCH']._serialized_end=258
-  _globals['_QUESTION']._serialized_start=261
-  _globals['_QUESTION']._serialized_end=433
-  _globals['_QUESTION_CLOSEST']._serialized_start=402
-  _globals['_QUESTION_CLOSEST']._serialized_end=411
-  _globals['_QUESTION_ADJUSTMENT']._serialized_start=413
-  _globals['_QUESTION_ADJUSTMENT']._serialized_end=425
-  _globals['_ANSWER']._serialized_start=436
-  _globals['_ANSWER']._serialized_end=610
-  _globals['_ANSWER_VERDICT']._serialized_start=593
-  _globals['_ANSWER_VERDICT']._serialized_end=602
-  _globals['_OBSERVATION']._serialized_start=613
-  _globals['_OBSERVATION']._serialized_end=828
-  _globals['_STEPREQUEST']._serialized_start=831
-  _globals['_STEPREQUEST']._serialized_end=1025
-  _globals['_SCOREDQUERY']._serialized_start=1027
-  _globals['_SCOREDQUERY']._serialized_end=1126
-  _globals['_PROPOSAL']._serialized_start=1129
-  _globals['_PROPOSAL']._serialized_end=1268
-  _globals['_PROGRESS']._serialized_start=1270
-  _globals['_PROGRESS']._serialized_end=1310
-  _globals['_REFINEMENTS']._serialized_start=1312
-  _globals['_REFINEMENTS']._serialized_end=1398
-  _globals['_REWARDSERVICE']._serialized_start=1400
-  _globals['_REWARDSERVICE']._serialized_end=1521
+  _globals['_SEARCH']._serialized_end=301
+  _globals['_QUESTION']._serialized_start=304
+  _globals['_QUESTION']._serialized_end=517
+  _globals['_QUESTION_CLOSEST']._serialized_start=486
+  _globals['_QUESTION_CLOSEST']._serialized_end=495
+  _globals['_QUESTION_ADJUSTMENT']._serialized_start=497
+  _globals['_QUESTION_ADJUSTMENT']._serialized_end=509
+  _globals['_ANSWER']._serialized_start=520
+  _globals['_ANSWER']._serialized_end=694
+  _globals['_ANSWER_VERDICT']._serialized_start=677
+  _globals['_ANSWER_VERDICT']._serialized_end=686
+  _globals['_OBSERVATION']._serialized_start=697
+  _globals['_OBSERVATION']._serialized_end=912
+  _globals['_STEPREQUEST']._serialized_start=915
+  _globals['_STEPREQUEST']._serialized_end=1109
+  _globals['_SCOREDQUERY']._serialized_start=1111
+  _globals['_SCOREDQUERY']._serialized_end=1210
+  _globals['_PROPOSAL']._serialized_start=1213
+  _globals['_PROPOSAL']._serialized_end=1352
+  _globals['_PROGRESS']._serialized_start=1354
+  _globals['_PROGRESS']._serialized_end=1394
+  _globals['_REFINEMENTS']._serialized_start=1396
+  _globals['_REFINEMENTS']._serialized_end=1482
+  _globals['_REWARDSERVICE']._serialized_start=1484
+  _globals['_REWARDSERVICE']._serialized_end=1605
 # @@protoc_insertion_point(module_scope)

@@ -29,6 +29,7 @@ class Search(google.protobuf.message.Message):
     CHOICES_FIELD_NUMBER: builtins.int
     START_FIELD_NUMBER: builtins.int
     PARTS_FIELD_NUMBER: builtins.int
+    INTERVIEWER_FIELD_NUMBER: builtins.int
     id: builtins.str
     model_version: builtins.str
     has_discriminator: builtins.bool
@@ -46,6 +47,10 @@ class Search(google.protobuf.message.Message):
     def start(self) -> pbig.v1.common_pb2.Tensor:
         """[1, dim]: a picture that is like the target, if the search began from one."""
 
+    @property
+    def interviewer(self) -> pbig.v1.common_pb2.Interviewer:
+        """With one, the first queries may ask about attributes in words."""
+
     def __init__(
         self,
         *,
@@ -59,9 +64,10 @@ class Search(google.protobuf.message.Message):
         choices: builtins.int = ...,
         start: pbig.v1.common_pb2.Tensor | None = ...,
         parts: builtins.bool = ...,
+        interviewer: pbig.v1.common_pb2.Interviewer | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["start", b"start"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["artifact", b"artifact", "choices", b"choices", "has_discriminator", b"has_discriminator", "id", b"id", "model_version", b"model_version", "parts", b"parts", "seed", b"seed", "settings", b"settings", "start", b"start", "strategy", b"strategy"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["interviewer", b"interviewer", "start", b"start"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["artifact", b"artifact", "choices", b"choices", "has_discriminator", b"has_discriminator", "id", b"id", "interviewer", b"interviewer", "model_version", b"model_version", "parts", b"parts", "seed", b"seed", "settings", b"settings", "start", b"start", "strategy", b"strategy"]) -> None: ...
 
 global___Search = Search
 
@@ -94,6 +100,7 @@ class Question(google.protobuf.message.Message):
     CLOSEST_FIELD_NUMBER: builtins.int
     ADJUSTMENT_FIELD_NUMBER: builtins.int
     PART_FIELD_NUMBER: builtins.int
+    ATTRIBUTE_FIELD_NUMBER: builtins.int
     @property
     def closest(self) -> global___Question.Closest: ...
     @property
@@ -102,16 +109,23 @@ class Question(google.protobuf.message.Message):
     def part(self) -> pbig.v1.common_pb2.Part:
         """Which picture is closest in this part? Only a strategy that declares "parts" takes it."""
 
+    @property
+    def attribute(self) -> pbig.v1.common_pb2.Attribute:
+        """Which value does this attribute have? There is a sample picture for each, in their order.
+        Only a strategy that declares "interview" takes it.
+        """
+
     def __init__(
         self,
         *,
         closest: global___Question.Closest | None = ...,
         adjustment: global___Question.Adjustment | None = ...,
         part: pbig.v1.common_pb2.Part | None = ...,
+        attribute: pbig.v1.common_pb2.Attribute | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["adjustment", b"adjustment", "closest", b"closest", "kind", b"kind", "part", b"part"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["adjustment", b"adjustment", "closest", b"closest", "kind", b"kind", "part", b"part"]) -> None: ...
-    def WhichOneof(self, oneof_group: typing.Literal["kind", b"kind"]) -> typing.Literal["closest", "adjustment", "part"] | None: ...
+    def HasField(self, field_name: typing.Literal["adjustment", b"adjustment", "attribute", b"attribute", "closest", b"closest", "kind", b"kind", "part", b"part"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["adjustment", b"adjustment", "attribute", b"attribute", "closest", b"closest", "kind", b"kind", "part", b"part"]) -> None: ...
+    def WhichOneof(self, oneof_group: typing.Literal["kind", b"kind"]) -> typing.Literal["closest", "adjustment", "part", "attribute"] | None: ...
 
 global___Question = Question
 
@@ -143,7 +157,7 @@ class Answer(google.protobuf.message.Message):
     def neither(self) -> global___Answer.Verdict: ...
     @property
     def unsure(self) -> global___Answer.Verdict:
-        """The person can't tell. Only a question about a part takes it."""
+        """The person can't tell. Only a question about a part or an attribute takes it."""
 
     def __init__(
         self,
@@ -177,7 +191,7 @@ class Observation(google.protobuf.message.Message):
     def question(self) -> global___Question: ...
     @property
     def latents(self) -> pbig.v1.common_pb2.Tensor:
-        """[pictures, dim], with 2 to 9 pictures."""
+        """[pictures, dim], with 2 to 9 pictures, or one for each value of an attribute."""
 
     @property
     def answer(self) -> global___Answer: ...
@@ -259,7 +273,7 @@ class ScoredQuery(google.protobuf.message.Message):
     def question(self) -> global___Question: ...
     @property
     def latents(self) -> pbig.v1.common_pb2.Tensor:
-        """[choices, dim]"""
+        """[choices, dim], or a row for each value of an attribute."""
 
     def __init__(
         self,

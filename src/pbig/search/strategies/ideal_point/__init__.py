@@ -20,6 +20,6 @@ SPEC = StrategySpec(
     create=_create,
     settings=IdealPointSettings,
     revision=2,
-    abilities=("progress", "refinements", "parts", "features"),
+    abilities=("progress", "refinements", "parts", "features", "interview"),
     artifact="embedding",
 )

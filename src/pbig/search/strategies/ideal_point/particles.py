@@ -35,13 +35,25 @@ class Prior:
     space: SearchSpace
     geometry: Geometry
 
-    def draw(self, count: int, rng: np.random.Generator, like: Floats | None = None) -> Particles:
-        """`like` holds positions whose people get new targets. By default the people are new."""
+    def draw(
+        self,
+        count: int,
+        rng: np.random.Generator,
+        like: Floats | None = None,
+        evidence: Floats | None = None,
+    ) -> Particles:
+        """`like` holds positions whose people get new targets. By default the people are new.
+
+        `evidence` is an interview's, and makes some of the attributes' values likelier.
+        """
         noise, size = self.space.noise_dim, self.space.noise_dim + self.geometry.leanings + TRAITS
         position = rng.standard_normal((count, size), np.float32)
         if like is not None:
             position[:, noise:] = like[rng.integers(len(like), size=count), noise:]
-        return self.at(position, self.space.sample(count, rng)[:, noise:])[0]
+        latents = self.space.sample(count, rng)
+        if evidence is not None:  # The Gumbel-max trick
+            latents[:, self.space.width :] = evidence + rng.gumbel(size=(count, len(evidence)))
+        return self.at(position, self.space.snap(latents)[:, noise:])[0]
 
     def at(
         self, position: Floats, labels: Floats

@@ -27,8 +27,12 @@ _NEWBORN = 16
 class Posterior:
     """Its fields are replaced and never changed in place, so a shallow copy keeps its state."""
 
-    def __init__(self, prior: Prior, rng: np.random.Generator) -> None:
-        self.prior, self.particles = prior, prior.draw(prior.settings.particles, rng)
+    def __init__(
+        self, prior: Prior, rng: np.random.Generator, evidence: Floats | None = None
+    ) -> None:
+        """`evidence` [labels] is the log likelihood of an interview's answers under each value."""
+        self.prior, self.evidence = prior, evidence
+        self.particles = prior.draw(prior.settings.particles, rng, evidence=evidence)
         self._sampler = HamiltonianSampler(prior)
         self._answers: tuple[Answered, ...] = ()  # The newest is first.
 
@@ -120,5 +124,7 @@ class Posterior:
         gains = (np.log(chances) - history.log_predicted).cumsum(0)
         gains[:-1] += math.log(max(self.prior.settings.drift, 1e-30))
         began, log_likelihoods = softmax(gains, 0)
+        if self.evidence is not None:
+            log_likelihoods += particles.labels[:, -len(self.evidence) :] @ self.evidence
         # An answer counts by the chance that the present target began with it, or before.
         return log_likelihoods, lambda: pullback(began[::-1].cumsum(0)[::-1] / chances)

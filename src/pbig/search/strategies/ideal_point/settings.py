@@ -42,6 +42,8 @@ class IdealPointSettings(StrategySettings):
     drift: float = Field(0.002, ge=0, le=0.05)
     # A starting picture, or one that was steered to, counts as this many answers that chose it.
     start_answers: int = Field(4, ge=0, le=32)
+    # The chance that an answer in words names another value than the target's.
+    misremembers: float = Field(0.11, ge=1e-3, le=0.45)
 
     particles: int = Field(112, ge=64, le=4096)
     # Hamiltonian moves of every particle after an answer.

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from copy import copy
+from functools import reduce
 from threading import Condition
 from typing import Self
 
@@ -12,9 +13,9 @@ from cachetools import LRUCache, cached
 from pbig.search.blas import one_blas_thread
 from pbig.search.embedding import Embedding, decode_embedding, no_embedding
 from pbig.search.parts import Part
-from pbig.search.questions import Adjustment, Observation, Unsure
+from pbig.search.questions import Adjustment, Observation, Unsure, WhichValue
 from pbig.search.seeds import Stream
-from pbig.search.space import Latents, SearchSpace, rounded
+from pbig.search.space import Attribute, Latents, SearchSpace, rounded
 from pbig.search.strategies.ideal_point.acquisition import most_informative, probe
 from pbig.search.strategies.ideal_point.estimate import estimate, refinements
 from pbig.search.strategies.ideal_point.geometry import Geometry
@@ -22,7 +23,16 @@ from pbig.search.strategies.ideal_point.particles import Prior
 from pbig.search.strategies.ideal_point.posterior import Posterior
 from pbig.search.strategies.ideal_point.progress import ProgressTracker, margin
 from pbig.search.strategies.ideal_point.settings import IdealPointSettings
-from pbig.search.strategy import Proposal, Refinements, State, Strategy, StrategyInputs, Turn
+from pbig.search.strategies.ideal_point.testimony import Testimony, interview_for
+from pbig.search.strategy import (
+    Proposal,
+    Refinements,
+    ScoredQuery,
+    State,
+    Strategy,
+    StrategyInputs,
+    Turn,
+)
 
 # A rebuild from more answers than this saves moves, except after its last few answers.
 _REPLAYED_EXACTLY, _LAST_FEW, _MOVE_EVERY = 64, 24, 5
@@ -36,7 +46,10 @@ class IdealPointStrategy(Strategy):
         self._inputs, rng = inputs, Stream.INITIALISE.rng(inputs.seed)
         embedding = decode_embedding(inputs.artifact) if inputs.artifact else None
         prior = _prior(inputs.settings, inputs.space, embedding)
-        self._posterior, self._answers = Posterior(prior, rng), 0
+        self._posterior, self._answers = Posterior(prior, rng), 0  # Those about pictures.
+        # A starting picture says more about the attributes than an interview would.
+        interviews = inputs.interviewer and inputs.start is None
+        self._testimony = Testimony.none(interview_for(prior)) if interviews else None
         if inputs.start is not None:
             self._lean_toward(inputs.start, rng)
         self._tracker = ProgressTracker()
@@ -55,17 +68,23 @@ class IdealPointStrategy(Strategy):
     def state(self) -> State:
         counts = [[self._answered[part], self._unsure[part]] for part in self._inputs.parts]
         own = {"answers": np.array([self._answers]), "parts": np.array(counts, int)}
+        own |= self._testimony.state() if self._testimony else {}
         return own | self._posterior.state() | self._tracker.state()
 
     def restore(self, state: State) -> None:
         self._answers = state["answers"].item()
         for part, counts in zip(self._inputs.parts, state["parts"].tolist(), strict=True):
             self._answered[part], self._unsure[part] = counts
+        if self._testimony:
+            self._testimony = self._testimony.restored(state)
+            self._posterior.evidence = self._testimony.evidence
         self._posterior.restore(state)
         self._tracker.restore(state)
 
     @one_blas_thread()
     def observe(self, observations: Sequence[Observation]) -> None:
+        self._hear([told for told in observations if told.question.asked_attribute])
+        observations = [told for told in observations if not told.question.asked_attribute]
         recent = observations[-self._inputs.settings.refit_answers :]
         self._answers += len(observations) - len(recent)
         moved = len(recent) if len(recent) <= _REPLAYED_EXACTLY else _LAST_FEW
@@ -81,7 +100,10 @@ class IdealPointStrategy(Strategy):
             latent = rounded(estimate(posterior, answers))
         else:
             latent = self._inputs.space.project(start[None], self._inputs.settings.shortest)[0]
-        if answers >= _FIRST_PROBE and (answers + 1) % self._inputs.settings.check_every == 0:
+        if attribute := self._next_attribute():
+            samples = self._inputs.space.variants(latent, attribute)
+            query = ScoredQuery(samples, question=WhichValue(attribute=attribute))
+        elif answers >= _FIRST_PROBE and (answers + 1) % self._inputs.settings.check_every == 0:
             query = probe(posterior, latent, turn)
         else:
             query = most_informative(posterior, latent, self._answerable(), turn)
@@ -91,6 +113,23 @@ class IdealPointStrategy(Strategy):
     @one_blas_thread()
     def refine(self, turn: Turn) -> Refinements:
         return refinements(self._posterior)
+
+    def _next_attribute(self) -> Attribute | None:
+        """The interview ends for good at the first answer about pictures."""
+        if self._answers or not (self._testimony and self._inputs.interviewer):
+            return None
+        return self._testimony.next_question(self._inputs.interviewer)
+
+    def _hear(self, observations: Sequence[Observation]) -> None:
+        """Takes in answers in words. Before any about pictures, the posterior is drawn exactly."""
+        if not (observations and self._testimony):
+            return
+        self._testimony = reduce(Testimony.after, observations, self._testimony)
+        if self._answers:  # Later moves bring the particles round to it.
+            self._posterior.evidence = self._testimony.evidence
+        else:
+            rng = Stream.INITIALISE.rng(self._inputs.seed)
+            self._posterior = Posterior(self._posterior.prior, rng, self._testimony.evidence)
 
     def _learn(self, observation: Observation, move: bool) -> None:
         posterior, part = self._posterior, observation.question.asked_part
