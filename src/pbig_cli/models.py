@@ -185,7 +185,8 @@ def list_models() -> None:
 
 for command in (
     *(releases.warm, releases.promote, releases.revert, releases.retire),
-    *(published.warm_starts, published.embeddings, published.rollback, published.reinstate),
+    *(published.warm_starts, published.embeddings, published.interviewers),
+    *(published.caption_generators, published.rollback, published.reinstate),
 ):
     app.command()(command)
 

@@ -1,6 +1,7 @@
 """The generator's gRPC surface. A request is checked before it can join a batch."""
 
 import asyncio
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from itertools import starmap
 
@@ -8,6 +9,8 @@ import numpy as np
 import uvloop
 
 from pbig.errors import InvalidInputError, PbigError
+from pbig.models.captions.completer import Completer
+from pbig.models.captions.text import LIMITS
 from pbig.models.catalog import Catalog
 from pbig.models.condition_input import read_condition
 from pbig.models.folder import ModelFolder
@@ -17,6 +20,7 @@ from pbig.rpc import codec
 from pbig.rpc.server import serve
 from pbig.runtime.logs import log_failure
 from pbig.runtime.memory import share_one_heap
+from pbig.schema import read_integer
 from pbig.search.interview import DEFAULT_INTERVIEWER, Interviewer
 from pbig.search.learned import ARTIFACT_KINDS
 from pbig.search.parts import Parts
@@ -38,6 +42,8 @@ class GeneratorService(generator_pb2_grpc.GeneratorServiceServicer):
         self._catalog = Catalog(settings)
         self._engine = Engine(self._catalog, settings)
         self._registry = self._engine.registry
+        # However many people type, they take one thread, and none that draws or lists.
+        self._completing = ThreadPoolExecutor(1, "completions")
 
     async def ListModels(
         self, request: pb.ListModelsRequest, context: object
@@ -83,6 +89,19 @@ class GeneratorService(generator_pb2_grpc.GeneratorServiceServicer):
         await self._engine.warm_up(await self._registry.served(request.model_version))
         return pb.WarmResponse()
 
+    async def Complete(self, request: pb.CompleteRequest, context: object) -> pb.CompleteResponse:
+        limit = read_integer(request.limit, "limit", LIMITS)
+
+        def complete() -> pb.CompleteResponse:
+            if not (version := self._catalog.version_of(request.model_name)):
+                return pb.CompleteResponse(unknown_model=True)
+            id = self._catalog.current_id("caption-generator", version)
+            completer = self._completer(request.model_name, version, id)
+            found = completer.complete(request.text, limit) if completer else []
+            return pb.CompleteResponse(completions=found)
+
+        return await asyncio.wrap_future(self._completing.submit(complete))
+
     async def warm_up(self) -> None:
         """A model that takes long goes on warming up while the others serve."""
         self._warming = asyncio.create_task(self._warm_all())
@@ -123,6 +142,9 @@ class GeneratorService(generator_pb2_grpc.GeneratorServiceServicer):
                 _report_damage(name, error)
                 continue
             manifest, taken = folder.manifest, folder.manifest.conditioning
+            # This also has it decoded before anybody types.
+            if not self._completer(name, folder.version, learned["caption-generator"]):
+                learned["caption-generator"] = None
             model = pb.Model(
                 name=name,
                 version=folder.version,
@@ -154,6 +176,14 @@ class GeneratorService(generator_pb2_grpc.GeneratorServiceServicer):
         except PbigError as error:
             _report_damage(name, error)
             return DEFAULT_INTERVIEWER
+
+    def _completer(self, name: str, version: str, id: str | None) -> Completer | None:
+        """A damaged one leaves its model on offer, without completions."""
+        try:
+            return self._catalog.completer(version, id) if id else None
+        except PbigError as error:
+            _report_damage(name, error)
+            return None
 
     def _parts(self, name: str, version: str, embedding: str | None) -> Parts:
         """A damaged embedding leaves its model on offer, since not every strategy needs one."""

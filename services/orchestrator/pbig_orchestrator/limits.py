@@ -30,6 +30,11 @@ class Limits:
         limit = self._settings.visits_per_minute
         await self._count(f"visits:{network(address)}", limit, "requests from this address")
 
+    async def completion(self, address: str) -> None:
+        """Counts keystrokes apart from the visits, so that a hall of typists can't use those up."""
+        limit = self._settings.visits_per_minute
+        await self._count(f"typing:{network(address)}", limit, "completions for this address")
+
     async def start(self, address: str) -> None:
         limit = self._settings.starts_per_minute
         await self._count(f"starts:{network(address)}", limit, "newcomers from this address")

@@ -16,6 +16,7 @@ from pbig.runtime.network import listen
 from pbig.runtime.tasks import stop
 from pbig_orchestrator.api import (
     branding,
+    completions,
     explore,
     exports,
     images,
@@ -46,7 +47,7 @@ from pbig_orchestrator.settings import OrchestratorSettings
 
 # Those with a fixed word in a path come before those with a parameter in its place.
 _ROUTES = (
-    *(images, sessions, users, models, projections, explore),
+    *(images, sessions, users, models, completions, projections, explore),
     *(invitation, participants, exports, progress, reports, scoring, watching, studies),
     *(study_form, jobs, published, keys, branding, webhooks, operations),
 )

@@ -17,6 +17,7 @@ from pbig.artifacts.interface import ArtifactsUnavailableError
 from pbig.artifacts.migration import adopt_releases
 from pbig.artifacts.store import open_artifacts
 from pbig.errors import ConflictError, FaultError, InvalidInputError, NotFoundError, PbigError
+from pbig.models.captions.completer import Completer
 from pbig.models.folder import MANIFEST, PARTS_FILE, ModelFolder, model_files, read_folder
 from pbig.models.manifest import NAME_PATTERN, Manifest
 from pbig.models.memory.footprint import Footprint, footprint_file, footprint_in
@@ -67,6 +68,7 @@ class Catalog:
         self._bundled: dict[str, str] = {}
         self._parts: dict[str, Parts] = {}
         self._interviewers: dict[str, Interviewer] = {}
+        self._completers: dict[str, tuple[str, Completer]] = {}  # Each version's last, with its id.
         for path in filter(Path.is_dir, BUNDLED.iterdir()):
             self._bundled[path.name] = self.store(folder := read_folder(path), keep_parts=True)
             for artifact in folder.learned():
@@ -105,6 +107,11 @@ class Catalog:
         if name not in offered:
             raise NotFoundError(f"unknown model {name!r}; choose from: {', '.join(offered)}")
         return self.version(offered[name])
+
+    def version_of(self, name: str) -> str | None:
+        """The version that a name offers, if any. It reads no other name's release."""
+        is_name = re.fullmatch(NAME_PATTERN, name)
+        return self.name_release(name).recent().version if is_name else None
 
     def version(self, version: str) -> ModelFolder:
         """Its weights aren't read. They are verified when they are loaded."""
@@ -218,6 +225,14 @@ class Catalog:
         if id not in self._interviewers:
             self._interviewers[id] = decode_interviewer(self.read("interviewer", version, id))
         return self._interviewers[id]
+
+    def completer(self, version: str, id: str) -> Completer:
+        from pbig.models.captions.completer_file import decode_completer  # It needs torch.
+
+        if (kept := self._completers.get(version)) is None or kept[0] != id:
+            completer = decode_completer(self.read("caption-generator", version, id))
+            kept = self._completers[version] = id, completer
+        return kept[1]
 
     def ship(self, artifact: LearnedArtifact) -> None:
         """Makes an artifact that came with its model the current one, unless it is known."""

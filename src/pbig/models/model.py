@@ -11,6 +11,8 @@ from numpy.typing import ArrayLike
 from PIL import Image
 
 from pbig.errors import InvalidInputError
+from pbig.models.captions.completer_file import decode_completer
+from pbig.models.captions.text import LIMITS
 from pbig.models.condition_input import Given, read_condition
 from pbig.models.images import Pixels
 from pbig.models.manifest import Conditioning, OutputRange, Prior
@@ -140,6 +142,17 @@ class Model(ABC):
         if taken is None or value is None:
             return space.require_prompt()
         return space.coded(self.encode(read_condition(taken, value))).require_prompt()
+
+    def complete(self, text: str, limit: int = 5) -> list[str]:
+        """Descriptions that go on from `text` in the words of the model's captions, the best first.
+
+        There are none for empty, very long or foreign text, or before `pbig jobs captions` has run.
+        """
+        limit = read_integer(limit, "limit", LIMITS)
+        if not isinstance(text, str):
+            raise InvalidInputError(f"text must be a string, not {type(text).__name__}")
+        own = self.learned.get("caption-generator")
+        return decode_completer(own).complete(text, limit) if own else []
 
     def learn_embedding(
         self, samples: int | None = None, *, seconds: float | None = None, seed: int = 0

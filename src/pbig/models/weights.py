@@ -11,6 +11,7 @@ from safetensors.torch import load_file, save
 from torch import nn
 
 from pbig.errors import InvalidInputError
+from pbig.models.captions.completer_file import decode_completer
 from pbig.models.diffusion.loading import load_pipeline
 from pbig.models.diffusion.sampler import Sampler
 from pbig.models.folder import (
@@ -134,5 +135,6 @@ def require_fit(artifact: LearnedArtifact) -> None:
         "warm-start": decode_warm_start,
         "embedding": decode_embedding,
         "interviewer": decode_interviewer,
+        "caption-generator": decode_completer,
     }
     decoders[artifact.kind](artifact)

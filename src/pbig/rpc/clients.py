@@ -14,6 +14,7 @@ import numpy as np
 from cachetools import TTLCache
 
 from pbig.errors import NotFoundError, PbigError
+from pbig.models.captions.text import can_be_completed
 from pbig.models.condition_input import read_condition
 from pbig.models.images import Pixels, decoding, encode_png
 from pbig.models.manifest import Conditioning
@@ -32,7 +33,7 @@ from pbig.search.space import Latents, SearchSpace
 from pbig.search.strategy import Proposal, Refinements
 from pbig.v1 import common_pb2, generator_pb2, generator_pb2_grpc, reward_pb2, reward_pb2_grpc
 
-_RELIST_SECONDS = 10
+_RELIST_SECONDS, _COMPLETE_SECONDS = 10, 3
 
 
 @dataclass(frozen=True)
@@ -164,6 +165,16 @@ class GeneratorClient:
         if not speculative:
             self.pace.note_timed(version, (time.monotonic() - began) / len(latents))
         return list(reply.images)
+
+    async def complete(self, name: str, text: str, limit: int) -> list[str]:
+        """Goes by the name, so that a keystroke waits for no listing of the models."""
+        request = generator_pb2.CompleteRequest(
+            model_name=name, text=text if can_be_completed(text) else "", limit=limit
+        )
+        reply = await self.replicas.call("Complete", request, seconds=_COMPLETE_SECONDS)
+        if reply.unknown_model:
+            await self.model(name)  # It says which there are.
+        return list(reply.completions)
 
     async def gradient(self, version: str, latents: Latents) -> Latents:
         """Of the discriminator's score, for a step of a search."""

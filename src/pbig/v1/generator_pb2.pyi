@@ -326,3 +326,45 @@ class WarmResponse(google.protobuf.message.Message):
     ) -> None: ...
 
 global___WarmResponse = WarmResponse
+
+@typing.final
+class CompleteRequest(google.protobuf.message.Message):
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    MODEL_NAME_FIELD_NUMBER: builtins.int
+    TEXT_FIELD_NUMBER: builtins.int
+    LIMIT_FIELD_NUMBER: builtins.int
+    model_name: builtins.str
+    text: builtins.str
+    limit: builtins.int
+    """From 1 to 20."""
+    def __init__(
+        self,
+        *,
+        model_name: builtins.str = ...,
+        text: builtins.str = ...,
+        limit: builtins.int = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["limit", b"limit", "model_name", b"model_name", "text", b"text"]) -> None: ...
+
+global___CompleteRequest = CompleteRequest
+
+@typing.final
+class CompleteResponse(google.protobuf.message.Message):
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    COMPLETIONS_FIELD_NUMBER: builtins.int
+    UNKNOWN_MODEL_FIELD_NUMBER: builtins.int
+    unknown_model: builtins.bool
+    """No version is on offer under that name."""
+    @property
+    def completions(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]: ...
+    def __init__(
+        self,
+        *,
+        completions: collections.abc.Iterable[builtins.str] | None = ...,
+        unknown_model: builtins.bool = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["completions", b"completions", "unknown_model", b"unknown_model"]) -> None: ...
+
+global___CompleteResponse = CompleteResponse

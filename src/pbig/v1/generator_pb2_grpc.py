@@ -65,6 +65,11 @@ class GeneratorServiceStub(object):
                 request_serializer=pbig_dot_v1_dot_generator__pb2.WarmRequest.SerializeToString,
                 response_deserializer=pbig_dot_v1_dot_generator__pb2.WarmResponse.FromString,
                 _registered_method=True)
+        self.Complete = channel.unary_unary(
+                '/pbig.v1.GeneratorService/Complete',
+                request_serializer=pbig_dot_v1_dot_generator__pb2.CompleteRequest.SerializeToString,
+                response_deserializer=pbig_dot_v1_dot_generator__pb2.CompleteResponse.FromString,
+                _registered_method=True)
 
 
 class GeneratorServiceServicer(object):
@@ -112,6 +117,13 @@ class GeneratorServiceServicer(object):
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def Complete(self, request, context):
+        """Completes typed text by a name's current caption generator. It loads no model, and keeps no text.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_GeneratorServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -144,6 +156,11 @@ def add_GeneratorServiceServicer_to_server(servicer, server):
                     servicer.Warm,
                     request_deserializer=pbig_dot_v1_dot_generator__pb2.WarmRequest.FromString,
                     response_serializer=pbig_dot_v1_dot_generator__pb2.WarmResponse.SerializeToString,
+            ),
+            'Complete': grpc.unary_unary_rpc_method_handler(
+                    servicer.Complete,
+                    request_deserializer=pbig_dot_v1_dot_generator__pb2.CompleteRequest.FromString,
+                    response_serializer=pbig_dot_v1_dot_generator__pb2.CompleteResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -309,6 +326,33 @@ class GeneratorService(object):
             '/pbig.v1.GeneratorService/Warm',
             pbig_dot_v1_dot_generator__pb2.WarmRequest.SerializeToString,
             pbig_dot_v1_dot_generator__pb2.WarmResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Complete(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/pbig.v1.GeneratorService/Complete',
+            pbig_dot_v1_dot_generator__pb2.CompleteRequest.SerializeToString,
+            pbig_dot_v1_dot_generator__pb2.CompleteResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -56,6 +56,12 @@ class GeneratorServiceStub:
     ]
     """Loads a version on this replica, so that the first person to use it needn't wait."""
 
+    Complete: grpc.UnaryUnaryMultiCallable[
+        pbig.v1.generator_pb2.CompleteRequest,
+        pbig.v1.generator_pb2.CompleteResponse,
+    ]
+    """Completes typed text by a name's current caption generator. It loads no model, and keeps no text."""
+
 class GeneratorServiceAsyncStub:
     """Holds the model weights. Every call is a pure function of its request, and safe to repeat."""
 
@@ -93,6 +99,12 @@ class GeneratorServiceAsyncStub:
         pbig.v1.generator_pb2.WarmResponse,
     ]
     """Loads a version on this replica, so that the first person to use it needn't wait."""
+
+    Complete: grpc.aio.UnaryUnaryMultiCallable[
+        pbig.v1.generator_pb2.CompleteRequest,
+        pbig.v1.generator_pb2.CompleteResponse,
+    ]
+    """Completes typed text by a name's current caption generator. It loads no model, and keeps no text."""
 
 class GeneratorServiceServicer(metaclass=abc.ABCMeta):
     """Holds the model weights. Every call is a pure function of its request, and safe to repeat."""
@@ -143,5 +155,13 @@ class GeneratorServiceServicer(metaclass=abc.ABCMeta):
         context: _ServicerContext,
     ) -> typing.Union[pbig.v1.generator_pb2.WarmResponse, collections.abc.Awaitable[pbig.v1.generator_pb2.WarmResponse]]:
         """Loads a version on this replica, so that the first person to use it needn't wait."""
+
+    @abc.abstractmethod
+    def Complete(
+        self,
+        request: pbig.v1.generator_pb2.CompleteRequest,
+        context: _ServicerContext,
+    ) -> typing.Union[pbig.v1.generator_pb2.CompleteResponse, collections.abc.Awaitable[pbig.v1.generator_pb2.CompleteResponse]]:
+        """Completes typed text by a name's current caption generator. It loads no model, and keeps no text."""
 
 def add_GeneratorServiceServicer_to_server(servicer: GeneratorServiceServicer, server: typing.Union[grpc.Server, grpc.aio.Server]) -> None: ...

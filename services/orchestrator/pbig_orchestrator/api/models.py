@@ -10,6 +10,7 @@ from pbig.errors import NotFoundError
 from pbig.models.manifest import ConditionKind
 from pbig.rpc.clients import ModelInfo
 from pbig.search.parts import Part
+from pbig.search.registry import DEFAULT_STRATEGY
 from pbig.search.space import Attribute
 from pbig_orchestrator.api.dependencies import Address, App, visitor
 from pbig_orchestrator.api.sizes import PngResponse, Side, at_size
@@ -34,6 +35,8 @@ class Model(BaseModel):
     condition: ConditionKind | None = Field(
         description="What it takes beside attributes. A `prompt` is required, as `text`."
     )
+    completions: bool = Field(description="Whether it suggests descriptions as a person types")
+    interview: bool = Field(description="Whether its default search can ask in words")
     can_start_from_picture: bool
     samples: list[str] = Field(description="Image URLs. Add `?attribute=value` to fix attributes.")
     thumbnails: list[str] = Field(description="The same, at 256 pixels a side or less")
@@ -64,6 +67,8 @@ def _view(model: ModelInfo, app: App) -> Model:
         attributes=model.space.attributes,
         parts=() if model.space.is_large else model.parts,
         condition=model.conditioning.kind if model.conditioning else None,
+        completions=bool(model.learned["caption-generator"]),
+        interview=model.interviewer_for(DEFAULT_STRATEGY) is not None,
         can_start_from_picture=not model.space.is_large,
         samples=[f"{path}/{model.name}/samples/{i}.png" for i in range(count)],
         thumbnails=[f"{path}/{model.name}/{small}/{i}.png" for i in range(count)],

@@ -1,4 +1,4 @@
-"""Operator calls for a model's warm starts and embeddings."""
+"""Operator calls for what jobs publish for a model, such as its warm starts."""
 
 from collections.abc import Callable
 from functools import partial
@@ -10,13 +10,13 @@ from pydantic import BaseModel
 from pbig.artifacts.interface import off_loop
 from pbig.models.releases import Published, Release, ReleaseFile
 from pbig.schema import ArtifactId, Spec
-from pbig.search.learned import ArtifactKind, noun
+from pbig.search.learned import ARTIFACT_KINDS, noun
 from pbig_orchestrator.api.dependencies import App, operator
 
 router = APIRouter(prefix="/v1/models", tags=["jobs"], dependencies=[Depends(operator)])
 
-_Plural = Literal["warm-starts", "embeddings"]
-_KINDS: dict[_Plural, ArtifactKind] = {"warm-starts": "warm-start", "embeddings": "embedding"}
+_Plural = Literal["warm-starts", "embeddings", "interviewers", "caption-generators"]
+_KINDS = {f"{kind}s": kind for kind in ARTIFACT_KINDS}
 
 
 class History(BaseModel):
