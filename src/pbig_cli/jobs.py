@@ -70,6 +70,19 @@ def embedding(
 
 
 @app.command()
+def captions(
+    model: str,
+    parameters: Annotated[
+        list[str] | None, typer.Option("--set", metavar="NAME=VALUE", help="Such as rollouts=16.")
+    ] = None,
+    wait: Annotated[bool, typer.Option(help="Follow the job until it ends.")] = False,
+    url: UrlOption = None,
+) -> None:
+    """Learn to suggest descriptions. Everybody who uses the model can then see its captions."""
+    submit({"kind": "captions", "model": model} | parse_fields(parameters, "--set"), wait, url)
+
+
+@app.command()
 def score(
     study: str,
     wait: Annotated[bool, typer.Option(help="Stay until everybody is scored.")] = False,

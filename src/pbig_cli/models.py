@@ -20,7 +20,7 @@ from pbig.models.perception.record import samples_of
 from pbig.runtime.progress import reporting
 from pbig.runtime.settings import Settings, load_settings
 from pbig.search.space import SearchSpace
-from pbig_cli import published, releases
+from pbig_cli import captions, published, releases
 from pbig_cli.catalog import open_catalog
 from pbig_cli.embedding import (
     EmbeddingOption,
@@ -184,7 +184,7 @@ def list_models() -> None:
 
 
 for command in (
-    *(releases.warm, releases.promote, releases.revert, releases.retire),
+    *(releases.warm, releases.promote, releases.revert, releases.retire, captions.captions),
     *(published.warm_starts, published.embeddings, published.interviewers),
     *(published.caption_generators, published.rollback, published.reinstate),
 ):

@@ -13,11 +13,13 @@ from pbig.artifacts import layout
 from pbig.artifacts.store import open_artifacts
 from pbig.errors import InvalidInputError, explain
 from pbig.models.catalog import check_name
+from pbig.models.folder import CAPTIONS
 from pbig.models.perception.recipe import DEFAULT_SECONDS
 from pbig.models.settings import PretrainedSettings
 from pbig.runtime.progress import reporting
 from pbig.runtime.settings import load_settings
 from pbig.training.recipe import DEFAULT_TEXT_ENCODER, TrainingRecipe, Wanted
+from pbig_cli.captions import how_to_suggest
 from pbig_cli.catalog import open_catalog
 from pbig_cli.embedding import (
     EmbeddingOption,
@@ -136,13 +138,15 @@ def train(
             seconds = embedding_seconds or (None if embedding_samples else DEFAULT_SECONDS)
             job |= {"embedding_samples": embedding_samples, "embedding_seconds": seconds}
         submit(recipe.model_dump() | job, True, url)
-        return
-    try:
-        version = _train_here(dataset, recipe, out, settings)
-    finally:
-        shutil.rmtree(parent / dataset.id)
-    if embedding:
-        learn_missing_embedding(open_catalog(), version, embedding_samples, embedding_seconds)
+    else:
+        try:
+            version = _train_here(dataset, recipe, out, settings)
+        finally:
+            shutil.rmtree(parent / dataset.id)
+        if embedding:
+            learn_missing_embedding(open_catalog(), version, embedding_samples, embedding_seconds)
+    if CAPTIONS in dataset.files:
+        print(how_to_suggest(name))
 
 
 def _describe(dataset: "Dataset", notes: list[str]) -> None:

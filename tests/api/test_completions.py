@@ -52,20 +52,20 @@ def test_a_publication_and_a_rollback_take_effect_at_once(http, orchestrator, pu
     assert (completions(http, "a r"), flags(http, "completions")["text"]) == ([], False)
     first = publish(CAPTIONS)
     with httpx.Client(base_url=orchestrator.url) as anybody:
-        assert completions(anybody, "a r", limit=1) == ["a red block"]
+        assert completions(anybody, "a red b", limit=1) == ["a red block"]
     assert completions(http, "a red <") == ["a red <b>ball</b>"]
     assert flags(http, "completions")["text"]
     assert flags(http, "interview")["faces"]
     assert (completions(http, "a r", "faces"), flags(http, "completions")["faces"]) == ([], False)
 
     second, path = publish({"a round block": 1}), "/v1/models/text/caption-generators"
-    assert completions(http, "a r") == ["a round block"]
+    assert completions(http, "a round b") == ["a round block"]
     assert http.post(f"{path}/rollback", json={"id": second}).json()["current"] == first
-    assert completions(http, "a r", limit=1) == ["a red block"]
+    assert completions(http, "a red b", limit=1) == ["a red block"]
     http.post(f"{path}/rollback", json={"id": first}).raise_for_status()
     assert completions(http, "a r") == []
     http.post(f"{path}/reinstate", json={"id": second}).raise_for_status()
-    assert completions(http, "a r") == ["a round block"]
+    assert completions(http, "a round b") == ["a round block"]
 
 
 def test_bad_text_gets_no_completions_and_no_error(http, publish):

@@ -6,6 +6,7 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
 from functools import partial
 
+from pbig.artifacts.interface import Artifacts
 from pbig.artifacts.store import open_artifacts
 from pbig.jobs.broker import celery_app
 from pbig.jobs.store import JobStore
@@ -74,6 +75,7 @@ class Studies:
 @dataclass(frozen=True)
 class Backends:
     store: Store
+    artifacts: Artifacts
     generator: GeneratorClient
     reward: RewardClient
     images: ImageCache
@@ -162,6 +164,7 @@ async def open_backends(settings: OrchestratorSettings) -> AsyncIterator[Backend
         stack.push_async_callback(stop, [asyncio.create_task(timer) for timer in timers])
         yield Backends(
             store,
+            artifacts,
             generator,
             reward,
             images,

@@ -13,7 +13,16 @@ from pbig.artifacts import layout
 from pbig.errors import NotFoundError
 from pbig.evaluation.judges import load_judge
 from pbig.evaluation.trial import play
-from pbig.jobs.records import EmbeddingJob, ImportJob, Job, MamlJob, TrainingJob, TrialJob, now
+from pbig.jobs.records import (
+    CaptionsJob,
+    EmbeddingJob,
+    ImportJob,
+    Job,
+    MamlJob,
+    TrainingJob,
+    TrialJob,
+    now,
+)
 from pbig.jobs.scoring import ScoreJob
 from pbig.models.adding import ship_missing_embedding
 from pbig.models.catalog import Catalog
@@ -23,17 +32,26 @@ from pbig.models.perception.recipe import EmbeddingRecipe
 from pbig.models.releases import Origin, Release
 from pbig.runtime.compute import best_device
 from pbig.runtime.progress import Report
+from pbig.search.learned import ArtifactKind, field_name
 from pbig.search.strategies.paper.settings import PbigSettings
 from pbig.studies.answers_file import answers_path, read_sessions
 from pbig.training.dataset import Dataset
 from pbig.training.fidelity import Fidelity
 from pbig.training.meta_run import MetaRun
 from pbig.training.run import TrainingRun
+from pbig_worker.captions import learn_completions
 from pbig_worker.importing import import_source, within
 from pbig_worker.isolation import run_isolated
 from pbig_worker.scorer import free_memory
 from pbig_worker.scoring import score_batch
 from pbig_worker.settings import WorkerSettings
+
+# What each kind of job learns for a model version. Its result has the id under the `field_name`.
+_LEARNS: dict[str, ArtifactKind] = {
+    "maml": "warm-start",
+    "embedding": "embedding",
+    "captions": "caption-generator",
+}
 
 
 @dataclass(frozen=True)
@@ -55,6 +73,8 @@ def perform(job: Job, folder: Path, settings: WorkerSettings, report: Report) ->
             return _maml(job.spec, folder, settings, report)
         case EmbeddingJob():
             return _embedding(job.spec, settings, report)
+        case CaptionsJob():
+            return Outcome(*learn_completions(job.spec, folder, settings, report))
         case ImportJob():
             importing = partial(import_source, job.spec, folder, settings)
             return Outcome(*run_isolated(importing, report, settings.log_level))
@@ -67,7 +87,7 @@ def perform(job: Job, folder: Path, settings: WorkerSettings, report: Report) ->
 def publish(job: Job, result: dict[str, Any], settings: WorkerSettings) -> bool:
     """Makes a job's result current. A repeat changes nothing, even after a rollback.
 
-    False if a warm start has to be compared again, because its rival is no longer the current one.
+    False if the result has to be compared again, because its rival is no longer the current one.
     """
     spec, catalog = job.spec, Catalog(settings)
     match spec:
@@ -78,15 +98,11 @@ def publish(job: Job, result: dict[str, Any], settings: WorkerSettings) -> bool:
                 return True
         case TrainingJob():
             file, version = catalog.name_release(spec.name), result["model_version"]
-        case EmbeddingJob():
+        case EmbeddingJob() | MamlJob() | CaptionsJob():
+            kind = _LEARNS[spec.kind]
             file, version = (
-                catalog.learned_release("embedding", spec.model_version),
-                result["embedding"],
-            )
-        case MamlJob():
-            file, version = (
-                catalog.learned_release("warm-start", spec.model_version),
-                result["warm_start"],
+                catalog.learned_release(kind, spec.model_version),
+                result[field_name(kind)],
             )
         case TrialJob() | ScoreJob():
             return True

@@ -2,14 +2,15 @@
 
     models/VERSION/                 a model folder
     warm-starts/ID.safetensors
-    embeddings/ID.safetensors
+    embeddings/ID.safetensors       and likewise interviewers/ and caption-generators/
     targets/ID.png                  a picture that a researcher uploaded
     datasets/ID/                    decoded pictures for a worker to train on
     sources/ID/                     what a worker is to import a model from, until it has
     sessions/ab/ID.jsonl.gz         a finished session's log
     sessions/ab/ID/N.jsonl.gz       an idle session's, when it had N entries
+    captions/VERSION.json           what a model version's suggestions are learned from
     releases/NAME/N.json            the Nth revision of which version a model's name offers
-    releases/embeddings/VERSION/N.json, and warm-starts/: likewise for a model version
+    releases/embeddings/VERSION/N.json, and each other kind: likewise for a model version
     jobs/ID/                        a job's inputs and checkpoints, until it has ended
 
 Those above the sessions are named by a hash of their content, and never change, but for a model's
@@ -51,6 +52,10 @@ def source(id: str) -> Folder:
 
 def learned(kind: str, id: str) -> str:
     return f"{kind}s/{_hash(id, kind.replace('-', ' '))}.safetensors"
+
+
+def captions(version: str) -> str:
+    return f"captions/{_hash(version, 'model version')}.json"
 
 
 def target(id: str) -> str:

@@ -12,7 +12,7 @@ from pbig.jobs.scoring import ScoreJob
 from pbig.models.perception.recipe import EmbeddingRecipe, Samples, Seconds
 from pbig.runtime.tracing import trace_headers
 from pbig.schema import ArtifactId, Spec
-from pbig.training.recipe import MamlRecipe, TrainingRecipe
+from pbig.training.recipe import CaptionsRecipe, MamlRecipe, TrainingRecipe
 
 Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 Canceller = Literal["operator", "erasure"]
@@ -30,6 +30,13 @@ class EmbeddingJob(EmbeddingRecipe):
     """Learns a perceptual embedding, and publishes it."""
 
     kind: Literal["embedding"] = "embedding"
+    model_version: ArtifactId
+
+
+class CaptionsJob(CaptionsRecipe):
+    """Learns to complete descriptions, and publishes the result if it beats the current one."""
+
+    kind: Literal["captions"] = "captions"
     model_version: ArtifactId
 
 
@@ -60,7 +67,7 @@ class ImportJob(Spec):
 
 
 JobSpec = Annotated[
-    MamlJob | EmbeddingJob | TrialJob | TrainingJob | ImportJob | ScoreJob,
+    MamlJob | EmbeddingJob | CaptionsJob | TrialJob | TrainingJob | ImportJob | ScoreJob,
     Field(discriminator="kind"),
 ]
 

@@ -17,8 +17,9 @@ from pbig.artifacts.interface import ArtifactsUnavailableError
 from pbig.artifacts.migration import adopt_releases
 from pbig.artifacts.store import open_artifacts
 from pbig.errors import ConflictError, FaultError, InvalidInputError, NotFoundError, PbigError
+from pbig.models.captions.collection import Captions
 from pbig.models.captions.completer import Completer
-from pbig.models.folder import MANIFEST, PARTS_FILE, ModelFolder, model_files, read_folder
+from pbig.models.folder import CAPTIONS, MANIFEST, PARTS_FILE, ModelFolder, model_files, read_folder
 from pbig.models.manifest import NAME_PATTERN, Manifest
 from pbig.models.memory.footprint import Footprint, footprint_file, footprint_in
 from pbig.models.releases import Release, ReleaseFile, Releases
@@ -128,18 +129,33 @@ class Catalog:
         """Keeps a version, which no name points at yet.
 
         If it was stored before, the folder's parts replace any that it had, unless `keep_parts`.
+        So do its captions.
         """
         folder.parts()  # A bad file must not get into the store.
+        own = folder.path / CAPTIONS
+        captions = Captions.parse(own.read_bytes()) if own.exists() else None
         files = [folder.path / name for name in model_files(f.name for f in folder.path.iterdir())]
         self.artifacts.publish(stored := layout.model(folder.version), files)
         parts, key = folder.path / PARTS_FILE, f"{stored.key}/{PARTS_FILE}"
         if parts.exists() and not (keep_parts and self.artifacts.exists(key)):
             self.artifacts.write(key, parts.read_bytes())
             self._folders.pop(folder.version, None)
+        if captions:
+            self.keep_captions(folder.version, captions)
         for device in ("cpu", "cuda"):
             if footprint := footprint_in(folder, device):
                 self.keep_footprint(folder, device, footprint)
         return folder.version
+
+    def captions(self, version: str) -> Captions:
+        try:
+            return Captions.parse(self.artifacts.read(layout.captions(version)))
+        except FileNotFoundError:
+            raise NotFoundError(f"model version {version} has no captions") from None
+
+    def keep_captions(self, version: str, captions: Captions) -> None:
+        """They are no part of the version, and nobody sees them until a job has published them."""
+        self.artifacts.write(layout.captions(version), captions.dump())
 
     def footprint(self, folder: ModelFolder, device: str) -> Footprint | None:
         """What a version was measured to take on this type of device, if it has been."""

@@ -4,6 +4,7 @@ dataset.json   its format, shape, attributes and kind of condition
 images         bytes [n, size, size, 3]
 labels         int64 [n, attributes]
 conditions     float32 [n, vector_dim] for texts, or bytes [n, 64, 64, 3] for paired pictures
+captions.json  the texts themselves, which are no part of the data set's hash
 """
 
 import hashlib
@@ -19,11 +20,12 @@ from pydantic import BaseModel
 from pbig.artifacts.layout import DATASET_HEADER
 from pbig.errors import InvalidInputError, NotFoundError
 from pbig.models.conditions import SentenceEncoder, text_encoder_files
-from pbig.models.folder import TEXT_ENCODER, TOKENIZER
+from pbig.models.folder import CAPTIONS, TEXT_ENCODER, TOKENIZER
 from pbig.models.manifest import ConditionKind
-from pbig.runtime.files import sync
+from pbig.runtime.files import sync, write_atomically
 from pbig.runtime.progress import Report
 from pbig.search.space import Attribute
+from pbig.training.captions.reading import collect_captions
 from pbig.training.columns import ColumnChoice
 from pbig.training.files import Files
 from pbig.training.listing import Listing, list_pictures
@@ -78,6 +80,8 @@ class Dataset:
             shape = (count, _PAIRED_SIDE, _PAIRED_SIDE, 3)
             self.conditions = Rows(folder / "conditions", shape, np.uint8)
         self.files = {n: folder / n for n in (TEXT_ENCODER, TOKENIZER) if self.vector_dim}
+        if (folder / CAPTIONS).exists():
+            self.files[CAPTIONS] = folder / CAPTIONS
 
 
 def prepare_dataset(
@@ -141,7 +145,10 @@ def prepare_dataset(
         write(DATASET_HEADER, [header.model_dump_json().encode()])
         if not (path := parent / digest.hexdigest()[:32]).exists():
             folder.rename(path)
-    return Dataset(path), notes
+    captions, left_out = collect_captions(listing.texts if kind == "text" else ())
+    if captions:
+        write_atomically(path / CAPTIONS, captions.dump())
+    return Dataset(path), notes + left_out
 
 
 def _condition(listing: Listing, wanted: Wanted) -> tuple[ConditionKind | None, list[str]]:

@@ -49,3 +49,18 @@ class MamlRecipe(Spec):
         if self.galleries * self.session_answers > _MOST_ANSWERS:
             raise ValueError(f"galleries times session_answers can be at most {_MOST_ANSWERS}")
         return self
+
+
+class CaptionsRecipe(Spec):
+    seed: Seed = 0
+    batch_size: int = Field(64, ge=2, le=256, description="Captions in a step")
+
+    likelihood_steps: int = Field(1000, ge=1, le=1_000_000)
+    likelihood_rate: float = Field(5e-3, gt=0, le=1)
+
+    discriminator_steps: int = Field(200, ge=0, le=100_000, description="Before SeqGAN's first")
+    seqgan_steps: int = Field(200, ge=1, le=1_000_000)
+    seqgan_rate: float = Field(3e-4, gt=0, le=1)
+    rollouts: int = Field(8, ge=1, le=32, description="Endings for each unfinished sentence")
+
+    typed_captions: int = Field(250, ge=1, le=5000, description="The most in one comparison")

@@ -32,11 +32,7 @@ def read_table(content: bytes, path: str, names_pictures: Callable[[str], bool])
     if (suffix := suffix_of(path)) == ".parquet":
         rows = _flattened(_parquet(content, path))
     else:
-        try:
-            text = content.decode("utf-8-sig")
-        except UnicodeDecodeError as error:
-            advice = "'CSV UTF-8'" if suffix == ".csv" else "UTF-8"
-            raise InvalidInputError(f"{path} isn't UTF-8; save it as {advice}") from error
+        text = decode_text(content, path)
         if suffix in (".csv", ".tsv"):
             rows = _separated(text, path, names_pictures)
         else:
@@ -44,6 +40,14 @@ def read_table(content: bytes, path: str, names_pictures: Callable[[str], bool])
     yield from islice(rows, MAX_ROWS)
     if next(rows, None):
         raise InvalidInputError(f"{path} has more than {MAX_ROWS:,} rows")
+
+
+def decode_text(content: bytes, path: str) -> str:
+    try:
+        return content.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        advice = "'CSV UTF-8'" if suffix_of(path) == ".csv" else "UTF-8"
+        raise InvalidInputError(f"{path} isn't UTF-8; save it as {advice}") from error
 
 
 def _separated(text: str, path: str, names_pictures: Callable[[str], bool]) -> Iterator[Row]:
@@ -140,7 +144,7 @@ def _json(text: str, path: str) -> Iterator[tuple[str, dict[str, Any]]]:
         case {"labels": dict(labels)} if labels and all(map(is_picture_name, labels)):
             entries = labels.items()
         case _:
-            raise NotATableError(path)
+            raise NotATableError(f"{path} is no table: it must hold a list of objects")
     for number, entry in enumerate(entries, 1):
         match entry:
             case dict():

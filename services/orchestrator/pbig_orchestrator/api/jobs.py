@@ -5,8 +5,11 @@ from typing import Annotated, Literal
 from fastapi import APIRouter, Body, Depends, Query, Response
 from pydantic import BaseModel, Field
 
-from pbig.errors import NotFoundError
+from pbig.artifacts import layout
+from pbig.artifacts.interface import off_loop
+from pbig.errors import InvalidInputError, NotFoundError
 from pbig.jobs.records import (
+    CaptionsJob,
     EmbeddingJob,
     ImportJob,
     Job,
@@ -16,8 +19,9 @@ from pbig.jobs.records import (
     TrialJob,
     new_id,
 )
+from pbig.models.captions.collection import require_text
 from pbig.models.perception.recipe import EmbeddingRecipe, require_learnable
-from pbig.training.recipe import MamlRecipe
+from pbig.training.recipe import CaptionsRecipe, MamlRecipe
 from pbig_orchestrator.api.dependencies import App, IdempotencyKey, operator
 
 router = APIRouter(prefix="/v1", tags=["jobs"], dependencies=[Depends(operator)])
@@ -37,6 +41,14 @@ class NewEmbeddingJob(EmbeddingRecipe):
     model: _Model
 
 
+class NewCaptionsJob(CaptionsRecipe):
+    kind: Literal["captions"]
+    model: _Model
+
+
+_NewModelJob = NewMamlJob | NewEmbeddingJob | NewCaptionsJob  # Those that name a model.
+
+
 class Jobs(BaseModel):
     jobs: list[Job]
 
@@ -44,7 +56,7 @@ class Jobs(BaseModel):
 @router.post("/jobs", status_code=202)
 async def submit_job(
     body: Annotated[
-        NewMamlJob | NewEmbeddingJob | TrialJob | TrainingJob | ImportJob,
+        _NewModelJob | TrialJob | TrainingJob | ImportJob,
         Body(discriminator="kind"),
     ],
     app: App,
@@ -52,14 +64,11 @@ async def submit_job(
     idempotency_key: IdempotencyKey = None,
 ) -> Job:
     spec: JobSpec
-    name = body.model if isinstance(body, NewMamlJob | NewEmbeddingJob) else None
+    name = body.model if isinstance(body, _NewModelJob) else None
     if isinstance(body, TrainingJob | ImportJob):
         spec = body
     elif not isinstance(body, TrialJob):
-        model = await app.generator.model(body.model)
-        kind = MamlJob if isinstance(body, NewMamlJob) else EmbeddingJob
-        require_learnable(model.space, "warm start" if kind is MamlJob else "embedding")
-        spec = kind(model_version=model.version, **body.model_dump(exclude={"model"}))
+        spec = await _for_current_version(body, app)
     else:
         spec = body.completed()
         if all(m.version != spec.model_version for m in (await app.generator.models()).values()):
@@ -73,6 +82,27 @@ async def submit_job(
     app.reconciler.woken.set()
     response.headers["Location"] = f"/v1/jobs/{job.id}"
     return job
+
+
+async def _for_current_version(body: _NewModelJob, app: App) -> JobSpec:
+    """Refuses a model that the job can learn nothing for."""
+    model = await app.generator.model(body.model)
+    fields = body.model_dump(exclude={"model"}) | {"model_version": model.version}
+    match body:
+        case NewMamlJob():
+            require_learnable(model.space, "warm start")
+            return MamlJob(**fields)
+        case NewEmbeddingJob():
+            require_learnable(model.space, "embedding")
+            return EmbeddingJob(**fields)
+        case NewCaptionsJob():
+            require_text(model.name, model.conditioning)
+            if not await off_loop(app.artifacts.exists, layout.captions(model.version)):
+                raise InvalidInputError(
+                    f"{model.name} has no captions. Give it some with "
+                    f"`pbig models captions {model.name} FILE`"
+                )
+            return CaptionsJob(**fields)
 
 
 @router.get("/jobs")

@@ -19,10 +19,10 @@ from pbig.models.captions.network import END, RARE, CaptionNetwork, Vector, toke
 from pbig.models.captions.text import MAX_WORDS, can_be_completed, fold, join, split
 from pbig.search.prompts import PROMPT_BYTES
 
-_KNOWN_SHARE = 0.6  # The weight of the captions that begin the same way, against the guess.
+_KNOWN_SHARE = 0.75  # The weight of the captions that begin the same way, against the guess.
 _LAST_WORD_SHARE = 0.8  # In the prefix search's guess, against how common each word is.
-_CONFIDENT = 0.5  # A completion goes on while its next word is likelier than this,
-_MOST_ADDED = 8  # by at most this many words.
+# A completion takes in each next word that is sure. One that extends another is bolder.
+_SURE, _LIKELY, _MOST_ADDED = 0.85, 0.5, 8
 _PLAUSIBLE = 0.02  # A guess below this isn't offered, unless its first letter has been typed.
 
 Probabilities = NDArray[np.float64]
@@ -83,7 +83,7 @@ class Completer:
     def complete(self, text: str, limit: int) -> list[str]:
         """Whole texts to put in its place, the likeliest first. All their words are captions'."""
         typed = split(text) if can_be_completed(text) else []
-        if not 0 < len(typed) <= MAX_WORDS:
+        if not (0 < len(typed) <= MAX_WORDS and fold(typed[-1])):
             return []
         same, begun = join(typed).lower(), "" if text[-1].isspace() else fold(typed.pop())
         if (prefix := self._read(typed)) is None:
@@ -92,12 +92,14 @@ class Completer:
         fitting = (f for f in found if f.lower() != same and len(f.encode()) <= PROMPT_BYTES)
         return list(islice(fitting, limit))
 
-    def log_probability(self, before: Sequence[str], word: str) -> float | None:
-        """Of a word after others, where "" ends the caption. None if any is unknown."""
-        prefix, number = self._read(before), self._find(word)
-        if prefix is None or number is None:
-            return None
-        return float(np.log(self._next(prefix)[0][number]))
+    def log_probabilities(self, words: Sequence[str]) -> Iterator[float]:
+        """Of each word after those before, until one is unknown. The word "" ends a caption."""
+        prefix = self._start()
+        for word in words:
+            if (number := self._find(word)) is None:
+                return
+            yield float(np.log(self._next(prefix)[0][number]))
+            prefix = self._after(prefix, number)
 
     def _best_first(self, start: _Prefix, begun: str, most: int) -> Iterator[tuple[int, ...]]:
         queue: list[tuple[float, tuple[int, ...], _Prefix]] = []
@@ -120,11 +122,19 @@ class Completer:
                 return
             cost, words, before = heapq.heappop(queue)
             chances = self._offered(prefix := self._after(before, words[-1]))
-            while chances.max() > _CONFIDENT and len(prefix.words) < len(words) + _MOST_ADDED:
+            for _ in range(_MOST_ADDED):
+                if chances.max() <= (_SURE if before is start else _LIKELY) or self._is_caption(
+                    prefix
+                ):
+                    break
                 cost -= np.log(chances.max())
                 chances = self._offered(prefix := self._after(prefix, int(chances.argmax())))
             yield prefix.words
             push(prefix, cost, chances)
+
+    def _is_caption(self, prefix: _Prefix) -> bool:
+        first = self.rows[prefix.rows][:1]  # An end sorts before every word.
+        return len(first) > 0 and bool(first[0, len(prefix.words)] == END)
 
     def _offered(self, prefix: _Prefix) -> Probabilities:
         """The probabilities of the next words that are worth offering, and 0 for the others."""
@@ -157,8 +167,11 @@ class Completer:
     def _distribution(self, words: NDArray[np.int16], counts: NDArray[np.int64]) -> Probabilities:
         return np.bincount(words, counts / counts.sum(), len(self.words)).astype(float, copy=False)
 
+    def _start(self) -> _Prefix:
+        return _Prefix((), slice(0, len(self.rows)), self._step(END, None))
+
     def _read(self, typed: Sequence[str]) -> _Prefix | None:
-        prefix = _Prefix((), slice(0, len(self.rows)), self._step(END, None))
+        prefix = self._start()
         for word in typed:
             if not (number := self._find(word)):
                 return None

@@ -8,6 +8,7 @@ from pbig.errors import InvalidInputError
 from pbig.models.card import model_card
 from pbig.models.diffusion.loading import INDEX
 from pbig.models.folder import (
+    CAPTIONS,
     EMBEDDING,
     FILES,
     MANIFEST,
@@ -69,6 +70,6 @@ def _copy_folder(path: Path, built: Path, options: Options) -> str:
             "maker, give --trust"
         )
     built.mkdir()
-    for name in model_files((file.name for file in path.iterdir()), (*FILES, EMBEDDING)):
+    for name in model_files((file.name for file in path.iterdir()), (*FILES, EMBEDDING, CAPTIONS)):
         shutil.copyfile(path / name, built / name)
     return "A model folder"

@@ -9,7 +9,7 @@ from pathlib import Path, PurePosixPath
 from huggingface_hub import hf_hub_download, list_repo_files
 
 from pbig.errors import InvalidInputError, UnavailableError
-from pbig.models.folder import EMBEDDING, FILES, MANIFEST, model_files
+from pbig.models.folder import CAPTIONS, EMBEDDING, FILES, MANIFEST, model_files
 from pbig.models.importing.onnx_files import data_files, is_onnx
 
 _SUFFIXES = {".safetensors", ".pt", ".pth", ".bin", ".ckpt", ".tar", ".onnx", ".pt2", ".pkl", ".ts"}
@@ -25,7 +25,7 @@ class Source:
     fetch: Callable[[str], Path]  # From one of the names to a file on this machine.
 
     def model_folder(self) -> Path:
-        for name in model_files(self.names, (*FILES, EMBEDDING)):
+        for name in model_files(self.names, (*FILES, EMBEDDING, CAPTIONS)):
             self.fetch(name)
         return self.fetch(MANIFEST).parent
 

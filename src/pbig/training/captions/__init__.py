@@ -1,0 +1,1 @@
+"""Reads captions, and learns from them to suggest descriptions."""
