@@ -62,7 +62,7 @@ class Interview:
     def __init__(
         self, space: SearchSpace, misremembers: float, separation: Callable[[Latents], _Floats]
     ) -> None:
-        self.attributes, blocks = askable(space), dict(space.blocks())
+        self.space, self.attributes, blocks = space, askable(space), dict(space.blocks())
         # [attributes, labels]: which columns are each one's.
         columns = np.zeros((len(self.attributes), space.dim), np.float32)
         for row, attribute in zip(columns, self.attributes, strict=True):

@@ -5,7 +5,7 @@ particles' own gradients show. The step size adapts to the share of moves that a
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -17,7 +17,8 @@ from pbig.search.strategy import State
 
 _STIFF_DIRECTIONS = 24
 _FIRST_STEP, _LEAST_STEP, _LONGEST_STEP, _ACCEPTED = 0.6, 0.02, 1.2, 0.6
-_RELABEL = 0.2
+# The chance that an attribute is redrawn inside a move, and the most that are redrawn on average.
+_RELABEL, _MOST_RELABELLED = 0.2, 0.4
 
 # Takes positions and labels. Gives their particles, the log likelihood of each, and a function for
 # the gradient of that by the position.
@@ -50,7 +51,8 @@ class HamiltonianSampler:
         position = position + step / 2 * self._whitened(momentum)
         momentum += step * self._whitened(evaluate(position, labels)[2]() - position)
         position = position + step * self._whitened(momentum)
-        labels = self.prior.relabelled(labels, _RELABEL, rng)
+        share = _MOST_RELABELLED / max(len(self.prior.space.open_attributes), 1)
+        labels = self.prior.relabelled(labels, min(_RELABEL, share), rng)
         gradients = evaluate(position, labels)[2]()
         momentum += step * self._whitened(gradients - position)
         position = position + step / 2 * self._whitened(momentum)
@@ -58,10 +60,21 @@ class HamiltonianSampler:
 
         allowance = rng.standard_exponential(count, np.float32)
         accepted = _energy(position, momentum, reached) < before + allowance
-        rejected = np.flatnonzero(~accepted)
-        for new, old in zip((*moved, reached), (*particles, log_likelihoods), strict=True):
-            new[rejected] = old[rejected]
+        _reject(~accepted, (*moved, reached), (*particles, log_likelihoods))
         return moved, reached, self._adapted(gradients[accepted], count)
+
+    def switch(
+        self,
+        particles: Particles,
+        log_likelihoods: Floats,
+        evaluate: Evaluate,
+        rng: np.random.Generator,
+    ) -> tuple[Particles, Floats]:
+        """A Metropolis step that changes one attribute of each particle, and nothing else."""
+        moved, reached, _ = evaluate(particles.position, self.prior.switched(particles.labels, rng))
+        rejected = reached + rng.standard_exponential(len(reached), np.float32) < log_likelihoods
+        _reject(rejected, (*moved[1:], reached), (*particles[1:], log_likelihoods))
+        return moved, reached
 
     def state(self) -> State:
         stiffness = dict(zip(("axes", "shrinkage"), self.stiffness or (), strict=False))
@@ -90,6 +103,12 @@ class HamiltonianSampler:
             shrinkage = 1 / np.sqrt(1 + curvatures) - 1
             stiffness = (basis @ axes).astype(np.float32), shrinkage.astype(np.float32)
         return replace(self, step=step, stiffness=stiffness)
+
+
+def _reject(rejected: Floats, proposed: Sequence[Floats], before: Sequence[Floats]) -> None:
+    rows = np.flatnonzero(rejected)
+    for new, old in zip(proposed, before, strict=True):
+        new[rows] = old[rows]
 
 
 def _energy(position: Floats, momentum: Floats, log_likelihoods: Floats) -> Floats:

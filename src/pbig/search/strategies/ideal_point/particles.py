@@ -112,3 +112,15 @@ class Prior:
             redrawn[rng.random(len(labels)) < chance, block] = True
         new, where = (x[:, space.noise_dim :] for x in (space.sample(len(labels), rng), redrawn))
         return np.where(where, new, labels)
+
+    def switched(self, labels: Floats, rng: np.random.Generator) -> Floats:
+        """One open attribute of each row takes another value, which is a symmetric proposal."""
+        space, labels = self.space, labels.copy()
+        blocks = [block for a, block in space.blocks() if a.name not in space.condition]
+        chosen = rng.integers(len(blocks), size=len(labels))
+        for i, block in enumerate(blocks):
+            columns = labels[:, block.start - space.noise_dim : block.stop - space.noise_dim]
+            values = np.eye(columns.shape[1], dtype=np.float32)
+            others = rng.random(columns.shape) - columns
+            columns[chosen == i] = values[others[chosen == i].argmax(1)]
+        return labels

@@ -22,6 +22,8 @@ from pbig.search.strategies.ideal_point.response_model import ResponseModel
 from pbig.search.strategy import State
 
 _NEWBORN = 16
+# A Hamiltonian move changes too few of many attributes, so a wrong value would stay for long.
+_ATTRIBUTES_PER_SWITCH, _MOST_SWITCHES = 4, 4
 
 
 class Posterior:
@@ -100,10 +102,14 @@ class Posterior:
         """Spreads out the copies that resampling made."""
         history = History(self._answers)
         reached, _ = self._log_likelihoods(history, self.particles)
+        evaluate = partial(self._evaluate, history)
         for _ in range(self.prior.settings.moves):
             self.particles, reached, self._sampler = self._sampler.move(
-                self.particles, reached, partial(self._evaluate, history), rng
+                self.particles, reached, evaluate, rng
             )
+        switches = len(self.prior.space.open_attributes) // _ATTRIBUTES_PER_SWITCH
+        for _ in range(min(switches, _MOST_SWITCHES)):
+            self.particles, reached = self._sampler.switch(self.particles, reached, evaluate, rng)
 
     def _evaluate(
         self, history: History, position: Floats, labels: Floats

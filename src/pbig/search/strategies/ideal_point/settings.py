@@ -43,7 +43,8 @@ class IdealPointSettings(StrategySettings):
     # A starting picture, or one that was steered to, counts as this many answers that chose it.
     start_answers: int = Field(4, ge=0, le=32)
     # The chance that an answer in words names another value than the target's.
-    misremembers: float = Field(0.11, ge=1e-3, le=0.45)
+    # Below a fifth, too few particles hold the other values for pictures to correct one soon.
+    misremembers: float = Field(0.2, ge=1e-3, le=0.45)
 
     particles: int = Field(112, ge=64, le=4096)
     # Hamiltonian moves of every particle after an answer.

@@ -12,6 +12,7 @@ from cachetools import LRUCache, cached
 
 from pbig.search.blas import one_blas_thread
 from pbig.search.embedding import Embedding, decode_embedding, no_embedding
+from pbig.search.learned import LearnedArtifact
 from pbig.search.parts import Part
 from pbig.search.questions import Adjustment, Observation, Unsure, WhichValue
 from pbig.search.seeds import Stream
@@ -44,8 +45,7 @@ class IdealPointStrategy(Strategy):
     @one_blas_thread()
     def __init__(self, inputs: StrategyInputs[IdealPointSettings]) -> None:
         self._inputs, rng = inputs, Stream.INITIALISE.rng(inputs.seed)
-        embedding = decode_embedding(inputs.artifact) if inputs.artifact else None
-        prior = _prior(inputs.settings, inputs.space, embedding)
+        prior = prior_for(inputs.settings, inputs.space, inputs.artifact)
         self._posterior, self._answers = Posterior(prior, rng), 0  # Those about pictures.
         # A starting picture says more about the attributes than an interview would.
         interviews = inputs.interviewer and inputs.start is None
@@ -164,6 +164,12 @@ class IdealPointStrategy(Strategy):
             told = 2 + self._answered[part] + self._answered.total() / 4
             chances[part] = told / (told + 2 * self._unsure[part] + self._unsure.total() / 2)
         return chances
+
+
+def prior_for(
+    settings: IdealPointSettings, space: SearchSpace, artifact: LearnedArtifact | None
+) -> Prior:
+    return _prior(settings, space, decode_embedding(artifact) if artifact else None)
 
 
 def _identity(
