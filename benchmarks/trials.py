@@ -127,19 +127,22 @@ class Trials:
 
     def run(self, searcher, answers, choices=2, parts=False, only_kept=False):
         """Each target's result. With `only_kept` nothing is run, and any gap gives None."""
-        model, results = self.subject.model, []
+        results = []
         for target in range(self.targets):
             task = self.task(target, answers, choices, parts)
-            if not (path := self._path(searcher, task)).exists():
-                if only_kept:
-                    return None
-                if parts:
-                    self.subject.require_parts()
-                line_up = _line_up(model, self.judge)
-                result = run_trial(task, model, self.judge, searcher.create, line_up=line_up)
-                write_atomically(path, result.model_dump_json().encode())
-            results.append(TrialResult.model_validate_json(path.read_bytes()))
+            if only_kept and not self._path(searcher, task).exists():
+                return None
+            results.append(self.result(searcher, task))
         return results
+
+    def result(self, searcher, task):
+        if not (path := self._path(searcher, task)).exists():
+            if task.parts:
+                self.subject.require_parts()
+            model, judge = self.subject.model, self.judge
+            result = run_trial(task, model, judge, searcher.create, line_up=_line_up(model, judge))
+            write_atomically(path, result.model_dump_json().encode())
+        return TrialResult.model_validate_json(path.read_bytes())
 
     def _path(self, searcher, task):
         identity = f"{PROTOCOL} {self.dtype} {searcher.identity} {task.model_dump_json()}"

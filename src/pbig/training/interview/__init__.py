@@ -1,0 +1,1 @@
+"""Trains the policy that chooses an interview's questions, on simulated dialogues."""
