@@ -44,10 +44,16 @@ class Part(BaseModel):
     boxes: list[tuple[float, float, float, float]]  # x0, y0, x1 and y1, in shares of the side.
 
 
+class Attribute(BaseModel):
+    name: str
+    values: list[str]
+
+
 class Query(BaseModel):
     id: str
     images: list[str]
     part: Part | None = None  # None asks about the whole picture.
+    attribute: Attribute | None = None  # Asked about in words, with an image for each value.
 
 
 class Progress(BaseModel):
@@ -136,6 +142,7 @@ class Client:
         choices: int = 2,
         condition: Mapping[str, str] | None = None,
         parts: bool = False,
+        interview: bool = False,
         language: str | None = None,
     ) -> "Session":
         body = {
@@ -145,6 +152,7 @@ class Client:
             "choices": choices,
             "condition": dict(condition or {}),
             "parts": parts,
+            "interview": interview,
             "language": language,
         }
         # A large model may have to be loaded, and a repeat would start a second session.

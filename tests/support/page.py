@@ -36,7 +36,15 @@ def expect_answers(page, count):
     pause_is_over(page)
 
 
-def start(page, choices=2):
+def start(page, choices=2, interview=False):
+    """Unless `interview`, the search begins with pictures, although the page asks for words."""
+
+    def without_interview(route):
+        assert (body := route.request.post_data_json).pop("interview") is True
+        route.fallback(post_data=body)
+
+    if not interview:
+        page.route("**/v1/sessions", without_interview, times=1)
     page.get_by_role("radio", name=str(choices), exact=True).check()
     button(page, "Start").click()
     expect_answers(page, 0)

@@ -30,9 +30,13 @@ def dialogs(page, **openers):
 
 
 def search_screens(page, http):
+    page.goto(Session(http, interview=True, practice=True).link)
+    shown(page, "#search.in-words")
+    yield shown(page, "#search")
     fields = {"practice": True, "condition": {"hair": "ginger"}, "seed": 0}
     session = Session(http, choices=4, parts=True, **fields)
     page.goto(session.link)
+    shown(page, "#one-part")
     yield shown(page, "#search")
     yield from dialogs(page, part="#one-part")
     session.answer(0)
@@ -69,7 +73,7 @@ def search_screens(page, http):
 
 
 def study_screens(page, http):
-    arms = [{"name": "a", "choices": 4, "parts": True}]
+    arms = [{"name": "a", "choices": 4, "parts": True, "interview": True}]
     stages = {"practice": 1, "viewing_seconds": 600, "delay_seconds": 7200, "rating": True}
     study = Study(http, mode="semi-viewed", arms=arms, training_consent="Ja?", **stages)
     page.goto(study.details["link"])

@@ -25,7 +25,7 @@ from pbig_orchestrator.errors import TooManyError
 _IMAGES = Counter("pbig_images", "Images that were asked for, by where they were", ["source"])
 _AHEAD = Counter("pbig_images_ahead", "Images for screens that might come next", ["outcome"])
 _KEEP_SECONDS, _KEEP_SLOW_SECONDS = 300, 1800
-_BATCH = CHOICES[-1] + 1  # The largest query, with its estimate.
+_BATCH = CHOICES[-1] + 1  # The largest query about pictures, with its estimate.
 _MOST_WAITING = 256
 
 _Key = tuple[str, bytes]  # A model version and a latent.

@@ -18,6 +18,7 @@ from pydantic import (
 
 from pbig.errors import InvalidInputError
 from pbig.schema import Language
+from pbig.search.interview import Interviewer
 from pbig.search.parts import Parts
 from pbig.search.questions import CLOSEST, Choice, Question
 from pbig.search.space import Latents, SearchSpace, StoredLatent, rounded
@@ -73,6 +74,7 @@ class Created(Event):
     target: StoredLatent | None = None
     embedding: str | None = None
     parts: Parts = ()  # Those that a query or an answer may be about.
+    interviewer: Interviewer | None = None  # With one, the first queries may ask in words.
     start: StoredLatent | None = None
     owner: Owner | None = None
     return_url: str | None = None
@@ -128,7 +130,7 @@ class Corrected(Event):
 
 
 class Restarted(Event):
-    """Before any answer, the person gave a picture to start from."""
+    """Before any answer about pictures, the person gave a picture to start from."""
 
     type: Literal["restarted"] = "restarted"
     start: StoredLatent

@@ -26,7 +26,7 @@ def answer(
         raise NotFoundError(f"unknown query {query_id!r}")
     asked, given = session.queries[query_id]
     question = answered_question(asked, part, session.created.parts)
-    question.answer(choice, session.created.choices)
+    question.answer(choice, asked.pictures(session.created.choices))
     if given:
         if (given.question, given.choice) == (question, choice):
             return None
@@ -130,8 +130,8 @@ def restart(session: Session, revision: int, start: Latents) -> events.Restarted
     if isinstance(_event_after(session, revision), events.Restarted):
         return None
     require_current(session, revision)
-    if session.history:
-        raise ConflictError("a starting picture must come before the first answer")
+    if not session.can_restart:
+        raise ConflictError("a starting picture must come before the first answer about pictures")
     return events.Restarted(start=start)
 
 
@@ -139,7 +139,9 @@ def _markable(session: Session, choice: int | None, answers: int | None) -> Pict
     if choice is not None and answers is not None:
         raise InvalidInputError("give choice or answers, not both")
     if choice is not None:
-        session.frame.shown.question.answer(choice, session.created.choices)
+        if (question := session.frame.shown.question).asked_attribute:
+            raise InvalidInputError("choice: this query's pictures are only samples of its values")
+        question.answer(choice, session.created.choices)
         return session.frame.query[choice]
     for frame in reversed(session.frames):
         if answers in (None, frame.answers):

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Self
 import numpy as np
 
 from pbig.errors import NotFoundError
+from pbig.search.interview import Interviewer
 from pbig.search.questions import (
     Adjustment,
     Choice,
@@ -71,6 +72,14 @@ class GivenAnswer(NamedTuple):
     def choice(self) -> Choice | None:
         """None for an adjustment."""
         return self.event.choice if isinstance(self.event, events.Answered) else None
+
+    @property
+    def words(self) -> dict[str, str | None]:
+        """For a question in words, its `attribute` and the `value` that was named, if any."""
+        if (attribute := self.question.asked_attribute) is None:
+            return {}
+        value = attribute.values[self.choice] if isinstance(self.choice, int) else None
+        return {"attribute": attribute.name, "value": value}
 
 
 class OpenedQuery(NamedTuple):
@@ -148,6 +157,20 @@ class Session:
     def can_undo(self) -> bool:
         has_past = len(self.frames) > 1 or bool(self._rewinds)
         return has_past and self.takes_answers and self.allows("undo")
+
+    @property
+    def interviewer(self) -> Interviewer | None:
+        return self.created.interviewer
+
+    @property
+    def answers_in_words(self) -> int:
+        """How many of the answers that count were to questions in words."""
+        return sum(told.question.asked_attribute is not None for told in self.history)
+
+    @property
+    def can_restart(self) -> bool:
+        """A starting picture takes the place of an interview, but of no answer about pictures."""
+        return all(told.question.asked_attribute for told in self.history)
 
     def allows(self, action: Action) -> bool:
         return self.flow.allows(self, action)
@@ -251,7 +274,7 @@ class Session:
 
     def _observation(self, question: Question, choice: Choice) -> Observation:
         shown, best = self.frame.shown, self.best and self.latent(self.best)
-        answer = question.answer(choice, self.created.choices)
+        answer = question.answer(choice, question.pictures(self.created.choices))
         return Observation(question, np.array(shown.latents), answer, 1, best)
 
     def _count(

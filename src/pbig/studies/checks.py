@@ -15,8 +15,13 @@ from pbig.studies.session import ParticipantSession, check_in
 _GAP = 3
 
 
-def schedule(assignment: Assignment, can_match: bool, seed: int) -> dict[int, CheckKind]:
-    """Each kind is spread over the whole session. The keys are numbers of answers given."""
+def schedule(
+    assignment: Assignment, can_match: bool, seed: int, in_words: int = 0
+) -> dict[int, CheckKind]:
+    """Each kind is spread over all that follows the answers `in_words`.
+
+    The keys are numbers of answers given.
+    """
     attention: tuple[CheckKind, ...] = ATTENTION if can_match else ("twins",)
     repeats: tuple[CheckKind, ...] = ("swapped", "repeat")
     spread = [
@@ -28,7 +33,7 @@ def schedule(assignment: Assignment, can_match: bool, seed: int) -> dict[int, Ch
     ]
     if not spread:
         return {}
-    first, rng = min(2, assignment.answers - len(spread)), Stream.CHECKS.rng(seed)
+    first, rng = min(in_words + 2, assignment.answers - len(spread)), Stream.CHECKS.rng(seed)
     stretches = np.array_split(np.arange(first, assignment.answers), len(spread))
     return {
         int(rng.choice(stretch)): kind
@@ -40,11 +45,13 @@ def with_check(session: ParticipantSession, shown: StudyShown) -> StudyShown:
     """The next query, or a check in its place if one is due.
 
     An attention check is about whole pictures. A repeat asks what the earlier answer was about.
+    None takes the place of a question in words, since its answer would end the interview.
     """
     created, choices = session.created, session.created.choices
     can_match = created.target is not None and not session.flow.hides_target
-    kind = schedule(session.assignment, can_match, created.seed).get(len(session.history))
-    if kind is None or session.stage != "search":
+    due = schedule(session.assignment, can_match, created.seed, session.answers_in_words)
+    kind = due.get(len(session.history))
+    if kind is None or session.stage != "search" or shown.question.asked_attribute:
         return shown
     rng = Stream.CHECK.rng(created.seed, len(session.queries))
     latents: list[Latents] = shown.latents[:1] * choices
@@ -69,7 +76,7 @@ def _earlier(session: ParticipantSession, rng: np.random.Generator) -> GivenAnsw
 
     Someone who couldn't tell may have remembered since, so that answer is never repeated.
     """
-    answers = [a for a in session.counted if isinstance(a.event, events.Answered)]
+    answers = [a for a in session.counted if isinstance(a.event, events.Answered) and not a.words]
     repeated = {x.tobytes() for a in answers if check_in(a.frame) for x in a.frame.shown.latents}
     return max(
         (

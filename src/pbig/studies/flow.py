@@ -66,6 +66,8 @@ class ParticipantFlow(Flow[ParticipantSession, StudyServices]):
     first_stage: ClassVar[Stage] = "search"  # After any practice round.
     # Whether participants search, and so leave results and answers that a model can learn from.
     searches: ClassVar[bool] = True
+    # Whether each has a search of their own, which can then begin with questions in words.
+    interviews: ClassVar[bool] = True
     # Whether they see their target for a while only, so that a second look would be an advantage.
     hides_target: ClassVar[bool] = False
     # Columns of the export that only this mode fills.

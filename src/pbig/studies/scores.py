@@ -20,7 +20,7 @@ class ScoredEstimate(BaseModel):
 class ScoredAnswer(BaseModel):
     """An answer that counted, for fitting how people answer.
 
-    Repeats are among them. Attention checks and pictures made with the sliders aren't.
+    Repeats are among them. Attention checks, answers in words and adjustments aren't.
     """
 
     choice: Choice

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from pbig.errors import NotFoundError
+from pbig.search.interview import Interviewer
 from pbig.search.questions import Choice, Observation, Question
 from pbig.sessions import events
 from pbig.sessions.state import Frame, GivenAnswer, Picture, Session
@@ -55,6 +56,11 @@ class ParticipantSession(Session):
         self.likeness: int | None = None
         self.viewed_seconds: float | None = None
         self.lapsed = False
+
+    @property
+    def interviewer(self) -> Interviewer | None:
+        """A practice round is too short for an interview, and is for comparing pictures."""
+        return None if self.stage == "practice" else super().interviewer
 
     @property
     def counted(self) -> list[GivenAnswer]:

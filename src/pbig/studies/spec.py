@@ -91,6 +91,7 @@ class Arm(_Part):
     condition: _Condition = Field({}, description="Added to the study's, for the search alone")
     told_attributes: bool = Field(False, description="Fix the generated target's attributes")
     parts: bool = Field(False, description="Let queries and answers be about a part")
+    interview: bool = Field(False, description="Let the first queries ask about attributes")
     aids: Aids = Aids()
 
 
@@ -276,9 +277,19 @@ class StudySpec(_Part):
             first = error.errors()[0]
             place = ".".join(map(str, [field, "settings", *first["loc"][:1]]))
             raise fault(place, message_of(first)) from None
-        if arm.parts and not self.flow.searches:
-            raise fault(f"{field}.parts", f"mode {self.mode} has no search to ask about them")
-        if arm.parts and "parts" not in find_strategy(arm.strategy).abilities:
-            raise fault(f"{field}.parts", f"the {arm.strategy} strategy can't ask about parts")
+        self._check_questions(arm, field)
         for aid in set(self.aids_in(arm)) - self.flow.possible_aids(arm):
             raise fault(f"{field}.aids.{aid}", "this mode, strategy or estimate rules it out")
+
+    def _check_questions(self, arm: Arm, field: str) -> None:
+        abilities = find_strategy(arm.strategy).abilities
+        if arm.parts and not self.flow.searches:
+            raise fault(f"{field}.parts", f"mode {self.mode} has no search to ask about them")
+        if arm.parts and "parts" not in abilities:
+            raise fault(f"{field}.parts", f"the {arm.strategy} strategy can't ask about parts")
+        if arm.interview and not self.flow.interviews:
+            raise fault(f"{field}.interview", f"in mode {self.mode} nobody has their own search")
+        if arm.interview and "interview" not in abilities:
+            raise fault(f"{field}.interview", f"the {arm.strategy} strategy can't ask in words")
+        if arm.interview and arm.told_attributes:
+            raise fault(f"{field}.interview", "told_attributes leaves nothing to ask about")

@@ -12,6 +12,7 @@ from typing import Any, Literal, Self, get_args
 from pydantic import BaseModel, Field, model_validator
 
 from pbig.errors import ConflictError, InvalidInputError
+from pbig.search.interview import Interviewer
 from pbig.search.parts import Parts
 from pbig.search.registry import find_strategy
 from pbig.search.seeds import Stream
@@ -67,6 +68,7 @@ class FrozenArm(BaseModel):
     warm_start: str | None
     embedding: str | None
     parts: Parts = ()
+    interviewer: Interviewer | None = None
 
 
 class Subject(BaseModel):
@@ -241,6 +243,7 @@ class Study(BaseModel):
             warm_start=frozen.warm_start,
             embedding=frozen.embedding,
             parts=frozen.parts,
+            interviewer=frozen.interviewer,
             choices=spec.choices_in(arm),
             seed=seed,
             target=latent,

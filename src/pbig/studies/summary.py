@@ -37,12 +37,15 @@ def seconds_of(answer: GivenAnswer) -> float:
 
 
 def quality_of(session: ParticipantSession) -> Quality:
-    """A check counts by the first answer at its place, so no undoing makes it count again."""
+    """A check counts by the first answer at its place, so no undoing makes it count again.
+
+    Answers in words are left out: their values aren't shuffled, and take no comparing.
+    """
     replies, checked = [], set()
     for answer in session.answers[session.practice_answers :]:
         check, event = check_in(answer.frame), answer.event
         again = check and answer.frame.answers in checked
-        if isinstance(event, events.Adjusted) or again:
+        if isinstance(event, events.Adjusted) or answer.words or again:
             continue
         reply = Reply(event.choice, seconds_of(answer))
         if check:

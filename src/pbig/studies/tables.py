@@ -57,6 +57,8 @@ ANSWERS: dict[str, ColumnType] = {
     "strategy_revision": "integer",
     "study_version": "integer",
     "model": "text",
+    "attribute": "text",
+    "value": "text",
 }
 PARTICIPANTS: dict[str, ColumnType] = {
     "participant": "text",
@@ -163,7 +165,7 @@ def answer_rows(
             "server_milliseconds": round(1000 * server_seconds(answer)),
             "answered_at": answer.event.at,
         }
-        yield tuple((values | session.flow.answer_values(answer)).values())
+        yield tuple((values | answer.words | session.flow.answer_values(answer)).values())
 
 
 def participant_row(
@@ -214,6 +216,7 @@ def _pictures(session: ParticipantSession) -> Iterator[Row]:
         estimate, *choices = answer.frame.shown.pictures
         yield answer.query_id, "estimate", None, estimate
         shown = answer.event.latents if isinstance(answer.event, events.Adjusted) else choices
-        yield from ((answer.query_id, "choice", slot, x) for slot, x in enumerate(shown))
+        role = "sample" if answer.words else "choice"
+        yield from ((answer.query_id, role, slot, x) for slot, x in enumerate(shown))
     if session.result:
         yield None, "result", None, session.source(session.result)

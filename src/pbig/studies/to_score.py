@@ -59,6 +59,7 @@ class ToScore(BaseModel):
             )
             for answer in session.counted
             if answer.choice is not None
+            and not answer.words
             and not ((check := check_in(answer.frame)) and check.kind in ATTENTION)
         ]
         return cls(

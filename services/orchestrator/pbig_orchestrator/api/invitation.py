@@ -25,6 +25,7 @@ class Outline(BaseModel):
     attention_checks: bool
     reject_after: int | None
     parts: bool = Field(description="Whether any arm asks about parts")
+    interview: bool = Field(description="Whether any arm asks about attributes in words")
     aids: list[str] = Field(description="Those that every arm offers")
     possible_aids: list[str] = Field(description="Those that any arm offers")
     estimate_key: str | None = Field(description="The key of the words that explain the estimate")
@@ -84,6 +85,7 @@ def _outline(spec: StudySpec) -> Outline:
         "attention_checks": spec.check_counts[0] > 0,
         "reject_after": spec.checks.reject_after,
         "parts": any(arm.parts for arm in spec.arms),
+        "interview": any(arm.interview for arm in spec.arms),
         "aids": sorted(set.intersection(*aids)),
         "possible_aids": sorted(set.union(*aids)),
         "estimate_key": spec.flow.estimate_meaning,

@@ -41,7 +41,7 @@ async def project_picture(name: str, request: Request, address: Address, app: Ap
 async def start_from_picture(
     id: str, revision: Annotated[int, Query(ge=0)], request: Request, app: App, token: Token
 ) -> views.View:
-    """Starts a participant's search from a picture, before any answer, if their arm allows it."""
+    """Starts a participant's search from a picture, while the view's `study.can_upload`."""
     session = await app.sessions.read(id, token, "upload")
     if not isinstance(session, ParticipantSession):
         raise InvalidInputError("outside a study, pass a `start` when you create the session")

@@ -57,6 +57,7 @@ class NewSession(_Body):
     parts: bool = Field(
         False, description="Let queries and answers be about a part of the pictures"
     )
+    interview: bool = Field(False, description="Let the first queries ask about attributes")
     seed: _Count | None = Field(None, description="The same seed and answers give the same images")
     practice: bool = Field(False, description="Show a generated target to find")
     start: list[float] | None = Field(None, description="A latent that is like the target")
@@ -148,6 +149,7 @@ async def start_session(
         strategy=body.strategy,
         choices=body.choices,
         parts=body.parts,
+        interview=body.interview,
         seed=body.seed,
         practice=body.practice,
         owner=owner,

@@ -22,6 +22,7 @@ class Mode(BaseModel):
     fields: list[str] = Field(description="Those that it takes, of the ones that only some take")
     choices: int = Field(description="Pictures in a query, by default")
     searches: bool
+    interviews: bool = Field(description="Whether an arm can ask in words")
 
 
 class StudyOptions(BaseModel):
@@ -50,6 +51,7 @@ async def get_study_options() -> StudyOptions:
             fields=list(flow.fields),
             choices=flow.default_choices,
             searches=flow.searches,
+            interviews=flow.interviews,
         )
         for name, flow in MODES.items()
     }

@@ -38,6 +38,9 @@ class Query(BaseModel):
     id: str
     question: Question
     part: Part | None = Field(description="The part to compare, or null for the whole picture")
+    attribute: Attribute | None = Field(
+        description="The attribute to ask about in words. There is then an image for each value."
+    )
     images: list[str]
     instruction: str | None = Field(None, description="In a study, show this as the question")
     instruction_key: str | None = Field(None, description="Its key in the pages' catalogues")
@@ -75,6 +78,7 @@ class StudyView(BaseModel):
     budget: int = Field(description="The answers that this round takes")
     aids: list[str]
     can_stop: bool
+    can_upload: bool = Field(description="Whether they may now give a picture to start from")
     preview: bool
     abandon_minutes: float = Field(description="How long they keep their place while away")
     wording: Wording = Field(description="In English")
@@ -91,6 +95,7 @@ class View(BaseModel):
     condition: dict[str, str] = Field(description="The attributes that are fixed")
     prompt: str | None = Field(description="What a text-to-image model draws from")
     parts: tuple[Part, ...] = Field(description="Those that a query or an answer may be about")
+    interview: bool = Field(description="Whether a query may ask about an attribute in words")
     answers: int
     can_undo: bool
     query: Query | None = Field(description="Null while the session takes no answers")
@@ -136,6 +141,7 @@ def view(session: Session, links: Links, previews: Mapping[Picture, bytes] = {})
             id=session.open_query,
             question=session.frame.shown.question,
             part=session.frame.shown.question.asked_part,
+            attribute=session.frame.shown.question.asked_attribute,
             images=[url(picture) for picture in session.frame.query],
             instruction=display.instruction and english(display.instruction),
             instruction_key=display.instruction,
@@ -154,6 +160,7 @@ def view(session: Session, links: Links, previews: Mapping[Picture, bytes] = {})
         condition=session.space.condition,
         prompt=read_prompt(session.space.code) if session.space.prompted else None,
         parts=session.created.parts,
+        interview=session.created.interviewer is not None,
         answers=len(session.history),
         can_undo=session.can_undo,
         query=query,
@@ -188,6 +195,7 @@ def _study_view(session: ParticipantSession) -> StudyView:
         budget=assignment.practice if stage == "practice" else assignment.answers,
         aids=assignment.aids,
         can_stop=flow.can_stop(session),
+        can_upload=session.allows("upload") and session.takes_answers and session.can_restart,
         preview=assignment.place is None,
         abandon_minutes=assignment.abandon_minutes,
         wording=_english_wording(session),
@@ -201,6 +209,8 @@ def _english_wording(session: ParticipantSession) -> Wording:
     question = keys.question and english(keys.question, goal=target)
     if question and (part := session.frame.shown.question.asked_part):
         question = f"{english('question.part', part=part.name)} {question}"
+    if question and (attribute := session.frame.shown.question.asked_attribute):
+        question = english("question.attribute", attribute=attribute.name)
     return Wording(
         round=english(keys.round), question=question, estimate=english(keys.estimate), target=target
     )
@@ -225,6 +235,7 @@ def filmstrip(session: Session) -> list[Frame]:
 
 
 def export(session: Session) -> Export:
+    words = {id(answer.event): answer.words for answer in session.answers}
     return Export(
         id=session.id,
         model=session.created.model,
@@ -235,6 +246,7 @@ def export(session: Session) -> Export:
             event.model_dump(
                 mode="json", exclude={"token_hash", "owner", "app", "key"}, context=READABLE
             )
+            | words.get(id(event), {})
             for event in session.log
         ],
     )

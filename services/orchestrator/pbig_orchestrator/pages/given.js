@@ -1,5 +1,6 @@
 // What a person can give a model beside attributes: a prompt, a description, or a sketch.
 
+import { suggest } from "./completions.js";
 import { $ } from "./dom.js";
 import { notify } from "./notice.js";
 import { askForPrompt, typedPrompt } from "./prompt.js";
@@ -8,9 +9,11 @@ import { text } from "./text.js";
 const SENT_SIDE = 128;
 const canvas = $("#sketch canvas");
 const pen = canvas.getContext("2d");
+const suggestions = [suggest($("#description"), $("#description-completions")), suggest($("#prompt-text"), $("#prompt-completions"))];
 let drawn = false;
 
-export function showGiven({ condition, samples }) {
+export function showGiven({ name, condition, samples, completions }) {
+  for (const takeFrom of suggestions) takeFrom(completions ? name : undefined);
   askForPrompt(condition === "prompt");
   $("#describe").hidden = condition !== "text";
   $("#sketch").hidden = condition !== "edges" && condition !== "image";

@@ -39,7 +39,7 @@ export function showPrompt(screen, prompt) {
 
 field.oninput = () => showFault();
 field.onkeydown = (event) => {
-  if (event.key !== "Enter" || event.isComposing) return;
+  if (event.key !== "Enter" || event.isComposing || event.defaultPrevented) return;
   event.preventDefault();
   field.form.requestSubmit();
 };

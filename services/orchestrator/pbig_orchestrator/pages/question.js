@@ -1,19 +1,26 @@
-// The question, its pictures and the answers to it. It is about whole pictures, or about one part.
+// The question, its pictures and the answers to it. It is about whole pictures, one part, or an attribute.
 
 import { $, ask, element } from "./dom.js";
 import { markPart } from "./marking.js";
+import { layOut } from "./sizes.js";
 import { pauseForGlance } from "./taps.js";
 import { named, text, textParts } from "./text.js";
 
 // Nobody has seen the pictures yet, so in a study a key this soon was meant for the query before.
 const TOO_SOON_MS = 150;
+const DIGITS = 9; // So many choices have a key.
 
 // The query on the screen: its id, when its last picture appeared, and the part that the person chose, if any.
 let asked = {};
 
 export function showQuestion(session) {
   const { query, parts, study } = session.view;
-  if (asked.id !== query.id) asked = { id: query.id };
+  const focused = $(".stage :focus");
+  if (asked.id !== query.id) {
+    asked = { id: query.id };
+    $("#choices").scrollTop = 0;
+  }
+  layOut(query);
   const needed = neededFor(session.view);
   const done = needed.filter((url) => session.image(url)).length;
   if (done < needed.length) asked.at = undefined;
@@ -32,30 +39,39 @@ export function showQuestion(session) {
   const pair = query.images.length === 2;
   $("#equal span").textContent = text(pair || study ? "answer.equal" : "answer.all-equal");
   $("#neither span").textContent = text(pair ? "answer.neither" : "answer.none");
+  $("#unsure span").textContent = text(query.attribute ? "answer.not-sure" : "answer.unsure");
   for (const verdict of ["equal", "neither", "unsure"]) {
     $(`#${verdict}`).onclick = answerWith(session, verdict);
     $(`#${verdict}`).ariaDisabled = String(isWaiting());
   }
-  $("#unsure").hidden = !query.part;
+  $("#unsure").hidden = !query.part && !query.attribute;
   $("#one-part").hidden = !hasParts || Boolean(query.part);
   $("#one-part").ariaDisabled = String(Boolean(query.instruction) || isWaiting());
   $("#one-part span").textContent = text(asked.part ? "answer.whole" : "answer.one-part");
   $("#one-part").onclick = () => query.instruction || switchSubject(session);
+  if (focused && !focused.offsetParent) $("#question").focus({ preventScroll: true });
 }
 
 const isWaiting = () => asked.at === undefined;
 
 /** The pictures that an answer must wait for. Participants all answer with the same in view. */
 function neededFor({ query, target, estimate, study }) {
-  return [...query.images, target?.image, study && estimate?.image].filter(Boolean);
+  const images = query.attribute && !study ? [] : query.images; // Words need no samples.
+  return [...images, target?.image, study && estimate?.image].filter(Boolean);
 }
 
 function questionFor({ query, target, study }) {
   const pair = query.images.length === 2;
   const goal = target ? "goal.target" : study?.wording_keys.target;
+  if (query.attribute) return text("question.samples", { goal: text(goal ?? "goal.in-mind") });
   if (!goal) return text(pair ? "question.closer" : "question.closest");
   const usual = pair ? "question.closer-to" : "question.closest-to";
   return text(study?.wording_keys.question ?? usual, { goal: text(goal) });
+}
+
+function subjectOf(part, attribute) {
+  if (attribute) return [text("question.attribute", { attribute: named("attribute", attribute.name) })];
+  return part ? textParts("question.part", { part: element("mark", {}, named("part", part.name)) }) : [text("question.whole")];
 }
 
 function showHeading(view, part, hasParts, wait) {
@@ -67,15 +83,13 @@ function showHeading(view, part, hasParts, wait) {
     return;
   }
   const instruction = view.query.instruction_key && text(view.query.instruction_key);
-  const subject = part
-    ? textParts("question.part", { part: element("mark", {}, named("part", part.name)) })
-    : [text("question.whole")];
+  const { attribute } = view.query;
   const before = $("#subject").textContent;
   const { waited } = asked;
-  $("#subject").replaceChildren(...(hasParts && !instruction ? subject : []));
+  $("#subject").replaceChildren(...((hasParts || attribute) && !instruction ? subjectOf(part, attribute) : []));
   $("#asked").textContent = instruction || questionFor(view);
   $("#question").className = instruction ? "instruction" : part ? "about-part" : "";
-  $("#spoken-subject").textContent = instruction || $("#subject").textContent || (waited ? text("wait.ready") : "");
+  $("#spoken-subject").textContent = instruction || $(attribute ? "#question" : "#subject").textContent || (waited ? text("wait.ready") : "");
   if (before && before !== $("#subject").textContent) flash($("#question"));
 }
 
@@ -84,16 +98,14 @@ function flash(heading) {
   if (!matchMedia("(prefers-reduced-motion)").matches) heading.animate([ring(0), ring(6), ring(0)], 600);
 }
 
-/** The buttons outlast a query, so the focus stays where it was. Only their pictures change. */
+/** The buttons outlast a query, so the focus stays where it was. Only what they show changes. */
 function showChoices(session, part) {
-  const { images } = session.view.query;
+  const { images, attribute } = session.view.query;
   const choices = $("#choices");
   const pair = images.length === 2;
-  if (choices.children.length !== images.length) {
-    $("#search").dataset.count = images.length;
-    choices.className = pair ? "" : "gallery";
-    choices.replaceChildren(...images.map((_, i) => choiceButtons(i, pair)));
-  }
+  choices.className = pair || attribute ? "" : "gallery";
+  while (choices.children.length > images.length) choices.lastChild.remove();
+  while (choices.children.length < images.length) choices.append(choiceButtons());
   images.forEach((url, i) => {
     const [button, star] = choices.children[i].children;
     const picture = text(pair ? ["choice.left", "choice.right"][i] : "choice.numbered", { number: i + 1 });
@@ -102,26 +114,28 @@ function showChoices(session, part) {
     if (!button.contains(shown)) $("img", button).replaceWith(Object.assign(shown, { alt: "" }));
     markPart(button, image && part);
     const label = part ? "choice.part-label" : "choice.label";
-    button.ariaLabel = text(image ? label : "choice.waiting-label", { picture, part: named("part", part?.name) });
+    const value = attribute && named("value", attribute.values[i]);
+    button.ariaLabel = value ?? text(image ? label : "choice.waiting-label", { picture, part: named("part", part?.name) });
     button.dataset.drawing = text("wait.drawing");
-    $("span", button).firstChild.data = pair ? text("choice.this") : "";
+    $("bdi", button).textContent = value ?? (pair ? text("choice.this") : "");
+    showKey(button, i, pair);
     button.ariaDisabled = star.ariaDisabled = String(isWaiting());
     button.onclick = answerWith(session, i);
-    star.hidden = Boolean(part); // The right part doesn't make the best picture.
+    star.hidden = Boolean(part || attribute); // The right part or value doesn't make the best picture.
     star.title = text("choice.star");
     star.ariaLabel = text("choice.star-label", { picture });
     star.onclick = answerWith(session, i, { best: true });
   });
 }
 
-function choiceButtons(index, pair) {
-  const key = element("kbd", {}, pair ? "←→"[index] : String(index + 1));
-  const choose = element(
-    "button",
-    { className: "choice", ariaKeyShortcuts: `${index + 1}${pair ? [" ArrowLeft", " ArrowRight"][index] : ""}` },
-    element("img"),
-    element("span", {}, "", key),
-  );
+function showKey(button, index, pair) {
+  const hidden = index >= DIGITS;
+  Object.assign($("kbd", button), { hidden, textContent: pair ? "←→"[index] : index + 1 });
+  button.ariaKeyShortcuts = hidden ? null : `${index + 1}${pair ? [" ArrowLeft", " ArrowRight"][index] : ""}`;
+}
+
+function choiceButtons() {
+  const choose = element("button", { className: "choice" }, element("img"), element("span", {}, element("bdi"), element("kbd")));
   const star = element("button", { className: "star" }, "☆");
   return element("div", {}, choose, star);
 }

@@ -4,6 +4,7 @@ import { $ } from "./dom.js";
 import { previewOf } from "./previews.js";
 
 const SIDES = [128, 256, 512, 1024]; // Those that the server makes.
+const MOST_IN_VIEW = 9;
 const STRETCH = 1.1; // Nobody sees a picture that is enlarged by this much.
 
 /** In CSS pixels: a picture in a dialog or on a study's sheet, and one in a row of small ones. */
@@ -17,6 +18,12 @@ export function sized(url, width, model) {
   return `${url}&size=${SIDES.find((side) => side * STRETCH >= width * devicePixelRatio) ?? SIDES.at(-1)}`;
 }
 
+/** Gives the search screen the layout for a query's pictures. */
+export function layOut({ images, attribute }) {
+  $("#search").dataset.count = images.length > MOST_IN_VIEW ? "many" : images.length;
+  $("#search").classList.toggle("in-words", Boolean(attribute));
+}
+
 /** How wide the search screen will show a view's choices, and the large picture beside them. */
 export function measure({ query, target }) {
   const [screen, choices, aside] = [$("#search"), $("#choices"), $("#search aside")];
@@ -27,7 +34,7 @@ export function measure({ query, target }) {
   // It is laid out as it will be, and put back before anything is painted.
   for (const part of hidden) part.hidden = false;
   screen.classList.toggle("with-target", Boolean(target));
-  screen.dataset.count = query.images.length;
+  layOut(query);
   const columns = getComputedStyle(screen).getPropertyValue("--columns");
   const widths = { choice: choices.clientWidth / columns, side: figure.clientWidth };
   for (const part of hidden) part.hidden = true;

@@ -27,6 +27,7 @@ export async function showStart(signal) {
   $("#models").replaceChildren($("#models legend"), ...models.map(modelCard));
   const showConditions = () => {
     showAttributes(attributes, chosen().attributes);
+    $("#attributes-note").hidden = !chosen().interview;
     showGiven(chosen());
     $("#from-picture").hidden = !chosen().can_start_from_picture;
   };
@@ -51,6 +52,7 @@ export async function showStart(signal) {
       choices: Number(form.elements.choices.value),
       practice: $("#practice").checked,
       parts: true,
+      interview: true,
       start,
     };
     const { token, ...view } = await call("POST", "sessions", { token: guestToken(), body, signal, long: true });

@@ -25,7 +25,7 @@ export const pauseForGlance = () => pressed && pause(GLANCE_MS);
 const isPaused = () => root.classList.contains("paused");
 
 function onClick(event) {
-  const control = event.target.closest("button, a");
+  const control = event.target.closest("button, a, [role=option]");
   // A key, or a script, makes a click with no count.
   const byPointer = event.detail > 0;
   if (isPaused() && (byPointer || (control && control === pressed))) {

@@ -79,7 +79,7 @@ class LookAhead:
             return False
         # One guess in `choices` is right, and the estimate takes the first picture's time. Any
         # other guess that is under way when the answer comes delays it by half a picture.
-        picture, choices = pace.seconds(created.model_version) or 0, created.choices
+        picture, choices = pace.seconds(created.model_version) or 0, len(session.frame.query)
         saved = (_thinking_seconds(session) - picture) / choices
         return saved > picture / 2 * (choices - 1) / choices
 

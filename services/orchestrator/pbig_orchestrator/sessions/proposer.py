@@ -8,7 +8,7 @@ from PIL import Image
 from pydantic_core import to_json
 
 from pbig.rpc.clients import RewardClient, Step
-from pbig.rpc.codec import encode_tensor
+from pbig.rpc.codec import encode_interviewer, encode_tensor
 from pbig.search.features import REMEMBERED_ANSWERS, features_of
 from pbig.search.learned import pinned
 from pbig.search.questions import Observation
@@ -78,6 +78,7 @@ def step_of(session: Session) -> Step:
         artifact=pinned(created, find_strategy(created.strategy).artifact) or "",
         choices=created.choices,
         parts=bool(created.parts),
+        interviewer=encode_interviewer(session.interviewer) if session.interviewer else None,
         start=None if session.start is None else encode_tensor(session.start[None]),
     )
     estimate = session.start

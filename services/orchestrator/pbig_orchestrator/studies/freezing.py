@@ -6,6 +6,7 @@ from importlib.metadata import version
 
 from pbig.errors import InvalidInputError, NotFoundError
 from pbig.rpc.clients import GeneratorClient, ModelInfo
+from pbig.search.interview import askable
 from pbig.studies.spec import StudySpec
 from pbig.studies.study import Frozen, FrozenArm, Subject
 from pbig_orchestrator.repositories.studies import StudyRepository
@@ -49,6 +50,11 @@ class Freezer:
                 f"arms.{i}.parts: this arm's search on {model.name} has no embedding with "
                 f"parts. Learn one with `pbig jobs embedding {model.name}`"
             )
+        if arm.interview and not askable(space):
+            raise InvalidInputError(
+                f"arms.{i}.interview: this arm's search on {model.name} has no open attribute "
+                "to ask about"
+            )
         if arm.aids.upload and model.space.is_large:
             raise InvalidInputError(
                 f"arms.{i}.aids.upload: a search on {model.name} can't start from a picture"
@@ -59,6 +65,7 @@ class Freezer:
             image_size=model.image_size,
             space=space,
             parts=parts,
+            interviewer=model.interviewer_for(arm.strategy) if arm.interview else None,
             **model.pinned_for(arm.strategy, arm.settings),
         )
 

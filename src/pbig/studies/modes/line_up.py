@@ -27,7 +27,7 @@ class LineUpFlow(ParticipantFlow):
     estimate_meaning = None
     fields = ("source",)
     default_choices = 6
-    searches = False
+    searches = interviews = False
     answer_columns = {"subject": "text", "subject_arm": "text"}
 
     def validate(self, spec: "StudySpec") -> None:
@@ -58,7 +58,8 @@ class LineUpFlow(ParticipantFlow):
             raise InvalidInputError(
                 f"arms: the decoys are the source's other pictures, so it needs {choices} of them"
             )
-        unused = {"space": source.frozen.space, "settings": {}, "parts": ()} | pinning(None, None)
+        unused = {"space": source.frozen.space, "settings": {}, "parts": (), "interviewer": None}
+        unused |= pinning(None, None)
         arms = [source.frozen.arms[0].model_copy(update=unused)] * len(spec.arms)
         return source.frozen.model_copy(update={"arms": arms, "subjects": subjects})
 

@@ -18,6 +18,7 @@ MOST_IN_ONE_SEARCH = 1000
 class SharedFlow(ViewedFlow):
     name = "shared"
     estimate_meaning = "instructions.shared-estimate"
+    interviews = False
 
     def validate(self, spec: "StudySpec") -> None:
         if spec.participants > MOST_IN_ONE_SEARCH * len(spec.arms) * spec.target_count:

@@ -139,6 +139,7 @@ class ReportBuilder:
             settings=frozen.settings,
             choices=spec.choices_in(arm),
             parts=arm.parts,
+            interview=arm.interview,
             aids=spec.aids_in(arm),
             condition=spec.condition | arm.condition,
             told_attributes=arm.told_attributes,

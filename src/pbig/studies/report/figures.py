@@ -84,6 +84,7 @@ class ArmDesign(BaseModel):
     settings: dict[str, Any]
     choices: int
     parts: bool
+    interview: bool
     aids: list[str]
     condition: dict[str, str]
     told_attributes: bool

@@ -48,6 +48,7 @@ export const ARM = [
     ...Object.entries(AIDS).map(([aid, label]) => ({ path: `aids.${aid}`, label, kind: "maybe" })),
     { path: "aids.upload", label: "Start from a picture of their own", kind: "tick" },
     { path: "parts", label: "Ask about parts of the pictures", kind: "tick", when: searches },
+    { path: "interview", label: "Begin with questions in words", kind: "tick", when: ({ mode }) => mode.interviews },
     { path: "told_attributes", label: "Tell the search the target’s attributes", kind: "tick", when: generatesTargets },
     { path: "condition", label: "Fixed for this arm’s searches", kind: "condition", when: searches },
     { path: "settings", label: "Strategy’s settings", kind: "settings", when: searches },

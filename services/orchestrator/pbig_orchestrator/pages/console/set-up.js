@@ -41,14 +41,14 @@ export async function setUpPage(context, id) {
 }
 
 function armsPanel({ spec, frozen }) {
-  const line = ({ name, model, strategy, parts }, i) => [
+  const line = ({ name, model, strategy, parts, interview }, i) => [
     name,
     [
       element("b", {}, name),
       model ?? spec.model,
       code(frozen.arms[i].model_version),
       strategy,
-      parts ? "Pictures and parts" : "Whole pictures",
+      `${parts ? "Pictures and parts" : "Whole pictures"}${interview ? ", after attributes in words" : ""}`,
     ],
   ];
   const headings = ["Arm", "Model", "Its version", "Strategy", "Asks about"];

@@ -12,6 +12,7 @@ export function instructions(invitation, view) {
     aids: view.study.aids,
     possible_aids: view.study.aids,
     parts: view.parts.length > 0,
+    interview: view.interview,
     abandon_minutes: view.study.abandon_minutes,
   };
   const outline = { ...invitation.outline, ...own };
@@ -38,6 +39,7 @@ function questions(answers, outline) {
   return paragraph(
     text(outline.practice ? "instructions.after-practice" : "instructions.questions", { count: answers }),
     outline.possible_aids.includes("stop") && text("instructions.stop"),
+    outline.interview && text("instructions.interview"),
     outline.parts && text("instructions.parts"),
     outline.attention_checks && text("instructions.attention"),
     outline.reject_after && text("instructions.rejection", { count: outline.reject_after }),

@@ -85,7 +85,7 @@ function search(session) {
   $("#finish").hidden = !study.can_stop;
   $("#finish").onclick = () => session.change("/finish", { revision });
   $("#refine").hidden = !study.aids.includes("sliders") || Boolean(query.instruction);
-  $("#begin-with").hidden = !study.aids.includes("upload") || answers > 0;
+  $("#begin-with").hidden = !study.can_upload;
   if ($("#begin-with").hidden) $("#framing-dialog").close();
   $("#begin-with").onclick = () => beginWithPicture(session);
 }
