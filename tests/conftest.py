@@ -11,6 +11,8 @@ import torch
 from filelock import FileLock
 from hypothesis import settings
 
+from pbig.models.captions.completer import Completer
+from pbig.models.captions.completer_file import encode_completer
 from pbig.models.catalog import BUNDLED, Catalog
 from pbig.models.folder import read_folder
 from pbig.models.folder_model import FolderModel
@@ -164,3 +166,20 @@ def offer(home):
     yield offer
     for name in names:
         catalog.retire(name)
+
+
+@pytest.fixture
+def publish_captions(home, conditioned, offer):
+    """Gives the model `text` a caption generator, until the test ends."""
+    catalog = Catalog(Settings(home=home))
+    version = (folder := conditioned("text")).version
+    release = catalog.learned_release("caption-generator", version)
+    offer(folder)
+
+    def publish(captions):
+        id = catalog.write(encode_completer(Completer.of(captions), version))
+        release.update(lambda last: last.offering(id))
+        return id
+
+    yield publish
+    release.update(lambda last: type(last)())

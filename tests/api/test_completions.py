@@ -6,8 +6,6 @@ import httpx
 import pytest
 
 from pbig.artifacts import layout
-from pbig.models.captions.completer import Completer
-from pbig.models.captions.completer_file import encode_completer
 from pbig.models.catalog import Catalog
 from pbig.runtime.settings import Settings
 
@@ -17,22 +15,6 @@ CAPTIONS = {"a red block": 3, "a red <b>ball</b>": 1, "a blue block": 2}
 @pytest.fixture
 def catalog(home):
     return Catalog(Settings(home=home))
-
-
-@pytest.fixture
-def publish(catalog, conditioned, offer):
-    """Gives the model `text` a caption generator, until the test ends."""
-    version = (folder := conditioned("text")).version
-    release = catalog.learned_release("caption-generator", version)
-    offer(folder)
-
-    def publish(captions):
-        id = catalog.write(encode_completer(Completer.of(captions), version))
-        release.update(lambda last: last.offering(id))
-        return id
-
-    yield publish
-    release.update(lambda last: type(last)())
 
 
 def ask(http, text, model="text", **more):
@@ -48,9 +30,9 @@ def flags(http, flag):
     return {model["name"]: model[flag] for model in http.get("/v1/models").json()["models"]}
 
 
-def test_a_publication_and_a_rollback_take_effect_at_once(http, orchestrator, publish):
+def test_a_publication_and_a_rollback_take_effect_at_once(http, orchestrator, publish_captions):
     assert (completions(http, "a r"), flags(http, "completions")["text"]) == ([], False)
-    first = publish(CAPTIONS)
+    first = publish_captions(CAPTIONS)
     with httpx.Client(base_url=orchestrator.url) as anybody:
         assert completions(anybody, "a red b", limit=1) == ["a red block"]
     assert completions(http, "a red <") == ["a red <b>ball</b>"]
@@ -58,7 +40,7 @@ def test_a_publication_and_a_rollback_take_effect_at_once(http, orchestrator, pu
     assert flags(http, "interview")["faces"]
     assert (completions(http, "a r", "faces"), flags(http, "completions")["faces"]) == ([], False)
 
-    second, path = publish({"a round block": 1}), "/v1/models/text/caption-generators"
+    second, path = publish_captions({"a round block": 1}), "/v1/models/text/caption-generators"
     assert completions(http, "a round b") == ["a round block"]
     assert http.post(f"{path}/rollback", json={"id": second}).json()["current"] == first
     assert completions(http, "a red b", limit=1) == ["a red block"]
@@ -68,8 +50,8 @@ def test_a_publication_and_a_rollback_take_effect_at_once(http, orchestrator, pu
     assert completions(http, "a round b") == ["a round block"]
 
 
-def test_bad_text_gets_no_completions_and_no_error(http, publish):
-    publish(CAPTIONS)
+def test_bad_text_gets_no_completions_and_no_error(http, publish_captions):
+    publish_captions(CAPTIONS)
     for text in ("", "  ", "a " * 30_000, "ein roter bl", "赤い", "a \ud800", "a\0", "a\x1b r"):
         assert completions(http, text) == []
 
@@ -81,7 +63,7 @@ def test_a_bad_request_is_refused(http):
         assert ask(http, "a", name).status_code == 404
 
 
-def test_a_damaged_caption_generator_leaves_its_model_on_offer(http, catalog, publish):
-    id = publish({"a damaged block": 1})
+def test_a_damaged_caption_generator_leaves_its_model_on_offer(http, catalog, publish_captions):
+    id = publish_captions({"a damaged block": 1})
     catalog.artifacts.write(layout.learned("caption-generator", id), b"half a file")
     assert (completions(http, "a d"), flags(http, "completions")["text"]) == ([], False)

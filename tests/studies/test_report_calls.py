@@ -38,14 +38,16 @@ def rows(path):
 
 
 def test_with_no_worker_the_command_says_so_and_can_go_without(http, run, tmp_path, capsys):
-    study = Study(http, answers=1, judge="colour")
+    study = Study(http, answers=1, judge="colour", arms=[{"name": "a", "interview": True}])
     study.join().complete()
     with pytest.raises(PbigError, match=r"no worker seems to be running.*--no-wait"):
         run(study, wait=True)
     assert not (tmp_path / "report.html").exists()
     run(study, wait=False)
     assert "Not scored yet: 1 person" in capsys.readouterr().err
-    assert "Not scored yet: 1 person" in (tmp_path / "report.html").read_text("utf-8")
+    page = (tmp_path / "report.html").read_text("utf-8")
+    assert "Not scored yet: 1 person" in page
+    assert "It began with questions in words" in page
     http.delete(study.path)
 
 

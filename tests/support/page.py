@@ -40,7 +40,8 @@ def start(page, choices=2, interview=False):
     """Unless `interview`, the search begins with pictures, although the page asks for words."""
 
     def without_interview(route):
-        assert (body := route.request.post_data_json).pop("interview") is True
+        body = route.request.post_data_json
+        assert body.pop("interview") is True
         route.fallback(post_data=body)
 
     if not interview:

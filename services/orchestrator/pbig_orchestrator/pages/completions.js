@@ -6,7 +6,12 @@ const RESTING_MS = 120;
 
 /** Suggestions are only a help, so a failure is neither told nor tried again. */
 async function fetchCompletions(model, text, signal) {
-  const request = { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify({ text }), signal };
+  const request = {
+    method: "POST",
+    headers: { "Content-Type": "application/json" },
+    body: JSON.stringify({ text }),
+    signal,
+  };
   try {
     return (await (await fetch(`v1/models/${model}/completions`, request)).json()).completions ?? [];
   } catch {
@@ -23,18 +28,20 @@ export function suggest(field, list) {
 
   function activate(index) {
     active = index;
-    [...list.children].forEach((option, i) => (option.ariaSelected = String(i === active)));
+    for (const option of list.children) option.ariaSelected = String(option === list.children[active]);
     setAttribute(field, "aria-activedescendant", list.children[active]?.id);
     list.children[active]?.scrollIntoView({ block: "nearest" });
   }
 
   function show(texts) {
-    const option = (text, i) => element("li", { id: `${list.id}-${i}`, role: "option", dir: "auto", onclick: () => take(text) }, text);
+    const option = (text, i) =>
+      element("li", { id: `${list.id}-${i}`, role: "option", dir: "auto", onclick: () => take(text) }, text);
     list.replaceChildren(...texts.map(option));
     list.hidden = texts.length === 0;
     setAttribute(field, "aria-expanded", model && String(!list.hidden));
     activate(-1);
-    list.firstChild?.scrollIntoView({ block: "nearest" });
+    // Where both don't fit, as above a phone's keyboard, the field stays in view.
+    if (!list.hidden) for (const node of [list, field]) node.scrollIntoView({ block: "nearest" });
   }
 
   function cancel() {
@@ -47,9 +54,11 @@ export function suggest(field, list) {
     show([]);
   }
 
+  /** A suggestion may be only a beginning, so others follow it. */
   function take(text) {
     field.value = text;
-    close();
+    show([]);
+    ask();
   }
 
   /** The list stays until the reply, so that it doesn't flicker. Enter takes nothing from it meanwhile. */
@@ -57,7 +66,8 @@ export function suggest(field, list) {
     if (!model || !field.value.trim()) return close();
     cancel();
     activate(-1);
-    const { signal } = (request = new AbortController());
+    request = new AbortController();
+    const { signal } = request;
     timer = setTimeout(async () => {
       const texts = await fetchCompletions(model, field.value, signal);
       if (!signal.aborted) show(texts.filter((text) => text !== field.value));
@@ -88,7 +98,7 @@ export function suggest(field, list) {
   field.addEventListener("keydown", onKey, { capture: true });
   list.onmousedown = (event) => event.preventDefault(); // The field keeps the focus, and a phone its keyboard.
   // Closing on blur would move the control below from under the pointer, before its click.
-  addEventListener("click", ({ target }) => target === field || close());
+  addEventListener("click", (event) => event.target === field || event.composedPath().includes(list) || close());
 
   return (name) => {
     model = name;

@@ -71,7 +71,9 @@ function questionFor({ query, target, study }) {
 
 function subjectOf(part, attribute) {
   if (attribute) return [text("question.attribute", { attribute: named("attribute", attribute.name) })];
-  return part ? textParts("question.part", { part: element("mark", {}, named("part", part.name)) }) : [text("question.whole")];
+  return part
+    ? textParts("question.part", { part: element("mark", {}, named("part", part.name)) })
+    : [text("question.whole")];
 }
 
 function showHeading(view, part, hasParts, wait) {
@@ -89,7 +91,8 @@ function showHeading(view, part, hasParts, wait) {
   $("#subject").replaceChildren(...((hasParts || attribute) && !instruction ? subjectOf(part, attribute) : []));
   $("#asked").textContent = instruction || questionFor(view);
   $("#question").className = instruction ? "instruction" : part ? "about-part" : "";
-  $("#spoken-subject").textContent = instruction || $(attribute ? "#question" : "#subject").textContent || (waited ? text("wait.ready") : "");
+  $("#spoken-subject").textContent =
+    instruction || $(attribute ? "#question" : "#subject").textContent || (waited ? text("wait.ready") : "");
   if (before && before !== $("#subject").textContent) flash($("#question"));
 }
 
@@ -115,7 +118,8 @@ function showChoices(session, part) {
     markPart(button, image && part);
     const label = part ? "choice.part-label" : "choice.label";
     const value = attribute && named("value", attribute.values[i]);
-    button.ariaLabel = value ?? text(image ? label : "choice.waiting-label", { picture, part: named("part", part?.name) });
+    button.ariaLabel =
+      value ?? text(image ? label : "choice.waiting-label", { picture, part: named("part", part?.name) });
     button.dataset.drawing = text("wait.drawing");
     $("bdi", button).textContent = value ?? (pair ? text("choice.this") : "");
     showKey(button, i, pair);
@@ -135,7 +139,12 @@ function showKey(button, index, pair) {
 }
 
 function choiceButtons() {
-  const choose = element("button", { className: "choice" }, element("img"), element("span", {}, element("bdi"), element("kbd")));
+  const choose = element(
+    "button",
+    { className: "choice" },
+    element("img"),
+    element("span", {}, element("bdi"), element("kbd")),
+  );
   const star = element("button", { className: "star" }, "☆");
   return element("div", {}, choose, star);
 }
