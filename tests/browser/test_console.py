@@ -481,12 +481,15 @@ def test_jobs_say_what_they_are_for_and_why_they_ended(stack, admin, console):
     press(page, "Yes, roll back")
     press(row, "Reinstate")
     expect(row).to_contain_text("current")
+    faces = page.locator("section", has=page.get_by_text(id))
+    learnable = [f"Learn a new {kind}" for kind in ("warm start", "embedding", "interviewer")]
+    expect(faces.get_by_role("button", name="Learn a new")).to_have_text(learnable)
 
     study = Study(admin, name="Taught", training_consent="Yes", judge="colour")
     person = study.join(training=True).complete(carefully)
     eventually(lambda: not study.get("/scoring").json()["waiting"], 120)
     stack.worker.stop()  # It would begin to learn.
-    press(page.locator("section", has=page.get_by_text(id)), "Learn a new warm start")
+    press(faces, "Learn a new warm start")
     press(page.get_by_role("row", name="Learn a warm start"), "Cancel")
     expect(page.get_by_role("row", name=re.compile("faces.*An operator cancelled"))).to_be_visible()
     admin.post("/v1/jobs", json={"kind": "maml", "model": "faces", "study": study.id})

@@ -9,6 +9,8 @@ const PAGE = 50;
 const KINDS = {
   maml: "Learn a warm start",
   embedding: "Learn an embedding",
+  interview: "Learn an interviewer",
+  captions: "Learn a caption generator",
   trial: "Simulate a search",
   train: "Train a model",
   import: "Add a model",
