@@ -4,8 +4,8 @@ One policy is trained for all the models. The searches draw their pictures, and 
 part in the training sees them.
 """
 
+from dataclasses import replace
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 from trials import Searcher, Subject, Trials, options, print_table
@@ -15,8 +15,11 @@ from pbig.evaluation.protocol import Task
 from pbig.evaluation.targets import target_latent
 from pbig.evaluation.witness import UNSURE, Witness
 from pbig.runtime.progress import reporting
-from pbig.search.interview import Interviewer
+from pbig.search.interview import Interview, Interviewer
 from pbig.search.search import Search
+from pbig.search.space import Attribute, SearchSpace
+from pbig.search.strategies.ideal_point.settings import IdealPointSettings
+from pbig.training.interview.dialogues import Simulator
 from pbig.training.interview.recipe import InterviewRecipe
 from pbig.training.interview.run import candidates, compare, simulate
 
@@ -88,15 +91,30 @@ def cell(found, alone, rate, person):
     return f"{own[0]:.0f} s, {saved[0]:.0f}% [{low:.0f}, {high:.0f}]"
 
 
+def long_lists(like):
+    """Dialogues about a made-up model, so that the policy also meets attributes with many values."""
+    sizes, shown = [8, 10, 12, 16, 24, 32], np.array([0.003, 0.1, 0.05, 0.005, 0.01, 0.3])
+    attributes = [Attribute(name=str(size), values=map(str, range(size))) for size in sizes]
+    space = SearchSpace(prior="normal", noise_dim=1, attributes=attributes)
+
+    def separation(variants):
+        return np.full(variants.shape[1], shown[sizes.index(len(variants))])
+
+    interview = Interview(space, IdealPointSettings().misremembers, separation)
+    pictures = replace(like.pictures, unaided=like.pictures.unaided + 10)
+    return Simulator(interview, like.person, pictures)
+
+
 def trained(subjects, folder):
-    recipe, simulators = InterviewRecipe(), []
+    recipe, simulators = InterviewRecipe(steps=900), []
     for subject in subjects:
         kept = folder / f"interview-{subject.version}"
         kept.mkdir(parents=True, exist_ok=True)
         with reporting() as report:
             simulators.append(simulate(subject.model, recipe, kept, report))
     with reporting() as report:
-        interviewers = {ALONE: Interviewer()} | candidates(simulators, recipe, report)
+        learned = candidates([*simulators, long_lists(simulators[0])], recipe, report)
+    interviewers = {ALONE: Interviewer()} | learned
     seconds = [compare([simulator], interviewers, recipe.seed) for simulator in simulators]
     print("Mean seconds in held-out simulated dialogues.\n")
     print_table(
@@ -112,7 +130,7 @@ def main():
     parser.add_argument("--only", help="search on this one of the models alone")
     given = parser.parse_args()
     subjects = [Subject(name) for name in given.models]
-    interviewers = trained(subjects, Path(given.trials))
+    interviewers = trained(subjects, given.trials)
     columns = {f"To {rate:.0%}": (rate, Witness()) for rate in RATES}
     columns |= {f"To {RATES[0]:.0%}, {name}": (RATES[0], pace) for name, pace in PACES.items()}
     for subject in (s for s in subjects if given.only in (None, s.model.name)):

@@ -83,6 +83,23 @@ def captions(
 
 
 @app.command()
+def interview(
+    model: str,
+    person: Annotated[
+        list[str] | None, typer.Option(metavar="NAME=VALUE", help="Such as question_seconds=3.")
+    ] = None,
+    parameters: Annotated[
+        list[str] | None, typer.Option("--set", metavar="NAME=VALUE", help="Such as searches=800.")
+    ] = None,
+    wait: Annotated[bool, typer.Option(help="Follow the job until it ends.")] = False,
+    url: UrlOption = None,
+) -> None:
+    """Learn which questions to ask in words. It is published only if it beats the current one."""
+    body = {"kind": "interview", "model": model, "person": parse_fields(person, "--person")}
+    submit(body | parse_fields(parameters, "--set"), wait, url)
+
+
+@app.command()
 def score(
     study: str,
     wait: Annotated[bool, typer.Option(help="Stay until everybody is scored.")] = False,

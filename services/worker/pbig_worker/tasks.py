@@ -17,6 +17,7 @@ from pbig.jobs.records import (
     CaptionsJob,
     EmbeddingJob,
     ImportJob,
+    InterviewJob,
     Job,
     MamlJob,
     TrainingJob,
@@ -41,6 +42,7 @@ from pbig.training.meta_run import MetaRun
 from pbig.training.run import TrainingRun
 from pbig_worker.captions import learn_completions
 from pbig_worker.importing import import_source, within
+from pbig_worker.interview import learn_interviewer
 from pbig_worker.isolation import run_isolated
 from pbig_worker.scorer import free_memory
 from pbig_worker.scoring import score_batch
@@ -51,6 +53,7 @@ _LEARNS: dict[str, ArtifactKind] = {
     "maml": "warm-start",
     "embedding": "embedding",
     "captions": "caption-generator",
+    "interview": "interviewer",
 }
 
 
@@ -75,6 +78,8 @@ def perform(job: Job, folder: Path, settings: WorkerSettings, report: Report) ->
             return _embedding(job.spec, settings, report)
         case CaptionsJob():
             return Outcome(*learn_completions(job.spec, folder, settings, report))
+        case InterviewJob():
+            return Outcome(*learn_interviewer(job.spec, folder, settings, report))
         case ImportJob():
             importing = partial(import_source, job.spec, folder, settings)
             return Outcome(*run_isolated(importing, report, settings.log_level))
@@ -98,7 +103,7 @@ def publish(job: Job, result: dict[str, Any], settings: WorkerSettings) -> bool:
                 return True
         case TrainingJob():
             file, version = catalog.name_release(spec.name), result["model_version"]
-        case EmbeddingJob() | MamlJob() | CaptionsJob():
+        case EmbeddingJob() | MamlJob() | CaptionsJob() | InterviewJob():
             kind = _LEARNS[spec.kind]
             file, version = (
                 catalog.learned_release(kind, spec.model_version),

@@ -12,6 +12,7 @@ from pbig.jobs.scoring import ScoreJob
 from pbig.models.perception.recipe import EmbeddingRecipe, Samples, Seconds
 from pbig.runtime.tracing import trace_headers
 from pbig.schema import ArtifactId, Spec
+from pbig.training.interview.recipe import InterviewRecipe
 from pbig.training.recipe import CaptionsRecipe, MamlRecipe, TrainingRecipe
 
 Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]
@@ -37,6 +38,13 @@ class CaptionsJob(CaptionsRecipe):
     """Learns to complete descriptions, and publishes the result if it beats the current one."""
 
     kind: Literal["captions"] = "captions"
+    model_version: ArtifactId
+
+
+class InterviewJob(InterviewRecipe):
+    """Trains interviewers, and publishes the best if it beats the current one."""
+
+    kind: Literal["interview"] = "interview"
     model_version: ArtifactId
 
 
@@ -67,7 +75,14 @@ class ImportJob(Spec):
 
 
 JobSpec = Annotated[
-    MamlJob | EmbeddingJob | CaptionsJob | TrialJob | TrainingJob | ImportJob | ScoreJob,
+    MamlJob
+    | EmbeddingJob
+    | CaptionsJob
+    | InterviewJob
+    | TrialJob
+    | TrainingJob
+    | ImportJob
+    | ScoreJob,
     Field(discriminator="kind"),
 ]
 

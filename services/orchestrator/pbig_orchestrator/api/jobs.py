@@ -12,6 +12,7 @@ from pbig.jobs.records import (
     CaptionsJob,
     EmbeddingJob,
     ImportJob,
+    InterviewJob,
     Job,
     JobSpec,
     MamlJob,
@@ -21,6 +22,7 @@ from pbig.jobs.records import (
 )
 from pbig.models.captions.collection import require_text
 from pbig.models.perception.recipe import EmbeddingRecipe, require_learnable
+from pbig.training.interview.recipe import InterviewRecipe, require_askable
 from pbig.training.recipe import CaptionsRecipe, MamlRecipe
 from pbig_orchestrator.api.dependencies import App, IdempotencyKey, operator
 
@@ -46,7 +48,13 @@ class NewCaptionsJob(CaptionsRecipe):
     model: _Model
 
 
-_NewModelJob = NewMamlJob | NewEmbeddingJob | NewCaptionsJob  # Those that name a model.
+class NewInterviewJob(InterviewRecipe):
+    kind: Literal["interview"]
+    model: _Model
+
+
+# Those that name a model.
+_NewModelJob = NewMamlJob | NewEmbeddingJob | NewCaptionsJob | NewInterviewJob
 
 
 class Jobs(BaseModel):
@@ -95,6 +103,9 @@ async def _for_current_version(body: _NewModelJob, app: App) -> JobSpec:
         case NewEmbeddingJob():
             require_learnable(model.space, "embedding")
             return EmbeddingJob(**fields)
+        case NewInterviewJob():
+            require_askable(model.space)
+            return InterviewJob(**fields)
         case NewCaptionsJob():
             require_text(model.name, model.conditioning)
             if not await off_loop(app.artifacts.exists, layout.captions(model.version)):

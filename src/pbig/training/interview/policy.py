@@ -15,7 +15,6 @@ from pbig.training.interview.recipe import InterviewRecipe
 from pbig.training.interview.rewards import Reward
 from pbig.training.policy_gradient import Episodes, PolicyGradient
 
-
 _RIDGE = 0.01
 
 
