@@ -58,6 +58,14 @@ def test_the_likeliest_comes_first_and_a_finished_word_stays(model):
     assert all(each.startswith("papa ") for each in model.complete("papa "))
 
 
+def test_an_unlikely_guess_fills_no_spare_place():
+    completer = Completer.of({"ivory coast": 50, "cat": 1})
+    assert completer.complete("ivory c", 5) == ["ivory coast"]
+    assert completer.complete("ivory ca", 5) == ["ivory cat"]
+    blocks = Completer.of({"a red block": 3, "a red ball": 1, "a blue block": 2})
+    assert blocks.complete("a red b", 5) == ["a red block", "a red ball"]
+
+
 @pytest.mark.parametrize(
     "text",
     ["", " \t", "a " * 40, "a" * 10**7, "un chat a", "кот", "a ca\ud800", "a\0", "\u0301", "a zz"],

@@ -42,7 +42,11 @@ def test_each_kind_of_file_gives_the_same_captions(tmp_path, name):
 def test_a_data_set_gives_the_captions_that_training_keeps(tmp_path, conditioned):
     folder, kept = write_blocks(tmp_path / "blocks"), conditioned("text").path / "captions.json"
     assert Captions.parse(kept.read_bytes()).counts == {"a blue block": 2, "a red block": 2}
-    for source in (folder, tmp_path / shutil.make_archive(tmp_path / "blocks", "zip", folder)):
+    for source in (
+        folder,
+        tmp_path / shutil.make_archive(tmp_path / "blocks", "zip", folder),
+        kept,
+    ):
         assert read_captions(source)[0].dump() == kept.read_bytes()
 
 

@@ -22,8 +22,9 @@ from pbig.search.prompts import PROMPT_BYTES
 _KNOWN_SHARE = 0.75  # The weight of the captions that begin the same way, against the guess.
 _LAST_WORD_SHARE = 0.8  # In the prefix search's guess, against how common each word is.
 # A completion takes in each next word that is sure. One that extends another is bolder.
-_SURE, _LIKELY, _MOST_ADDED = 0.85, 0.5, 8
-_PLAUSIBLE = 0.02  # A guess below this isn't offered, unless its first letter has been typed.
+_SURE, _LIKELY = 0.85, 0.5
+_MOST_ADDED, _MOST_ADDED_IN_ALL = 8, 32  # Such words. They bound the time of a call.
+_PLAUSIBLE = 0.02  # A guess needs this share of the chances of the words that could be meant.
 
 Probabilities = NDArray[np.float64]
 
@@ -114,20 +115,23 @@ class Completer:
 
         if begun:
             span = self._span(begun, len(begun))
-            push(start, 0, self._next(start)[0][span], span.start)
+            chances, known = self._next(start)
+            plausible = known | (chances > _PLAUSIBLE * chances[span].sum())
+            push(start, 0, (chances * plausible)[span], span.start)
         else:
             push(start, 0, self._offered(start))
+        spare = _MOST_ADDED_IN_ALL
         for _ in range(most):
             if not queue:
                 return
             cost, words, before = heapq.heappop(queue)
             chances = self._offered(prefix := self._after(before, words[-1]))
-            for _ in range(_MOST_ADDED):
+            for _ in range(min(_MOST_ADDED, spare)):
                 if chances.max() <= (_SURE if before is start else _LIKELY) or self._is_caption(
                     prefix
                 ):
                     break
-                cost -= np.log(chances.max())
+                cost, spare = cost - np.log(chances.max()), spare - 1
                 chances = self._offered(prefix := self._after(prefix, int(chances.argmax())))
             yield prefix.words
             push(prefix, cost, chances)
@@ -139,7 +143,8 @@ class Completer:
     def _offered(self, prefix: _Prefix) -> Probabilities:
         """The probabilities of the next words that are worth offering, and 0 for the others."""
         chances, known = self._next(prefix)
-        chances *= (known | (chances > _PLAUSIBLE)) & (len(prefix.words) < MAX_WORDS)
+        common = (1 - _LAST_WORD_SHARE) * self._frequencies  # That alone is no reason to offer one.
+        chances *= (known | (chances > _PLAUSIBLE + common)) & (len(prefix.words) < MAX_WORDS)
         chances[END] = 0
         return chances
 

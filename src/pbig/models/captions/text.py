@@ -25,6 +25,8 @@ def join(words: Iterable[str]) -> str:
 
 def fold(text: str) -> str:
     """The same for `Café` and `cafe`, and for either kind of apostrophe."""
+    if text.isascii():
+        return text.lower()
     return _ACCENTS.sub("", normalize("NFKD", text).casefold()).replace("\u2019", "'")
 
 

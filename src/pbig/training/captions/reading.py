@@ -2,11 +2,13 @@
 
 from collections import Counter
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 
 from pbig.errors import InvalidInputError
 from pbig.models.captions.collection import MAX_CAPTIONS, MAX_VOCABULARY, Captions
 from pbig.models.captions.text import tidy_caption
+from pbig.models.folder import CAPTIONS
 from pbig.training.columns import ColumnChoice, named_column, text_column
 from pbig.training.files import MAX_FILE_BYTES, Files
 from pbig.training.listing import list_pictures
@@ -41,6 +43,9 @@ def read_captions(source: Path, column: str | None = None) -> tuple[Captions, li
             content = file.read(MAX_FILE_BYTES + 1)
         if len(content) > MAX_FILE_BYTES:
             raise InvalidInputError(f"{source} is over the limit of {MAX_FILE_BYTES >> 20} MB")
+        if source.name == CAPTIONS:
+            with suppress(InvalidInputError):  # Others give a table this name too.
+                return Captions.parse(content), []
         is_table = suffix_of(source.name) in _TABLE_SUFFIXES
         texts = (_column if is_table else _lines)(content, source.name, column)
     captions, notes = collect_captions(texts)
