@@ -11,7 +11,7 @@ from collections import defaultdict
 from pathlib import Path
 
 import release
-from feature_times import commands, http_api, notebook, page, study_data
+from feature_times import commands, http_api, notebook, page, study_data, words
 from feature_times.subject import Subject
 
 GROUPS = {
@@ -19,12 +19,13 @@ GROUPS = {
     "library": notebook.searching,
     "http": http_api.searching,
     "page": page.searching,
+    "words": words.interviewing,
     "models": commands.models,
     "train": commands.training,
     "exports": study_data.exports,
     "reports": study_data.reports,
 }
-_NEW = {"library", "reports"}  # The release has neither.
+_NEW = {"library", "words", "reports"}  # The release has none of these.
 
 
 def shown(seconds):

@@ -92,7 +92,7 @@ def cell(found, alone, rate, person):
 
 
 def long_lists(like):
-    """Dialogues about a made-up model, so that the policy also meets attributes with many values."""
+    """Dialogues about a made-up model, so that a policy also meets long lists of values."""
     sizes, shown = [8, 10, 12, 16, 24, 32], np.array([0.003, 0.1, 0.05, 0.005, 0.01, 0.3])
     attributes = [Attribute(name=str(size), values=map(str, range(size))) for size in sizes]
     space = SearchSpace(prior="normal", noise_dim=1, attributes=attributes)

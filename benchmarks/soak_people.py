@@ -10,7 +10,7 @@ import aiohttp
 from soak_deployment import CHEAP_STRATEGY, TINY_MODEL, StuckError
 
 CHEAP = {"model": TINY_MODEL, "strategy": CHEAP_STRATEGY}
-PAGE_DEFAULTS = {"model": "faces", "choices": 4, "parts": True}
+PAGE_DEFAULTS = {"model": "faces", "choices": 4, "parts": True}  # Without its interview.
 LENGTHS, UNDO_SHARE, PNG_SHARE = (20, 60), 0.03, 0.01
 _PATHS = {"answered": "answers", "undone": "undo", "finished": "finish"}
 _PATIENCE_SECONDS = 120

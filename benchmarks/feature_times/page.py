@@ -22,7 +22,7 @@ _CLICK_AND_WAIT = """async (_, [click, pictures, answers]) => {
     await new Promise((resume) => setTimeout(resume, 2));
   }
 }"""
-_SCREEN = "#choices img, #estimate img"
+SCREEN = "#choices img, #estimate img"
 
 
 class Page:
@@ -31,7 +31,7 @@ class Page:
         browser = subject.enter_context(sync_playwright()).chromium.launch(executable_path=path)
         self._subject, self.tab = subject, browser.new_page(base_url=subject.stack.url)
 
-    def wait(self, click=None, pictures=_SCREEN, answers=None):
+    def wait(self, click=None, pictures=SCREEN, answers=None):
         self.tab.locator("html").evaluate(_CLICK_AND_WAIT, [click, pictures, answers])
 
     def time(self, *arguments):
@@ -49,9 +49,11 @@ def searching(subject):
     for name, choices in (("A first visit", 3), ("A later one", 9)):
         yield Row("The start screen", "Page", name, page.time_visit("/#new", "#models img"))
         page.tab.get_by_role("radio", name=str(choices), exact=True).check()
+        for value in ("black", "no"):  # With these fixed, there is no interview.
+            page.tab.get_by_role("radio", name=value, exact=True).check()
         name = f"`faces`, {choices} pictures"
-        yield Row("A first screen", "Page", name, page.time("#start [type=submit]", _SCREEN, 0))
-        seconds = sorted(page.time("#choices img", _SCREEN, count) for count in (1, 2, 3))
+        yield Row("A first screen", "Page", name, page.time("#start [type=submit]", SCREEN, 0))
+        seconds = sorted(page.time("#choices img", SCREEN, count) for count in (1, 2, 3))
         yield Row("An answer", "Page", name, seconds[1])
 
     subject.http.post("/v1/models/faces/projections", content=photo(UPLOADS["200 px"]))
@@ -68,10 +70,10 @@ def searching(subject):
         name, link = f"At answer {count:,}", f"/#session={session.id}.{session.token}"
         session.view = session.get("").json()
         session.answer_until(count, subject.stack.redis).look()
-        yield Row("Resuming", "Page", name, page.time_visit(link, _SCREEN))
+        yield Row("Resuming", "Page", name, page.time_visit(link, SCREEN))
         yield Row("Refinements", "Page", name, page.time("#refine", "#refine-dialog img"))
         page.tab.keyboard.press("Escape")
-        yield Row("Undo", "Page", name, page.time("#undo", _SCREEN, count - 1))
+        yield Row("Undo", "Page", name, page.time("#undo", SCREEN, count - 1))
 
 
 def _upload(subject, page, file):
@@ -87,4 +89,4 @@ def _upload(subject, page, file):
 def _upload_in_release(subject, page, file):
     """It has no framing, and shows the match as the first screen."""
     opening = subject.time(page.tab.set_input_files, "#upload input", file)
-    return opening + page.time("#start [type=submit]", _SCREEN, 0)
+    return opening + page.time("#start [type=submit]", SCREEN, 0)
