@@ -12,6 +12,8 @@ from torch import Tensor, nn
 from pbig.models.captions.network import END
 from pbig.training.policy_gradient import Episodes, LearnedReward, PolicyGradient
 
+_ROLLOUTS_AT_ONCE = 4096  # It bounds their memory.
+
 Reward = Callable[[Tensor], Tensor]  # For each finished sentence of a batch
 
 
@@ -89,8 +91,9 @@ def action_values(generator: Generator, reward: Reward, sentences: Tensor, rollo
     values = reward(sentences)[:, None].repeat(1, sentences.shape[1])
     rows, places = (sentences[:, :-1] != END).nonzero(as_tuple=True)
     begun = sentences[rows], places + 1, generator.states(sentences)[rows, places]
-    finished = generator.finish(*(each.repeat_interleave(rollouts, 0) for each in begun))
-    values[rows, places] = reward(finished).view(-1, rollouts).mean(1)
+    repeated = (each.repeat_interleave(rollouts, 0).split(_ROLLOUTS_AT_ONCE) for each in begun)
+    rewards = [reward(generator.finish(*batch)) for batch in zip(*repeated, strict=True)]
+    values[rows, places] = torch.cat(rewards).view(-1, rollouts).mean(1)
     return values
 
 
