@@ -21,7 +21,7 @@ COMMANDS = {
     "bench": ("bench:bench", "Measure a strategy with a simulated person."),
     "export": ("export:export", "Download a study's data, or back everything up."),
     "import": ("export:restore", "Restore a backup into an empty store, and the artifacts."),
-    "models": ("models:app", "Add and list models, and manage their warm starts and embeddings."),
+    "models": ("models:app", "Add and list models, and manage what jobs have learned for them."),
     "jobs": ("jobs:app", "Queue, follow and cancel background jobs."),
     "keys": ("keys:app", "Make and revoke API keys, and see to their webhooks."),
     "apps": ("apps:app", "Give an app's pages its own look and words."),

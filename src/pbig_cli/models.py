@@ -36,7 +36,7 @@ if TYPE_CHECKING:
     from pbig.models.importing.options import Options
 
 app = typer.Typer(
-    help="Add and list models, and manage their warm starts and embeddings.",
+    help="Add and list models, and manage what jobs have learned for them.",
     no_args_is_help=True,
     rich_markup_mode=None,
 )

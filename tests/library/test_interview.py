@@ -116,15 +116,23 @@ def test_a_saved_search_goes_on_as_before(model, tmp_path, choices):
     assert state(play(loaded, 1, 0)) == state(play(search, 1, 0))
 
 
+def hair_after_saying_grey(search):
+    """As the reward service would learn it, with three later answers that say nothing."""
+    space, latents = search.space, search.space.sample(4, np.random.default_rng(0))
+    question = WhichValue(attribute=space.attributes[0])
+    said = Observation.of(space.variants(latents[0], question.attribute), 5, question=question)
+    search.observe([said, *[Observation.of(latents, 0, weight=0)] * 3])
+    return space.labels(search.propose(None, 4).estimate[None])[0, 0]
+
+
 def test_a_rebuild_keeps_answers_in_words_however_old_they_are(model):
-    hair, latent = model.space.attributes[0], np.zeros(model.space.dim, np.float32)
-    said = Observation.of(
-        model.space.variants(latent, hair), 5, question=WhichValue(attribute=hair)
-    )
-    idle = Observation.of(model.space.sample(4, np.random.default_rng(0)), 0, weight=0)
-    search = asking_all(model, settings={"refit_answers": 2})
-    search.observe([said, *[idle] * 3])
-    assert model.space.labels(search.propose(None, 4).estimate[None])[0, 0] == 5
+    assert hair_after_saying_grey(asking_all(model, settings={"refit_answers": 2})) == 5
+
+
+def test_words_still_count_when_a_starting_picture_follows_them(model):
+    start = model.space.given({"hair": "ginger"}).sample(1, np.random.default_rng(0))
+    search = asking_all(model, start=start, settings={"start_answers": 0})
+    assert hair_after_saying_grey(search) == 5
 
 
 def test_a_fixed_attribute_is_not_asked_about(model):

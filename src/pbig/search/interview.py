@@ -38,7 +38,10 @@ class Interviewer(Spec):
 
 
 INFORMATION_GAIN = Interviewer(information=1)
-DEFAULT_INTERVIEWER = Interviewer(bias=-0.1, visible_information=1)
+# What the discriminator's reward trains in benchmarks/interview.py.
+DEFAULT_INTERVIEWER = Interviewer(
+    bias=-3.989, values=-1.707, information=9.047, visible_information=21.82
+)
 
 
 def askable(space: SearchSpace) -> list[Attribute]:

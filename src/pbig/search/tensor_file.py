@@ -1,4 +1,4 @@
-"""The file that warm starts and embeddings share: tensors that belong to one model version."""
+"""The file that learned artifacts share: tensors that belong to one model version."""
 
 import torch
 from safetensors import SafetensorError

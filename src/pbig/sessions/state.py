@@ -169,7 +169,7 @@ class Session:
 
     @property
     def can_restart(self) -> bool:
-        """A starting picture takes the place of an interview, but of no answer about pictures."""
+        """A starting picture can follow answers in words, but none about pictures."""
         return all(told.question.asked_attribute for told in self.history)
 
     def allows(self, action: Action) -> bool:

@@ -18,6 +18,7 @@ from pbig.search.questions import Adjustment, Observation, Unsure, WhichValue
 from pbig.search.seeds import Stream
 from pbig.search.space import Attribute, Latents, SearchSpace, rounded
 from pbig.search.strategies.ideal_point.acquisition import most_informative, probe
+from pbig.search.strategies.ideal_point.arrays import Floats
 from pbig.search.strategies.ideal_point.estimate import estimate, refinements
 from pbig.search.strategies.ideal_point.geometry import Geometry
 from pbig.search.strategies.ideal_point.particles import Prior
@@ -44,14 +45,10 @@ _START_RIVALS, _START_WEIGHT = 3, 0.9
 class IdealPointStrategy(Strategy):
     @one_blas_thread()
     def __init__(self, inputs: StrategyInputs[IdealPointSettings]) -> None:
-        self._inputs, rng = inputs, Stream.INITIALISE.rng(inputs.seed)
+        self._inputs, self._answers = inputs, 0  # It counts those about pictures.
         prior = prior_for(inputs.settings, inputs.space, inputs.artifact)
-        self._posterior, self._answers = Posterior(prior, rng), 0  # Those about pictures.
-        # A starting picture says more about the attributes than an interview would.
-        interviews = inputs.interviewer and inputs.start is None
-        self._testimony = Testimony.none(interview_for(prior)) if interviews else None
-        if inputs.start is not None:
-            self._lean_toward(inputs.start, rng)
+        self._testimony = Testimony.none(interview_for(prior)) if inputs.interviewer else None
+        self._begin(prior)
         self._tracker = ProgressTracker()
         self._answered, self._unsure = Counter[Part](), Counter[Part]()
 
@@ -115,10 +112,20 @@ class IdealPointStrategy(Strategy):
         return refinements(self._posterior)
 
     def _next_attribute(self) -> Attribute | None:
-        """The interview ends for good at the first answer about pictures."""
-        if self._answers or not (self._testimony and self._inputs.interviewer):
+        """An answer about pictures ends the interview for good, and so does a starting picture."""
+        interviewer, began = (
+            self._inputs.interviewer,
+            self._answers or self._inputs.start is not None,
+        )
+        if began or not (self._testimony and interviewer):
             return None
-        return self._testimony.next_question(self._inputs.interviewer)
+        return self._testimony.next_question(interviewer)
+
+    def _begin(self, prior: Prior, evidence: Floats | None = None) -> None:
+        rng = Stream.INITIALISE.rng(self._inputs.seed)
+        self._posterior = Posterior(prior, rng, evidence)
+        if self._inputs.start is not None:
+            self._lean_toward(self._inputs.start, rng)
 
     def _hear(self, observations: Sequence[Observation]) -> None:
         """Takes in answers in words. Before any about pictures, the posterior is drawn exactly."""
@@ -128,8 +135,7 @@ class IdealPointStrategy(Strategy):
         if self._answers:  # Later moves bring the particles round to it.
             self._posterior.evidence = self._testimony.evidence
         else:
-            rng = Stream.INITIALISE.rng(self._inputs.seed)
-            self._posterior = Posterior(self._posterior.prior, rng, self._testimony.evidence)
+            self._begin(self._posterior.prior, self._testimony.evidence)
 
     def _learn(self, observation: Observation, move: bool) -> None:
         posterior, part = self._posterior, observation.question.asked_part
