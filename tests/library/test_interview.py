@@ -60,6 +60,7 @@ def test_a_question_shows_one_picture_with_each_value_in_order(model):
 def test_each_attribute_is_asked_once_and_the_estimate_follows_the_answers(model):
     search = asking_all(model, BLOND)
     assert search.ask().attribute.name == "glasses"
+    assert model.space.labels(search.ask().latents)[:, 0].tolist() == [BLOND, BLOND]
     play(search, YES)
     assert (labels(search), search.answers, search.space.condition) == ([BLOND, YES], 2, {})
     for _ in range(3):

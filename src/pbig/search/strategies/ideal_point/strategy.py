@@ -14,9 +14,9 @@ from pbig.search.blas import one_blas_thread
 from pbig.search.embedding import Embedding, decode_embedding, no_embedding
 from pbig.search.learned import LearnedArtifact
 from pbig.search.parts import Part
-from pbig.search.questions import Adjustment, Observation, Unsure, WhichValue
+from pbig.search.questions import Adjustment, Observation, Unsure
 from pbig.search.seeds import Stream
-from pbig.search.space import Attribute, Latents, SearchSpace, rounded
+from pbig.search.space import Latents, SearchSpace, rounded
 from pbig.search.strategies.ideal_point.acquisition import most_informative, probe
 from pbig.search.strategies.ideal_point.arrays import Floats
 from pbig.search.strategies.ideal_point.estimate import estimate, refinements
@@ -97,9 +97,8 @@ class IdealPointStrategy(Strategy):
             latent = rounded(estimate(posterior, answers))
         else:
             latent = self._inputs.space.project(start[None], self._inputs.settings.shortest)[0]
-        if attribute := self._next_attribute():
-            samples = self._inputs.space.variants(latent, attribute)
-            query = ScoredQuery(samples, question=WhichValue(attribute=attribute))
+        if in_words := self._query_in_words():
+            query = in_words
         elif answers >= _FIRST_PROBE and (answers + 1) % self._inputs.settings.check_every == 0:
             query = probe(posterior, latent, turn)
         else:
@@ -111,15 +110,12 @@ class IdealPointStrategy(Strategy):
     def refine(self, turn: Turn) -> Refinements:
         return refinements(self._posterior)
 
-    def _next_attribute(self) -> Attribute | None:
+    def _query_in_words(self) -> ScoredQuery | None:
         """An answer about pictures ends the interview for good, and so does a starting picture."""
-        interviewer, began = (
-            self._inputs.interviewer,
-            self._answers or self._inputs.start is not None,
-        )
-        if began or not (self._testimony and interviewer):
+        inputs, testimony = self._inputs, self._testimony
+        if self._answers or inputs.start is not None or not (testimony and inputs.interviewer):
             return None
-        return self._testimony.next_question(interviewer)
+        return testimony.next_query(inputs.interviewer, self._posterior)
 
     def _begin(self, prior: Prior, evidence: Floats | None = None) -> None:
         rng = Stream.INITIALISE.rng(self._inputs.seed)

@@ -1,30 +1,34 @@
 """What one person has said in words about their target."""
 
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pbig.search.interview import Interview, Interviewer
-from pbig.search.questions import Observation
-from pbig.search.space import Attribute, Latents
+from pbig.search.questions import Observation, WhichValue
+from pbig.search.space import Latents
 from pbig.search.strategies.ideal_point.arrays import Floats
+from pbig.search.strategies.ideal_point.geometry import Geometry
 from pbig.search.strategies.ideal_point.particles import Prior
-from pbig.search.strategy import State
+from pbig.search.strategies.ideal_point.posterior import Posterior
+from pbig.search.strategy import ScoredQuery, State
+
+_GUESSES = 16
 
 
 @lru_cache(32)
 def interview_for(prior: Prior) -> Interview:
     """An attribute shows as much as the prior's geometry says. Searches of one space share it."""
-    geometry = prior.geometry
+    return Interview(prior.space, prior.settings.misremembers, partial(_separation, prior.geometry))
 
-    def separation(latents: Latents) -> Floats:
-        rows = np.array([geometry.design_rows(each) for each in latents])
-        return geometry.separation(rows, geometry.masks[None][None])[:, 0]
 
-    return Interview(prior.space, prior.settings.misremembers, separation)
+def _separation(geometry: Geometry, latents: Latents) -> Floats:
+    """The mean squared distance among each of n sets of latents [size, n, dim]."""
+    rows = np.array([geometry.design_rows(each) for each in latents])
+    return geometry.separation(rows, geometry.masks[None][None])[:, 0]
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,9 +56,19 @@ class Testimony:
             named[columns[observation.choice]] += observation.weight
         return replace(self, named=named, asked=self.asked | about)
 
-    def next_question(self, interviewer: Interviewer) -> Attribute | None:
-        index = self.interview.choose(interviewer, self.named, self.asked)
-        return [*self.interview.attributes, None][index]
+    def next_query(self, interviewer: Interviewer, posterior: Posterior) -> ScoredQuery | None:
+        """Its samples keep to what was said, and vary the guess that shows the attribute best."""
+        interview, space = self.interview, self.interview.space
+        index = interview.choose(interviewer, self.named, self.asked)
+        if index == len(interview.attributes):
+            return None
+        attribute, guesses = interview.attributes[index], posterior.targets[:_GUESSES]
+        shortest = posterior.prior.settings.shortest
+        guesses[:, : space.noise_dim] *= shortest
+        guesses[:, space.width :] += 2 * self.named
+        samples = space.variants(space.project(guesses, shortest), attribute)
+        clearest = _separation(posterior.prior.geometry, samples).argmax()
+        return ScoredQuery(samples[:, clearest], question=WhichValue(attribute=attribute))
 
     def state(self) -> State:
         return {"named": self.named, "asked": self.asked}
