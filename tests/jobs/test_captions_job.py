@@ -73,7 +73,7 @@ def test_only_a_better_result_is_published_and_it_can_be_rolled_back(
     assert "Kept 120" in command("models", "captions", "text", tmp_path / "captions.txt")
     second = result(own_http)
     saved = {name: figures["keystrokes_saved"] for name, figures in second["methods"].items()}
-    assert saved["maximum likelihood"] > saved["prefix search"] > second["its_keystrokes_saved"]
+    assert saved["maximum likelihood"] > saved["prefix search"] == second["its_keystrokes_saved"]
     assert saved[second["method"]] == max(saved.values())
     assert second["compared_with"] == first["caption_generator"]
     monkeypatch.setenv("PBIG_HOME", str(home))
@@ -92,6 +92,14 @@ def test_only_a_better_result_is_published_and_it_can_be_rolled_back(
     said = command("models", "rollback", "text", "--caption-generator", *url)
     assert f"get {first['caption_generator']}" in said
     assert completions(own_http, "golden sh") == []
+
+
+def test_replaced_captions_are_offered_though_no_method_is_better(own_http, worker, catalog):
+    for name in ("Alice", "Alma"):
+        captions = Captions(counts={"a red block": 1, f"a block for {name}": 1})
+        catalog.keep_captions(catalog.version_of("text"), captions)
+        assert result(own_http)["caption_generator"]
+        assert completions(own_http, "a block for Al") == [f"a block for {name}"]
 
 
 def test_a_cancelled_job_publishes_nothing(own_http, worker, catalog):

@@ -18,11 +18,13 @@ from pbig.training.captions.run import CaptionsRun
 from pbig.training.captions.scores import perplexity
 from pbig_worker.settings import WorkerSettings
 
+_CURRENT = "the current method"
+
 
 def learn_completions(
     spec: CaptionsJob, folder: Path, settings: WorkerSettings, report: Report
 ) -> tuple[str, dict[str, Any]]:
-    """The result names a caption generator only if it is the first, or beats the current one."""
+    """The current network stays unless it is beaten, but the captions on offer become today's."""
     torch.set_num_threads(1)
     catalog, version = Catalog(settings), spec.model_version
     if not (copy := folder / CAPTIONS).exists():  # A later attempt gets the same ones.
@@ -44,15 +46,19 @@ def learn_completions(
         current = rival and decode_completer(rival)
     except InvalidInputError:  # A damaged one offers nothing.
         current = None
+    winner, network = best, networks[best]
     if current:
-        its_saved = run.score(run.blind(current.captions, current.network), "the current one", 0.95)
-    if not current or saved[best] > (its_saved or 0):
-        id = catalog.write(encode_completer(Completer.of(captions.counts, networks[best]), version))
+        its_saved = run.score(run.blind(captions.counts, current.network), _CURRENT, 0.95)
+        if saved[best] <= (its_saved or 0):
+            winner, network = _CURRENT, current.network
+    served = Completer.of(captions.counts, network)
+    if not current or winner != _CURRENT or served.captions != current.captions:
+        id = catalog.write(encode_completer(served, version))
 
     figures = ", ".join(f"{name} {share:.1%}" for name, share in saved.items())
-    figures += "" if its_saved is None else f", the current one {its_saved:.1%}"
+    figures += "" if its_saved is None else f", {_CURRENT} {its_saved:.1%}"
     return (
-        f"{f'published {id} ({best})' if id else 'not published'}: "
+        f"{f'published {id} ({winner})' if id else 'not published'}: "
         + (f"held-out keystrokes saved: {figures}" if run.held_out else "too few to hold any out"),
         {
             "caption_generator": id,
