@@ -24,7 +24,7 @@ from pbig.training.interview.recipe import InterviewRecipe
 from pbig.training.interview.run import candidates, compare, simulate
 
 SCREENS, RATES, RESAMPLES = 26, (0.5, 0.7), 1000
-ALONE = "no interview"
+ALONE, BOUND = "no interview", "told everything, rightly and at once"
 PACES = {
     "slow questions": Witness(question_seconds=2, value_seconds=0.5),
     "instant questions": Witness(question_seconds=0, value_seconds=0),
@@ -46,7 +46,7 @@ def interviewed(model, interviewer, recalled, **search_options):
     return search, said
 
 
-def searches(trials, interviewer):
+def searches(trials, interviewer, told=False):
     """Each target's attributes that were asked about, and whether each checkpoint identifies it."""
     model, identity = trials.subject.model, trials.subject.searcher().identity
     sizes, found = np.array([len(a.values) for a in model.space.attributes]), []
@@ -58,8 +58,8 @@ def searches(trials, interviewer):
         # Interviews that bring the same evidence share one search.
         evidence = sorted((a.name, value) for a, value in said.items() if value != UNSURE)
         searcher = Searcher(f"{identity} {evidence}", lambda *a, _=start, **k: _(*a, **k)[0])
-        task = CloselyScored(**dict(trials.task(target, SCREENS, 4, parts=True)))
-        found.append((list(said), trials.result(searcher, task).identified))
+        task = dict(trials.task(target, SCREENS, 4, parts=True), told_attributes=told)
+        found.append((list(said), trials.result(searcher, CloselyScored(**task)).identified))
     return found
 
 
@@ -125,7 +125,7 @@ def trained(subjects, folder):
 
 
 def main():
-    parser = options(__doc__, targets=256, model=None)
+    parser = options(__doc__, targets=512, model=None)
     parser.add_argument("--models", nargs="+", default=["faces", "portraits"])
     parser.add_argument("--only", help="search on this one of the models alone")
     given = parser.parse_args()
@@ -136,6 +136,7 @@ def main():
     for subject in (s for s in subjects if given.only in (None, s.model.name)):
         trials = Trials(given.trials, subject, given.targets, CalibratedPerson(judge="mobilenet"))
         found = {name: searches(trials, each) for name, each in interviewers.items()}
+        found[BOUND] = searches(trials, interviewers[ALONE], told=True)
         print(f"{subject.model.name}: the time until a share is identified, and the time saved.\n")
         rows = [
             [
