@@ -22,8 +22,8 @@ LONG_THOUGHT, QUICK_THOUGHT = 60_000, 100
 
 
 @pytest.fixture
-def slow(tmp_path, offer, http):
-    yield from serve_slow_model(tmp_path, offer, http)
+def slow(tmp_path, offer, http, request):
+    yield from serve_slow_model(tmp_path, offer, http, getattr(request, "param", None))
 
 
 def look(session):
@@ -109,6 +109,17 @@ def test_the_next_screen_is_drawn_while_the_person_thinks(slow, http, orchestrat
             assert all(http.get(url).is_success for url in session.view["query"]["images"])
     assert orchestrator.metric(AHEAD.format("used")) == used + 4
     assert len(session.events("answered")) == 2
+
+
+@pytest.mark.parametrize("slow", ["shade=light,medium,dark"], indirect=True)
+def test_the_screen_after_each_value_in_words_is_drawn_ahead(slow, http, orchestrator):
+    drawn = orchestrator.metric(AHEAD.format("drawn"))
+    session = Session(http, model="slow", interview=True)
+    assert len(look(session)) == 3
+    eventually(lambda: orchestrator.metric(AHEAD.format("drawn")) == drawn + 3 * 2)
+    with slow.held():
+        session.answer(2, milliseconds=QUICK_THOUGHT)
+        assert [http.get(url).status_code for url in session.view["query"]["images"]] == [200] * 2
 
 
 def test_an_answer_ends_the_guessing_and_nothing_is_drawn_twice(slow, http):

@@ -134,6 +134,25 @@ def test_people_search_while_the_bucket_is_down(pods, s3):
     assert [eventually(lambda s=s: s.get().json().get("result")) for s in (old, new)]
 
 
+def test_captions_reach_a_worker_the_api_and_a_backup(pods, conditioned, tmp_path, monkeypatch):
+    with pods.start("worker"):
+        pods.cli("models", "add", "text", conditioned("text").path, "--worker", "--no-embedding")
+        pods.cli("jobs", "captions", "text", "--wait")
+
+    def offered():
+        reply = pods.other.post("/v1/models/text/completions", json={"text": "a red b"})
+        return reply.json().get("completions")
+
+    assert eventually(offered) == ["a red block"]
+    pods.cli("export", "--store", backup := tmp_path / "backup.zip")
+    home = pods.new_home()
+    assert run_pbig(home, "import", backup).returncode == 0
+    monkeypatch.setenv("PBIG_HOME", str(home))
+    model = pbig.Model.load("text")
+    assert model.complete("a red b") == ["a red block"]
+    assert "a red block" in Catalog(Settings(home=home)).captions(model.version).counts
+
+
 def test_a_backup_goes_from_a_bucket_to_a_folder(pods, tmp_path):
     session = Session(pods.http)
     session.do("finish")

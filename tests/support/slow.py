@@ -24,7 +24,8 @@ class Slow(nn.Module):
         super().__init__()
         self.dense = nn.Linear(8, 3 * 4 * 4)
 
-    def forward(self, noise):
+    def forward(self, noise, label=None):
+        noise = noise if label is None else noise + label[:, None]
         for row in noise.tolist() if (FOLDER / "drawn").exists() else []:
             while len((FOLDER / "drawn").read_text().splitlines()) >= allowed():
                 time.sleep(0.01)
@@ -41,7 +42,7 @@ def allowed():
 
 
 class SlowModel:
-    def __init__(self, path, seconds=0.25):
+    def __init__(self, path, seconds=0.25, labels=None):
         self._path = path
         code = _CODE.format(folder=str(path), seconds=seconds, side=SIDE)
         (path / "slow.py").write_text(code)
@@ -49,7 +50,7 @@ class SlowModel:
         weights = {"dense.weight": torch.randn(48, 8) / 3, "dense.bias": torch.zeros(48)}
         torch.save(weights, path / "slow.pt")
         (path / "scratch").mkdir()
-        options = Options(generator_class=f"{path / 'slow.py'}:Slow", range="-1,1")
+        options = Options(generator_class=f"{path / 'slow.py'}:Slow", range="-1,1", labels=labels)
         self.folder = import_model("slow", str(path / "slow.pt"), options, path / "scratch")[0]
         self.allow(10**9)
         (path / "drawn").touch()
@@ -74,9 +75,9 @@ class SlowModel:
             self.allow(10**9)
 
 
-def serve_slow_model(path, offer, http):
+def serve_slow_model(path, offer, http, labels=None):
     """The body of a fixture. It deletes the test's sessions, which would go on drawing ahead."""
-    model, replies = SlowModel(path), []
+    model, replies = SlowModel(path, labels=labels), []
     wait_until_slow(http, offer(model.folder))
     http.event_hooks["response"].append(replies.append)
     yield model
