@@ -3,6 +3,7 @@
 import asyncio
 import sys
 import threading
+from types import SimpleNamespace
 
 import pytest
 from fsspec.asyn import sync_wrapper
@@ -106,6 +107,22 @@ def test_listing_models_again_makes_no_call(s3, tmp_path, faces, intercept, monk
     assert calls.count("list_objects_v2") == 1
     calls.clear()
     assert ([listed() for _ in range(50)], calls) == ([first] * 50, [])
+
+
+def test_the_first_listing_after_an_outage_is_fresh(artifacts, s3, monkeypatch):
+    clock = SimpleNamespace(now=1)
+    for module in ("pbig.artifacts.revisions", "pbig.artifacts.s3"):
+        monkeypatch.setattr(f"{module}.time", SimpleNamespace(monotonic=lambda: clock.now))
+    monkeypatch.setattr(revisions, "FRESH_SECONDS", 600)
+    records = revisions.Revisions(artifacts)
+    records.write("old", b"1")
+    assert records.recent_names() == ["old"]
+    with s3.relay.down():
+        clock.now += 601
+        assert records.recent_names() == ["old"]
+    clock.now += 6000
+    records.write("new", b"1")
+    assert sorted(records.recent_names()) == ["new", "old"]
 
 
 def test_a_change_whose_reply_is_lost_is_made_once(artifacts, intercept):

@@ -30,7 +30,7 @@ class Revisions:
         self._known: dict[tuple[str, str], Revision] = {}  # By the file's key and tag.
         self._recent: dict[str, Revision] | None = None
         self._listing: Future[dict[str, Revision]] | None = None
-        self._fresh_until, self._is_failing = 0.0, False
+        self._fresh_until = self._failing_until = 0.0
 
     def read(self, name: str) -> Revision | None:
         files = self._artifacts.names(f"{layout.RELEASES}/{name}")
@@ -99,16 +99,17 @@ class Revisions:
             listing, deadline = self._listing, self._fresh_until
         if self._recent is None:
             return listing.result()
-        if not self._is_failing:
+        if time.monotonic() >= self._failing_until:
             wait([listing], deadline - time.monotonic())
         return self._recent
 
     def _list(self, listing: Future[dict[str, Revision]]) -> None:
         try:
-            self._recent, self._is_failing = self.read_all(), False
+            self._recent, self._failing_until = self.read_all(), 0
             listing.set_result(self._recent)
         except Exception as error:
             if self._recent is not None:
                 log_failure("the list of models may be out of date", error)
-            self._is_failing = True
+            # Nobody waits for the next listing, unless it comes so late that it may well succeed.
+            self._failing_until = time.monotonic() + 2 * FRESH_SECONDS
             listing.set_exception(error)
