@@ -9,7 +9,7 @@ from tests.support.client import Session, assert_problem
 def test_the_default_strategy_reports_progress_and_pins_its_embedding(session, http):
     assert (session.view["strategy"], session.view["progress"]) == (
         "ideal-point",
-        {"value": pytest.approx(1 / 501, abs=0.01), "state": "searching"},
+        {"value": round(1 / 501, 3), "state": "searching"},
     )
     assert 0 <= session.answer(0)["progress"]["value"] < 0.1
     shipped = http.get("/v1/models/faces/embeddings").json()["current"]

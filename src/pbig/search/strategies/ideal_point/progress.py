@@ -18,7 +18,9 @@ from pbig.search.strategies.ideal_point.particles import LINE_UP
 from pbig.search.strategies.ideal_point.posterior import Posterior
 from pbig.search.strategy import Progress, State
 
-_NEAREST = LINE_UP // 500  # This one of the line-up stands for the nearest of 500.
+_OTHERS = 500
+CHANCE = Progress(1 / (_OTHERS + 1), "searching")  # With nothing known, whatever the estimate is.
+_NEAREST = LINE_UP // _OTHERS  # This one of the line-up stands for the nearest of the others.
 # A logistic calibration against simulated searches: see docs/benchmarks.md.
 _BIAS, _SLOPE, _CEILING = 0.7, 1.5, 0.88
 

@@ -23,7 +23,7 @@ from pbig.search.strategies.ideal_point.estimate import estimate, refinements
 from pbig.search.strategies.ideal_point.geometry import Geometry
 from pbig.search.strategies.ideal_point.particles import Prior
 from pbig.search.strategies.ideal_point.posterior import Posterior
-from pbig.search.strategies.ideal_point.progress import ProgressTracker, margin
+from pbig.search.strategies.ideal_point.progress import CHANCE, ProgressTracker, margin
 from pbig.search.strategies.ideal_point.settings import IdealPointSettings
 from pbig.search.strategies.ideal_point.testimony import Testimony, interview_for
 from pbig.search.strategy import (
@@ -103,7 +103,8 @@ class IdealPointStrategy(Strategy):
             query = probe(posterior, latent, turn)
         else:
             query = most_informative(posterior, latent, self._answerable(), turn)
-        progress = self._tracker.progress(margin(posterior, latent))
+        informed = answers or start is not None or posterior.evidence is not None
+        progress = self._tracker.progress(margin(posterior, latent)) if informed else CHANCE
         return Proposal(latent, [query], progress)
 
     @one_blas_thread()
