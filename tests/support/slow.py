@@ -87,6 +87,7 @@ def serve_slow_model(path, offer, http, labels=None):
 
 def wait_until_slow(http, name):
     """Has the model draw until this orchestrator knows its pace."""
+    http.get("/v1/models")  # For a second, samples would be of the version that was listed last.
     for index in range(3):
         assert http.get(f"/v1/models/{name}/samples/{index}.png").is_success
         if any(m["slow"] for m in http.get("/v1/models").json()["models"] if m["name"] == name):
