@@ -91,7 +91,7 @@ def test_many_values_scroll_stay_text_and_need_no_pictures(open_page, http, offe
 
 
 def test_a_participant_is_told_of_it_and_may_still_give_a_picture(open_page, http, offer, tmp_path):
-    model = offer(labelled(tmp_path / "pets", "pet", ["cat", "dog"]))
+    model = offer(labelled(tmp_path / "pets", "pet", ["cat", "dog", "fish"]))
     study = Study(http, model=model, arms=[{"name": "a", "interview": True, "aids": {"upload": 1}}])
     page = open_page(study.join().link, **SMALL)
     expect(page.locator("#question")).to_contain_text("pet? Answer for the target.")

@@ -84,7 +84,7 @@ def test_answers_in_words_count_but_are_no_choices_among_pictures(http, redis_se
 
 
 def test_every_format_names_the_value_and_a_spreadsheet_runs_none(http, offer, tmp_path):
-    model = offer(labelled(tmp_path / "sums", "@sum", ["=1+1", "unsure"]))
+    model = offer(labelled(tmp_path / "sums", "@sum", ["=1+1", "unsure", "-2"]))
     study = Study(http, model=model, arms=[ARM])
     person = study.join()
     for choice in (0, 1, "unsure"):
