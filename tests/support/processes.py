@@ -149,6 +149,9 @@ class Redis(Process):
         command = ("redis-server", "--bind", "127.0.0.1", "--port", port, *durable, *options)
         super().__init__(command, folder, "redis")
 
+    def __exit__(self, *_):
+        self.kill()  # A new replica ignores SIGTERM while it writes its first append-only file.
+
     def start(self):
         return super().start().wait_until(self.client.ping)
 
