@@ -96,6 +96,7 @@ def test_a_participant_is_told_of_it_and_may_still_give_a_picture(open_page, htt
     page = open_page(study.join().link, **SMALL)
     expect(page.locator("#question")).to_contain_text("pet? Answer for the target.")
     assert_fits(page)
+    page.wait_for_timeout(200)  # Nobody answers sooner.
     press(page, "Not sure")
     expect(page.locator("#round")).to_contain_text("Question 2 of 3")
     expect(button(page, "Start from a picture")).to_be_visible()
