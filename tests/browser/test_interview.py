@@ -8,6 +8,7 @@ from tests.support.page import (
     PHONE,
     button,
     expect_answers,
+    look_at_question,
     out_of_view,
     press,
     start,
@@ -96,7 +97,7 @@ def test_a_participant_is_told_of_it_and_may_still_give_a_picture(open_page, htt
     page = open_page(study.join().link, **SMALL)
     expect(page.locator("#question")).to_contain_text("pet? Answer for the target.")
     assert_fits(page)
-    page.wait_for_timeout(200)  # Nobody answers sooner.
+    look_at_question(page)
     press(page, "Not sure")
     expect(page.locator("#round")).to_contain_text("Question 2 of 3")
     expect(button(page, "Start from a picture")).to_be_visible()

@@ -12,7 +12,7 @@ from tests.support.page import (
     PHONE,
     button,
     expect_answers,
-    pause_is_over,
+    look_at_question,
     press,
     start,
     until_a_part_is_asked,
@@ -98,7 +98,6 @@ def test_in_a_study(open_page, http, mode):
     page = open_page(person.link)
     expect(page.locator("#question")).to_contain_text(f"Look only at the {name}.")
     expect(page.locator("#target .marking:visible")).to_have_count(int(mode == "viewed"))
-    page.wait_for_timeout(200)  # Nobody answers sooner.
-    pause_is_over(page)
+    look_at_question(page)
     press(page, "Can’t tell")
     expect(page.locator("#round")).to_contain_text(f"Question {person.view['answers'] + 2} of 40")

@@ -3,7 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from tests.support.page import DESKTOP, LEFT, PHONE, RIGHT, button, pause_is_over
+from tests.support.page import DESKTOP, LEFT, PHONE, RIGHT, button, look_at_question
 from tests.support.processes import eventually
 from tests.support.studies import Study
 
@@ -28,8 +28,7 @@ def enter(page):
 def at(page, text):
     expect(page.locator("#round span")).to_have_text(text)
     expect(page.locator("#search")).to_be_visible()
-    page.wait_for_timeout(200)  # Nobody answers sooner.
-    pause_is_over(page)
+    look_at_question(page)
 
 
 def answer(page, first, last, budget, prefix="Question"):

@@ -31,6 +31,12 @@ def pause_is_over(page):
     )
 
 
+def look_at_question(page):
+    """A study's page takes no answer that comes sooner than a person could give it."""
+    page.wait_for_timeout(200)
+    pause_is_over(page)
+
+
 def expect_answers(page, count):
     expect(page.locator("#count")).to_have_text(f"{count} answer{'s' * (count != 1)}")
     pause_is_over(page)
